@@ -1,0 +1,19 @@
+/* Differences between GDAL releases, by name. Nothing else looks at a version number. */
+#pragma once
+
+#include <stdbool.h>
+
+typedef enum {
+#define BEHAVIOUR(name, major, minor, patch) name,
+#include "gdalplugin/gdal/behaviours.def"
+#undef BEHAVIOUR
+} Behaviour;
+
+/* Whether the running release is the one that brought `behaviour`, or a later one. */
+bool gdal_has(Behaviour behaviour);
+
+bool gdal_is_too_old(void);
+
+/* True for a release newer than the table, or when GDAL_CUDA_SELF_TEST=YES asks for the checks
+ * that such a release gets. */
+bool gdal_needs_self_test(void);

@@ -1,0 +1,16 @@
+/* Plain RasterIO on a list of bands, and copies between layouts in host memory. */
+#pragma once
+
+#include "gdalplugin/io/sink.h"
+
+/* Packed, pixel-interleaved pixels in host memory. */
+HostBuffer host_buffer_packed(void *data, Window area, int bands, PixelType type);
+
+/* Copies the pixels that both areas hold, converting as RasterIO does. The bands must agree. */
+void host_buffer_copy(const HostBuffer *to, const HostBuffer *from);
+
+/* How many samples of two buffers of one area, band count and type differ. NaN equals NaN. */
+uint64_t host_buffer_differences(const HostBuffer *a, const HostBuffer *b);
+
+/* Reads or writes the buffer's area: in one call if the bands belong to one dataset. */
+bool band_io(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer);

@@ -1,0 +1,35 @@
+/* Where a job's output goes: bands of a dataset, or the caller's buffer. */
+#pragma once
+
+#include "gdalplugin/pipeline/pipeline.h"
+#include "gdalplugin/support/window.h"
+
+typedef struct Sink Sink;
+
+/* A caller's buffer, laid out as RasterIO's arguments describe it. */
+typedef struct {
+    void *data; /* band 0 of the area's first pixel */
+    Window area;
+    int bands;
+    PixelType type;
+    GSpacing pixel_space, line_space, band_space;
+} HostBuffer;
+
+/* Both take rasters of `type`, and convert as RasterIO does. Call after job_choose(), on the
+ * calling thread. `area` is all that will be written. NULL if out of memory. */
+Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area);
+Sink *sink_open_buffer(Job *job, const HostBuffer *buffer, PixelType type);
+
+/* The area cut into units of whole blocks, of a size that suits the sink and the number of lanes.
+ * `bytes_per_pixel` is the back-end memory that a unit needs for each output pixel. */
+Tiling sink_tiling(const Sink *sink, double bytes_per_pixel);
+
+/* The pixels that `window` holds now, in memory from lane_alloc(). */
+Raster sink_read(Sink *sink, Lane *lane, Window window);
+
+/* Downloads and writes `raster`. Any window works; whole blocks are fastest. */
+bool sink_write(Sink *sink, Lane *lane, const Raster *raster);
+
+/* After the last run, on the calling thread; only then may GDAL use the bands again. Accepts NULL.
+ * False if a write failed, with the error raised. */
+bool sink_close(Sink *sink);

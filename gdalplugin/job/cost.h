@@ -1,0 +1,16 @@
+/* Whether a job ends sooner on the GPU. */
+#pragma once
+
+#include <stdbool.h>
+
+/* A planner's estimate for the whole of what the user asked, even if GDAL asks in pieces. */
+typedef struct {
+    double stock_seconds; /* what stock spends resampling, with the threads it was given */
+    double bytes;         /* to and from the device */
+    double double_ops;    /* double-precision operations in the kernels */
+    double extra_seconds; /* any other cost that only the plugin has */
+} Estimate;
+
+/* Takes account of whether CUDA runs already. Many jobs that would each pay on a running GPU,
+ * but not for its start, add up: in the end one of them starts it. */
+bool gpu_pays(const Estimate *estimate);

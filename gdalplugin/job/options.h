@@ -1,0 +1,22 @@
+/* The plugin's configuration options. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum { MODE_AUTO, MODE_OFF, MODE_GPU, MODE_HOST } Mode;
+
+enum { ANY_DEVICE = -1 };
+
+typedef struct {
+    Mode mode;
+    bool verify;
+    int device;
+    size_t memory; /* the cap on back-end memory, in bytes */
+} Options;
+
+/* A wrong value gets one warning, and the default. */
+Options options_read(void);
+
+/* The options as GDAL's drivers describe theirs. */
+extern const char OPTIONS_XML[];
