@@ -6,6 +6,9 @@
 /* Packed, pixel-interleaved pixels in host memory. */
 HostBuffer host_buffer_packed(void *data, Window area, int bands, PixelType type);
 
+/* The address of a sample, given in the coordinates of the whole image. */
+char *host_buffer_at(const HostBuffer *buffer, int x, int y, int band);
+
 /* Copies the pixels that both areas hold, converting as RasterIO does. The bands must agree. */
 void host_buffer_copy(const HostBuffer *to, const HostBuffer *from);
 
@@ -14,3 +17,13 @@ uint64_t host_buffer_differences(const HostBuffer *a, const HostBuffer *b);
 
 /* Reads or writes the buffer's area: in one call if the bands belong to one dataset. */
 bool band_io(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer);
+
+/* The same from a lane: by lane_on_caller() or lane_write_in_order(). */
+bool band_io_on_caller(Lane *lane, GDALRWFlag direction, const GDALRasterBandH *bands,
+                       const HostBuffer *buffer);
+
+/* The dataset that lists all of `bands` under their numbers, or NULL. */
+GDALDatasetH dataset_of_bands(const GDALRasterBandH *bands, int count);
+
+/* For free(). NULL if out of memory. */
+GDALRasterBandH *band_list_copy(const GDALRasterBandH *bands, int count);

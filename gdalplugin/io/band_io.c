@@ -1,0 +1,159 @@
+#include "gdalplugin/io/band_io.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "gdalplugin/support/system.h"
+
+HostBuffer host_buffer_packed(void *data, Window area, int bands, PixelType type)
+{
+    const GSpacing sample = pixel_size(type);
+    return (HostBuffer){data,  area, bands, type, sample * bands, sample * bands * area.width,
+                        sample};
+}
+
+char *host_buffer_at(const HostBuffer *buffer, int x, int y, int band)
+{
+    return (char *)buffer->data + (x - buffer->area.x) * buffer->pixel_space +
+           (y - buffer->area.y) * buffer->line_space + band * buffer->band_space;
+}
+
+static bool has_packed_rows(const HostBuffer *buffer)
+{
+    const GSpacing sample = pixel_size(buffer->type);
+    return buffer->pixel_space == sample * buffer->bands &&
+           (buffer->bands == 1 || buffer->band_space == sample);
+}
+
+static void copy_samples(char *to, PixelType to_type, GSpacing to_step, const char *from,
+                         PixelType from_type, GSpacing from_step, GPtrDiff_t count)
+{
+    /* GDAL takes the steps as ints. */
+    const GPtrDiff_t run = llabs(to_step) <= INT_MAX && llabs(from_step) <= INT_MAX ? count : 1;
+    for (GPtrDiff_t i = 0; i < count; i += run)
+        gdal.GDALCopyWords64(from + i * from_step, (GDALDataType)from_type, (int)from_step,
+                             to + i * to_step, (GDALDataType)to_type, (int)to_step, run);
+}
+
+void host_buffer_copy(const HostBuffer *to, const HostBuffer *from)
+{
+    const Window both = window_intersection(to->area, from->area);
+    if (window_is_empty(both))
+        return;
+    const bool packed = has_packed_rows(to) && has_packed_rows(from);
+    const int passes = packed ? 1 : to->bands;
+    const GPtrDiff_t count = (GPtrDiff_t)both.width * (packed ? to->bands : 1);
+    const GSpacing to_step = packed ? pixel_size(to->type) : to->pixel_space;
+    const GSpacing from_step = packed ? pixel_size(from->type) : from->pixel_space;
+    for (int y = both.y; y < both.y + both.height; y++)
+        for (int band = 0; band < passes; band++)
+            copy_samples(host_buffer_at(to, both.x, y, band), to->type, to_step,
+                         host_buffer_at(from, both.x, y, band), from->type, from_step, count);
+}
+
+static bool samples_differ(PixelType type, const char *a, const char *b)
+{
+    const size_t size = (size_t)pixel_size(type);
+    if (memcmp(a, b, size) == 0)
+        return false;
+    if (!pixel_is_float(type))
+        return true;
+    /* A caller's buffer need not be aligned. */
+    double aligned[2][2];
+    memcpy(aligned[0], a, size);
+    memcpy(aligned[1], b, size);
+    for (size_t part = 0; part < (pixel_is_complex(type) ? 2U : 1U); part++) {
+        const double one = load_sample(pixel_component(type), aligned[0], part);
+        const double other = load_sample(pixel_component(type), aligned[1], part);
+        if (one != other && !(isnan(one) && isnan(other)))
+            return true;
+    }
+    return false;
+}
+
+uint64_t host_buffer_differences(const HostBuffer *a, const HostBuffer *b)
+{
+    const Window area = a->area;
+    uint64_t different = 0;
+    for (int y = area.y; y < area.y + area.height; y++)
+        for (int x = area.x; x < area.x + area.width; x++)
+            for (int band = 0; band < a->bands; band++)
+                different += samples_differ(a->type, host_buffer_at(a, x, y, band),
+                                            host_buffer_at(b, x, y, band));
+    return different;
+}
+
+GDALDatasetH dataset_of_bands(const GDALRasterBandH *bands, int count)
+{
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(bands[0]);
+    for (int i = 0; dataset && i < count; i++) {
+        /* Masks and some overviews name a dataset that does not list them. */
+        const int number = gdal.GDALGetBandNumber(bands[i]);
+        if (number < 1 || number > gdal.GDALGetRasterCount(dataset) ||
+            gdal.GDALGetRasterBand(dataset, number) != bands[i])
+            return NULL;
+    }
+    return dataset;
+}
+
+static bool separate_band_io(GDALRWFlag direction, const GDALRasterBandH *bands,
+                             const HostBuffer *buffer)
+{
+    const Window area = buffer->area;
+    for (int i = 0; i < buffer->bands; i++)
+        if (gdal.GDALRasterIOEx(bands[i], direction, area.x, area.y, area.width, area.height,
+                                host_buffer_at(buffer, area.x, area.y, i), area.width, area.height,
+                                (GDALDataType)buffer->type, buffer->pixel_space, buffer->line_space,
+                                NULL) != CE_None)
+            return false;
+    return true;
+}
+
+bool band_io(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer)
+{
+    const Window area = buffer->area;
+    if (window_is_empty(area))
+        return true;
+    GDALDatasetH dataset = buffer->bands > 1 ? dataset_of_bands(bands, buffer->bands) : NULL;
+    int *numbers = dataset ? malloc((size_t)buffer->bands * sizeof *numbers) : NULL;
+    if (!numbers)
+        return separate_band_io(direction, bands, buffer);
+    for (int i = 0; i < buffer->bands; i++)
+        numbers[i] = gdal.GDALGetBandNumber(bands[i]);
+    const CPLErr result = gdal.GDALDatasetRasterIOEx(
+        dataset, direction, area.x, area.y, area.width, area.height, buffer->data, area.width,
+        area.height, (GDALDataType)buffer->type, buffer->bands, numbers, buffer->pixel_space,
+        buffer->line_space, buffer->band_space, NULL);
+    free(numbers);
+    return result == CE_None;
+}
+
+typedef struct {
+    Job *job;
+    GDALRWFlag direction;
+    const GDALRasterBandH *bands;
+    const HostBuffer *buffer;
+} BandRequest;
+
+static bool run_request(void *argument)
+{
+    const BandRequest *request = argument;
+    const double began = seconds_now();
+    const bool ok = band_io(request->direction, request->bands, request->buffer);
+    job_add_time(request->job, request->direction == GF_Read ? STAGE_READ : STAGE_WRITE, began);
+    return ok;
+}
+
+bool band_io_on_caller(Lane *lane, GDALRWFlag direction, const GDALRasterBandH *bands,
+                       const HostBuffer *buffer)
+{
+    BandRequest request = {lane_job(lane), direction, bands, buffer};
+    return direction == GF_Read ? lane_on_caller(lane, run_request, &request)
+                                : lane_write_in_order(lane, run_request, &request);
+}
+
+GDALRasterBandH *band_list_copy(const GDALRasterBandH *bands, int count)
+{
+    GDALRasterBandH *copy = malloc((size_t)count * sizeof *copy);
+    return copy ? memcpy(copy, bands, (size_t)count * sizeof *copy) : NULL;
+}
