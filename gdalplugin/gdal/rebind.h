@@ -13,8 +13,14 @@ typedef struct {
     int slots;             /* how many slots now lead to the hook */
 } Hook;
 
-#define HOOK(symbol, hook, original) {symbol, (AnyFunction)(hook), (AnyFunction *)&(original), false, 0}
-#define OPTIONAL_HOOK(symbol, hook, original) {symbol, (AnyFunction)(hook), (AnyFunction *)&(original), true, 0}
+#define HOOK(symbol, hook, original)                                                               \
+    {                                                                                              \
+        symbol, (AnyFunction)(hook), (AnyFunction *)&(original), false, 0                          \
+    }
+#define OPTIONAL_HOOK(symbol, hook, original)                                                      \
+    {                                                                                              \
+        symbol, (AnyFunction)(hook), (AnyFunction *)&(original), true, 0                           \
+    }
 
 /* Sets all of `hooks` or, if a required one has no slot, none. Returns NULL, or that one's symbol.
  * Repeating the call reaches modules loaded since. */

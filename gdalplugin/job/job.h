@@ -19,7 +19,14 @@
 
 typedef enum { OP_WARP, OP_RESAMPLE, OP_OVERVIEW, OP_PIXELFUNC } Operation;
 
-typedef enum { STAGE_START, STAGE_READ, STAGE_COORDINATES, STAGE_KERNEL, STAGE_WRITE, STAGE_COUNT } Stage;
+typedef enum {
+    STAGE_START,
+    STAGE_READ,
+    STAGE_COORDINATES,
+    STAGE_KERNEL,
+    STAGE_WRITE,
+    STAGE_COUNT
+} Stage;
 
 typedef enum {
     CHOICE_PLUGIN,
@@ -27,7 +34,7 @@ typedef enum {
     CHOICE_ERROR, /* GDAL_CUDA_MODE=gpu without a GPU; the CPLError is raised */
 } Choice;
 
-enum { MAX_LANES = 32, MAX_JOB_COUNTERS = 6 };
+enum { MAX_LANES = 32, MAX_JOB_COUNTERS = 16 };
 
 typedef struct {
     Operation operation;
@@ -71,7 +78,7 @@ void job_use_host(Job *job);
 /* Adds the time since `began`, a seconds_now(), to a stage. Any thread may call it. */
 void job_add_time(Job *job, Stage stage, double began);
 
-/* Adds to a further integer of the report line. `key` must be a literal. */
+/* Adds to a further integer of the report line. `key` must be a literal. Any thread may call it. */
 void job_count(Job *job, const char *key, uint64_t value);
 
 /* Notes the outcome of GDAL_CUDA_VERIFY, with a warning if any of `compared` values differ. */
@@ -79,3 +86,9 @@ void job_verified(Job *job, uint64_t compared, uint64_t different);
 
 /* Writes the report line and frees what the job kept. */
 void job_end(Job *job);
+
+/* For the pipeline: has job_end() release back-end memory. */
+bool job_keep(Job *job, void *memory, size_t bytes);
+
+/* For the pipeline: jobs that arise on this thread, inside another's unit, get a single lane. */
+void job_enter_lane_thread(void);

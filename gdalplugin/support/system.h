@@ -1,6 +1,8 @@
 /* The clock and the processors. */
 #pragma once
 
+#include <pthread.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #define MIB ((size_t)1 << 20)
@@ -11,3 +13,9 @@ double seconds_now(void);
 
 /* The cores that this process may use, by affinity and by cgroup quota. */
 int usable_cores(void);
+
+/* The quota of cgroup `group` under the mount point `root`, in cores. INT_MAX if there is none. */
+int cgroup_cores(const char *root, const char *group);
+
+/* Starts a joinable thread that leaves the process's signals, such as Ctrl-C, to the others. */
+bool start_thread(pthread_t *thread, void *(*body)(void *), void *argument);

@@ -1,0 +1,147 @@
+#include "gdalplugin/backend/device_pool.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "gdalplugin/backend/cuda_driver.h"
+#include "gdalplugin/gdal/api.h"
+#include "gdalplugin/support/system.h"
+
+#define ALIGNMENT ((size_t)256)
+#define LARGEST_SLAB (64 * MIB)
+
+typedef struct Range {
+    struct Range *next;
+    size_t offset, bytes;
+} Range;
+
+typedef struct Slab {
+    struct Slab *next;
+    char *memory;
+    size_t bytes, used_bytes;
+    Range *used; /* by rising offset */
+} Slab;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Slab *slabs;
+static _Atomic size_t held_bytes;
+
+static void *cut_from(Slab *slab, Range *range)
+{
+    if (slab->bytes - slab->used_bytes < range->bytes)
+        return NULL;
+    range->offset = 0;
+    Range **link = &slab->used;
+    for (; *link && (*link)->offset - range->offset < range->bytes; link = &(*link)->next)
+        range->offset = (*link)->offset + (*link)->bytes;
+    if (slab->bytes - range->offset < range->bytes)
+        return NULL;
+    range->next = *link;
+    *link = range;
+    slab->used_bytes += range->bytes;
+    return slab->memory + range->offset;
+}
+
+static void free_idle_slabs(size_t keep)
+{
+    for (Slab **link = &slabs; *link && held_bytes > keep;) {
+        Slab *slab = *link;
+        if (slab->used) {
+            link = &slab->next;
+            continue;
+        }
+        *link = slab->next;
+        held_bytes -= slab->bytes;
+        (void)cuda.cuMemFree_v2(slab->memory);
+        free(slab);
+    }
+}
+
+/* GDAL_CUDA_POOL=NO gives each buffer its own allocation, so compute-sanitizer sees its ends. */
+static bool pooling(void)
+{
+    static _Atomic int answer;
+    if (!answer)
+        answer = gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_CUDA_POOL", "YES")) ? 1 : -1;
+    return answer > 0;
+}
+
+static const char *add_slab(size_t least, size_t cap)
+{
+    if (least > cap)
+        return NULL;
+    free_idle_slabs(cap - least);
+    if (held_bytes > cap - least)
+        return NULL;
+    size_t bytes = cap / 8 < LARGEST_SLAB ? cap / 8 : LARGEST_SLAB;
+    if (bytes < least || bytes > cap - held_bytes || !pooling())
+        bytes = least;
+    void *memory = NULL;
+    int result = cuda.cuMemAlloc_v2(&memory, bytes);
+    if (result == CUDA_OUT_OF_MEMORY && bytes > least) {
+        bytes = least;
+        result = cuda.cuMemAlloc_v2(&memory, bytes);
+    }
+    if (result != 0)
+        return result == CUDA_OUT_OF_MEMORY ? NULL : cuda_check("cuMemAlloc_v2", result);
+    Slab *slab = malloc(sizeof *slab);
+    if (!slab) {
+        (void)cuda.cuMemFree_v2(memory);
+        return NULL;
+    }
+    *slab = (Slab){slabs, memory, bytes, 0, NULL};
+    slabs = slab;
+    held_bytes += bytes;
+    return NULL;
+}
+
+const char *device_pool_allocate(size_t bytes, size_t cap, void **memory)
+{
+    const char *why = NULL;
+    *memory = NULL;
+    Range *range = malloc(sizeof *range);
+    if (!range)
+        return NULL;
+    range->bytes = pooling() ? (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : bytes;
+    pthread_mutex_lock(&lock);
+    free_idle_slabs(pooling() ? cap : 0);
+    for (Slab *slab = slabs; slab && !*memory; slab = slab->next)
+        *memory = cut_from(slab, range);
+    if (!*memory && !(why = add_slab(range->bytes, cap)) && slabs)
+        *memory = cut_from(slabs, range);
+    pthread_mutex_unlock(&lock);
+    if (!*memory)
+        free(range);
+    return why;
+}
+
+void device_pool_release(void *memory)
+{
+    const char *address = memory;
+    pthread_mutex_lock(&lock);
+    Slab *slab = slabs;
+    while (slab && !(address >= slab->memory && address < slab->memory + slab->bytes))
+        slab = slab->next;
+    for (Range **link = slab ? &slab->used : NULL; link && *link; link = &(*link)->next) {
+        Range *range = *link;
+        if (slab->memory + range->offset == address) {
+            *link = range->next;
+            slab->used_bytes -= range->bytes;
+            free(range);
+            break;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void device_pool_trim(size_t keep)
+{
+    pthread_mutex_lock(&lock);
+    free_idle_slabs(keep);
+    pthread_mutex_unlock(&lock);
+}
+
+size_t device_pool_bytes(void)
+{
+    return held_bytes;
+}

@@ -1,0 +1,51 @@
+#include "gdalplugin/gdal/errors.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void CPL_STDCALL log_message(CPLErr level, CPLErrorNum number, const char *text)
+{
+    ErrorLog *log = gdal.CPLGetErrorHandlerUserData();
+    if (!log)
+        return;
+    pthread_mutex_lock(&log->lock);
+    /* Debug lines must leave room for warnings. */
+    bool wanted = log->count < (level == CE_Debug ? MAX_LOGGED_MESSAGES / 2 : MAX_LOGGED_MESSAGES);
+    for (int i = 0; wanted && i < log->count; i++)
+        wanted = strcmp(log->messages[i].text, text) != 0;
+    char *copy = wanted ? strdup(text) : NULL;
+    if (copy) {
+        log->messages[log->count].level = level;
+        log->messages[log->count].number = number;
+        log->messages[log->count++].text = copy;
+    }
+    pthread_mutex_unlock(&log->lock);
+}
+
+void error_log_replay(ErrorLog *log, CPLErr worst)
+{
+    for (int i = 0; i < log->count; i++) {
+        const CPLErr level = log->messages[i].level;
+        if (level == CE_Debug)
+            gdal.CPLDebug("CUDA", "%s", log->messages[i].text);
+        else if (level <= worst)
+            gdal.CPLError(level, log->messages[i].number, "%s", log->messages[i].text);
+        free(log->messages[i].text);
+    }
+    log->count = 0;
+}
+
+void error_trap_begin(ErrorTrap *trap, ErrorLog *log)
+{
+    trap->level = gdal.CPLGetLastErrorType();
+    trap->number = gdal.CPLGetLastErrorNo();
+    trap->text = trap->level == CE_None ? NULL : strdup(gdal.CPLGetLastErrorMsg());
+    gdal.CPLPushErrorHandlerEx(log_message, log);
+}
+
+void error_trap_end(ErrorTrap *trap)
+{
+    gdal.CPLPopErrorHandler();
+    gdal.CPLErrorSetState(trap->level, trap->number, trap->text ? trap->text : "");
+    free(trap->text);
+}

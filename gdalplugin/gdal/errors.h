@@ -1,0 +1,38 @@
+/* Holding back GDAL's messages, to drop them or to raise them later on the caller's thread. */
+#pragma once
+
+#include <pthread.h>
+
+#include "gdalplugin/gdal/api.h"
+
+enum { MAX_LOGGED_MESSAGES = 64 };
+
+/* Each distinct message once. Any thread may add to it. */
+typedef struct {
+    pthread_mutex_t lock;
+    int count;
+    struct {
+        CPLErr level;
+        CPLErrorNum number;
+        char *text;
+    } messages[MAX_LOGGED_MESSAGES];
+} ErrorLog;
+
+#define ERROR_LOG_INITIALIZER                                                                      \
+    {                                                                                              \
+        .lock = PTHREAD_MUTEX_INITIALIZER                                                          \
+    }
+
+/* Raises the messages up to level `worst` on this thread, and empties the log. */
+void error_log_replay(ErrorLog *log, CPLErr worst);
+
+typedef struct {
+    CPLErr level;
+    CPLErrorNum number;
+    char *text;
+} ErrorTrap;
+
+/* Until error_trap_end(), this thread's messages go to `log`, or nowhere if that is NULL.
+ * Afterwards CPLGetLastError*() answer as they did before. */
+void error_trap_begin(ErrorTrap *trap, ErrorLog *log);
+void error_trap_end(ErrorTrap *trap);
