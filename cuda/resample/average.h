@@ -45,13 +45,13 @@ MATH_FN double rms_of_four(const Recipe *recipe, const double v[4], int group)
 {
     const bool vectored = recipe->work == PIXEL_F32 && group >= 4;
     if (!vectored && !recipe->guards_overflow)
-        return as_work(recipe, sqrt(0.25 * (v[0] * v[0] + v[1] * v[1] + v[2] * v[2] + v[3] * v[3])));
+        return as_work(recipe,
+                       sqrt(0.25 * (v[0] * v[0] + v[1] * v[1] + v[2] * v[2] + v[3] * v[3])));
 
     /* Without the guard, stock's SIMD code overlooks the last pixel when it seeks the largest. */
     const double last = fabs(v[recipe->guards_overflow ? 3 : 2]);
-    const double top =
-        vectored ? larger(larger(fabs(v[0]), fabs(v[1])), larger(fabs(v[2]), last))
-                 : larger(last, larger(fabs(v[2]), larger(fabs(v[1]), fabs(v[0]))));
+    const double top = vectored ? larger(larger(fabs(v[0]), fabs(v[1])), larger(fabs(v[2]), last))
+                                : larger(last, larger(fabs(v[2]), larger(fabs(v[1]), fabs(v[0]))));
     if (isinf(top))
         return vectored ? top : fabs(sum_of_four(recipe, v));
     if (top == 0 && !vectored)

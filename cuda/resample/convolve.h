@@ -251,7 +251,8 @@ MATH_FN void filter_column(const ResampleArgs *args, int x, int y)
         else
             put_bits(args, &cell, recipe->invalid);
     } else {
-        const bool vectored = held == PIXEL_F32 && cell.column.group == 8 && !recipe->guards_overflow;
+        const bool vectored =
+            held == PIXEL_F32 && cell.column.group == 8 && !recipe->guards_overflow;
         const double sum = vectored ? sum_in_order(&run, 0, 0) : sum_in_pairs(&run);
         put_convolved(args, &cell, held,
                       recipe->guards_overflow ? unhalve(recipe->method, &run, sum, held) : sum);

@@ -8,7 +8,8 @@ typedef struct {
 } Blend;
 
 /* Transparent entries, and values that are no index, add nothing. */
-MATH_FN void blend_add(Blend *blend, const ResampleArgs *args, double index, int weight, bool squared)
+MATH_FN void blend_add(Blend *blend, const ResampleArgs *args, double index, int weight,
+                       bool squared)
 {
     if (!(index >= 0 && index < args->palette_size) || !args->palette[(int)index].opaque)
         return;

@@ -35,7 +35,7 @@ typedef struct {
     bool paired;       /* average and rms: fit for the 2x2 shortcut */
     bool short_kernel; /* convolution: it reaches less than four source pixels to either side */
     double head, tail; /* average and rms: the weights of the first and last tap */
-    double total;      /* the sum of the weights; for convolution, the factor that normalises them */
+    double total; /* the sum of the weights; for convolution, the factor that normalises them */
 } Taps;
 
 /* A source row of one chunk, to be filtered horizontally. */
@@ -58,14 +58,14 @@ typedef struct {
     ResampleMethod method;
     PixelType work; /* the type in which stock holds the source */
 
-    bool guards_overflow;    /* floats are scaled down before they are summed */
-    bool drops_nan;          /* under a mask, convolution leaves NaN out */
-    bool nans_are_equal;     /* for the mode */
-    bool rms_overflows;      /* the rounding test for UInt16 wraps at 32 bits */
-    bool uneven_int16;       /* Float32 rounds to Int16 differently in SIMD steps */
-    bool needs_whole_cell;   /* one invalid pixel voids an average */
-    bool mode_ignores_mask;  /* it skips the pixels that equal `reserved` instead */
-    bool clamps;             /* convolution results are first held to [lowest, highest] */
+    bool guards_overflow;   /* floats are scaled down before they are summed */
+    bool drops_nan;         /* under a mask, convolution leaves NaN out */
+    bool nans_are_equal;    /* for the mode */
+    bool rms_overflows;     /* the rounding test for UInt16 wraps at 32 bits */
+    bool uneven_int16;      /* Float32 rounds to Int16 differently in SIMD steps */
+    bool needs_whole_cell;  /* one invalid pixel voids an average */
+    bool mode_ignores_mask; /* it skips the pixels that equal `reserved` instead */
+    bool clamps;            /* convolution results are first held to [lowest, highest] */
 
     double reserved; /* a valid result that equals it gives way to `replacement`; NaN for none */
     double lowest, highest;

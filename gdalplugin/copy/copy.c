@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "gdalplugin/gdal/feature.h"
 #include "gdalplugin/support/system.h"
 
 enum { MAX_FUNCTIONS = 8 };
@@ -150,4 +151,4 @@ bool whole_copy_swaths(const WholeCopy *copy, Swaths *swaths)
     return true;
 }
 
-Feature copy_feature = {"copies", hooks, COUNT_OF(hooks), NULL};
+const Feature copy_feature = {"copies", hooks, COUNT_OF(hooks), NULL};

@@ -6,10 +6,7 @@
 #pragma once
 
 #include "gdalplugin/gdal/api.h"
-#include "gdalplugin/gdal/feature.h"
 #include "gdalplugin/support/window.h"
-
-extern Feature copy_feature;
 
 typedef struct {
     GDALDriverH driver;
