@@ -1,0 +1,146 @@
+"""Runs jobs with stock GDAL and with the plugin."""
+
+import json
+import shutil
+import statistics
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import outputs
+import process
+from inputs import Inputs
+from jobs import TILE, Job
+
+Result = dict[str, Any]
+BRIEF_SECONDS = 1.0  # a brief job is repeated for about this long, since one run is mostly noise
+
+
+@dataclass
+class Bench:
+    folder: Path
+    inputs: Inputs
+    pool: Executor
+    plugin_variables: dict[str, str]
+    stock: str  # which baselines to time
+    repeats: int
+    check: bool
+    memory: bool
+    floors: bool
+    _smallest_job_seconds: float = 0
+
+    def baselines(self, job: Job) -> list[str]:
+        fastest = ["tuned" if job.threads_help else "typed"]
+        named = {"fastest": fastest, "both": ["typed", "tuned"], "none": []}
+        return named.get(self.stock, [self.stock])
+
+    def output(self, job: Job, way: str) -> Path:
+        return self.folder / f"{job.name}.{way}.tif"
+
+    def prepare(self, job: Job, way: str) -> tuple[list[str], dict[str, str]]:
+        """Clears the way for a run. A way's name starts with typed, tuned or plugin."""
+        output = self.output(job, way)
+        for stale in self.folder.glob(f"{output.name}*"):
+            stale.unlink()
+        sources = self.inputs.paths(job.source)
+        command, variables = job.command.split(), {}
+        if way.startswith("tuned"):
+            variables["GDAL_NUM_THREADS"] = "ALL_CPUS"
+            if command[0] == "gdalwarp":
+                command += ["-multi", "-wo", "NUM_THREADS=ALL_CPUS"]
+        elif way.startswith("plugin"):
+            variables = {**self.plugin_variables, "GDAL_CUDA_REPORT": f"{output}.jsonl"}
+        if job.levels:
+            shutil.copyfile(sources[0], output)
+            return [*command, str(output), *job.levels.split()], variables
+        return [*command, *map(str, sources), str(output)], variables
+
+    def run(self, job: Job, way: str) -> process.Finished:
+        return process.run(*self.prepare(job, way))
+
+    def run_side_by_side(self, runs: list[tuple[Job, str]]) -> list[process.Finished]:
+        """A core each."""
+        prepared = [self.prepare(job, way) for job, way in runs]
+        with ThreadPoolExecutor(process.usable_cores()) as threads:
+            return list(threads.map(lambda arguments: process.run(*arguments), prepared))
+
+    def time_typed(self, jobs: list[Job]) -> dict[str, float]:
+        """Stock as typed uses one core and takes minutes, so these runs share the machine."""
+        long = [job for job in jobs if "typed" in self.baselines(job) and not job.brief]
+        finished = self.run_side_by_side([(job, "typed") for job in long])
+        return {job.name: run.seconds for job, run in zip(long, finished, strict=True)}
+
+    def _time(self, job: Job) -> dict[str, list[process.Finished]]:
+        ways = [way for way in self.baselines(job) if job.brief or way == "tuned"]
+        runs = {way: [self.run(job, way)] for way in [*ways, "plugin"]}
+        rounds = self.repeats
+        if job.brief:
+            rounds = max(rounds, int(BRIEF_SECONDS / runs["plugin"][0].seconds))
+        for _ in range(rounds - 1):
+            for way in runs if job.brief else ["plugin"]:
+                runs[way].append(self.run(job, way))
+        return runs
+
+    def measure(self, job: Job, typed_seconds: float | None = None) -> Result:
+        runs = self._time(job)
+        result: Result = {"command": f"{job.command} {job.source} {job.levels}".strip()}
+        result |= {way: statistics.median(run.seconds for run in runs[way]) for way in runs}
+        if typed_seconds:
+            result["typed"] = typed_seconds
+        output = self.output(job, "plugin")
+        result |= summarise_report(Path(f"{output}.jsonl"))
+        result |= {
+            "target": job.target,
+            "plugin_runs": [run.seconds for run in runs["plugin"]],
+            "cpu_seconds": runs["plugin"][-1].cpu_seconds,
+            "resident_mib": max(run.resident_mib for run in runs["plugin"]),
+            "file_bytes": output.stat().st_size,
+        }
+        result |= self.compare_with_stock(job, output)
+        if self.floors and result["ran"] != "stock":
+            storing = outputs.storing_seconds(output, bool(job.levels), self.pool)
+            result["floor"] = self.smallest_job_seconds() + storing
+        if self.memory:
+            sampler = process.MemorySampler()
+            process.run(*self.prepare(job, "plugin"), sampler)
+            result |= {"heap_mib": sampler.heap_mib, "device_mib": sampler.device_mib}
+        output.unlink()
+        return result
+
+    def compare_with_stock(self, job: Job, output: Path) -> Result:
+        """Uses stock's output from this run, or from an earlier one in the same folder."""
+        for way in ("typed", "tuned"):
+            reference = self.output(job, way)
+            if self.check and reference.exists():
+                comparison = asdict(outputs.compare(reference, output, self.pool))
+                return {"comparison": comparison, "stock_file_bytes": reference.stat().st_size}
+        return {}
+
+    def smallest_job_seconds(self) -> float:
+        """One tile forced onto the back end: what starting and stopping GDAL and CUDA cost."""
+        if not self._smallest_job_seconds:
+            self.inputs.make([TILE.source])
+            command, variables = self.prepare(TILE, "plugin-forced")
+            forced = {"GDAL_CUDA_MODE": "gpu", **variables}
+            self._smallest_job_seconds = process.run(command, forced).seconds
+        return self._smallest_job_seconds
+
+
+def summarise_report(*paths: Path) -> Result:
+    """Adds up the plugin's report lines."""
+    text = "".join(path.read_text() for path in paths if path.exists())
+    lines = [json.loads(line) for line in text.splitlines()]
+    pixels = {"stock": sum(line["stock_pixels"] for line in lines)}
+    stages: dict[str, float] = {}
+    for line in lines:
+        pixels[line["ran"]] = pixels.get(line["ran"], 0) + line["pixels"]
+        for stage, seconds in line["seconds"].items():
+            stages[stage] = stages.get(stage, 0) + seconds
+    return {
+        "ran": max(pixels, key=lambda where: pixels[where]),
+        "pixels": pixels,
+        "calls": len(lines),
+        "reasons": sorted({line["reason"] for line in lines if line.get("reason")})[:3],
+        "stages": stages,
+    }

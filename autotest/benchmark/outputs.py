@@ -1,0 +1,110 @@
+"""Looks at finished rasters on all cores: counts the values that differ, and times storing them."""
+
+import time
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from osgeo import gdal, gdal_array
+from process import usable_cores
+
+PIECE = 2048
+FULL_RESOLUTION = -1
+
+
+@dataclass(frozen=True)
+class Piece:
+    level: int
+    window: tuple[int, int, int, int]
+
+
+@dataclass
+class Comparison:
+    values: int = 0
+    different: int = 0
+    largest: float = 0
+
+
+def open_level(path: Path, level: int) -> gdal.Dataset:
+    options = [] if level == FULL_RESOLUTION else [f"OVERVIEW_LEVEL={level}"]
+    return gdal.OpenEx(str(path), gdal.OF_RASTER, open_options=options)
+
+
+def layout(path: Path) -> tuple[object, list[Piece]]:
+    """What two files must share to be comparable, and the pieces that cover every level."""
+    dataset = gdal.Open(str(path))
+    band = dataset.GetRasterBand(1)
+    levels = [band, *(band.GetOverview(level) for level in range(band.GetOverviewCount()))]
+    pieces = [
+        Piece(level, (x, y, min(PIECE, each.XSize - x), min(PIECE, each.YSize - y)))
+        for level, each in enumerate(levels, FULL_RESOLUTION)
+        for y in range(0, each.YSize, PIECE)
+        for x in range(0, each.XSize, PIECE)
+    ]
+    shape = dataset.RasterCount, band.DataType, band.GetMaskFlags(), dataset.GetGeoTransform()
+    return shape, pieces
+
+
+def read_piece(path: Path, piece: Piece) -> list[np.ndarray]:
+    """The pixels, and the mask if the file stores one."""
+    dataset = open_level(path, piece.level)
+    band = dataset.GetRasterBand(1)
+    dtype = gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType)
+    planes = [np.frombuffer(dataset.ReadRaster(*piece.window), dtype)]
+    if band.GetMaskFlags() == gdal.GMF_PER_DATASET:
+        planes.append(np.frombuffer(band.GetMaskBand().ReadRaster(*piece.window), "uint8"))
+    return planes
+
+
+def compare_piece(first: Path, second: Path, piece: Piece) -> Comparison:
+    result = Comparison()
+    for a, b in zip(read_piece(first, piece), read_piece(second, piece), strict=True):
+        result.values += a.size
+        unequal = np.flatnonzero(a != b)
+        a, b = a[unequal].astype("float64"), b[unequal].astype("float64")
+        gaps = np.abs(a - b)[~(np.isnan(a) & np.isnan(b))]
+        result.different += gaps.size
+        result.largest = max(result.largest, float(np.nan_to_num(gaps, nan=np.inf).max(initial=0)))
+    return result
+
+
+def compare(first: Path, second: Path, pool: Executor) -> Comparison:
+    """Every band, stored mask and overview. Raises RuntimeError if the layouts differ."""
+    shape, pieces = layout(first)
+    if (shape, pieces) != layout(second):
+        raise RuntimeError(f"{first} and {second} differ in size, type, grid, mask or overviews")
+    parts = list(pool.map(compare_piece, [first] * len(pieces), [second] * len(pieces), pieces))
+    return Comparison(
+        sum(part.values for part in parts),
+        sum(part.different for part in parts),
+        max(part.largest for part in parts),
+    )
+
+
+def store_piece(path: Path, piece: Piece) -> float:
+    """The seconds that one core takes to write a piece again, compressed as it is."""
+    structure = gdal.Open(str(path)).GetMetadata("IMAGE_STRUCTURE")
+    codec = structure.get("COMPRESSION", "NONE")
+    options = ["TILED=YES", f"COMPRESS={codec.split()[-1]}"]
+    if "YCbCr" in codec:
+        options.append("PHOTOMETRIC=YCBCR")
+    if "PREDICTOR" in structure:
+        options.append(f"PREDICTOR={structure['PREDICTOR']}")
+    pixels = gdal.Translate("", open_level(path, piece.level), format="MEM", srcWin=piece.window)
+    copy = path.with_name(f"piece-{piece.level}-{piece.window[0]}-{piece.window[1]}.tif")
+    began = time.perf_counter()
+    gdal.GetDriverByName("GTiff").CreateCopy(str(copy), pixels, options=options)
+    seconds = time.perf_counter() - began
+    copy.unlink()
+    return seconds
+
+
+def storing_seconds(path: Path, overviews_only: bool, pool: Executor) -> float:
+    """How long all cores would take to encode and write the file, judged from a sample of it."""
+    pieces = [p for p in layout(path)[1] if p.level != FULL_RESOLUTION or not overviews_only]
+    cores = usable_cores()
+    sample = pieces[:: max(1, len(pieces) // cores)]
+    seconds = sum(pool.map(store_piece, [path] * len(sample), sample))
+    whole, sampled = (sum(p.window[2] * p.window[3] for p in each) for each in (pieces, sample))
+    return seconds * whole / sampled / cores

@@ -1,0 +1,136 @@
+"""Measurements that are more than one command's time. Each gives rows like a job's."""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import process
+from bench import Bench, Result, summarise_report
+from jobs import SCENE, SWEEP, TENFOLD
+
+Rows = Iterator[tuple[str, Result]]
+WORKLOADS = Path(__file__).with_name("workloads.py")
+
+
+def within_allowance(result: Result) -> Result:
+    """Sets the target of a job that need not gain: at most 5 % or 20 ms slower than stock."""
+    if "typed" in result:
+        result["target"] = result["typed"] / max(result["typed"] * 1.05, result["typed"] + 0.02)
+    return result
+
+
+def load(bench: Bench) -> Rows:
+    """What loading the plugin adds to gdalinfo: under 10 ms is the aim."""
+    command = ["gdalinfo", str(bench.inputs.paths("scene_256.tif")[0])]
+    pairs = [
+        (process.run(command, {}).seconds, process.run(command, bench.plugin_variables).seconds)
+        for _ in range(11)
+    ]
+    typed, plugin = map(statistics.median, zip(*pairs, strict=True))
+    note = f"adds {(plugin - typed) * 1000:.1f} ms"
+    yield "load", {"typed": typed, "plugin": plugin, "target": typed / (typed + 0.01), "note": note}
+
+
+def in_process(
+    bench: Bench, workload: str, source: str, total: Callable[[list[float]], float], *rest: str
+) -> Result:
+    """Runs a workload in a child with the plugin, and in another without."""
+    command = [sys.executable, str(WORKLOADS), workload, str(bench.inputs.paths(source)[0]), *rest]
+    report = bench.folder / "workload.jsonl"
+    report.unlink(missing_ok=True)
+    ways = {"plugin": {**bench.plugin_variables, "GDAL_CUDA_REPORT": str(report)}}
+    if bench.stock != "none":
+        ways["typed"] = {}
+    runs = {
+        way: json.loads(process.run(command, variables).output.splitlines()[-1])
+        for way, variables in ways.items()
+    }
+    result: Result = {way: total(run["seconds"]) for way, run in runs.items()}
+    if "typed" in runs:
+        pairs = zip(runs["typed"]["checksums"], runs["plugin"]["checksums"], strict=False)
+        equal = [stock == ours for stock, ours in pairs]
+        result["comparison"] = {"checksums": len(equal), "different": equal.count(False)}
+    return result | summarise_report(report)
+
+
+def typical_repeat(seconds: list[float]) -> float:
+    return statistics.median(seconds[1:])
+
+
+def small(bench: Bench) -> Rows:
+    """1000 resampled reads, and 1000 tiles of a warped VRT, each of 256² pixels."""
+    for workload in ("reads", "tiles"):
+        yield (
+            f"1000-{workload}",
+            in_process(bench, workload, "ortho.tif", sum) | {"target": 1 / 1.05},
+        )
+
+
+def view(bench: Bench) -> Rows:
+    """A 3840×2160 cubic view in EPSG:3857, drawn again in a running program."""
+    yield "view", in_process(bench, "views", "ortho.tif", typical_repeat) | {"target": 10}
+
+
+def cold(bench: Bench) -> Rows:
+    """Small to middling jobs, each in a new process."""
+    for job in SWEEP:
+        yield f"cold-{job.name}", within_allowance(bench.measure(job))
+
+
+def warm(bench: Bench) -> Rows:
+    """The same jobs in a process where CUDA runs already."""
+    for job in SWEEP:
+        result = in_process(bench, "repeated", job.source, typical_repeat, job.command)
+        yield f"warm-{job.name}", within_allowance(result)
+
+
+def batch(bench: Bench) -> Rows:
+    """One `scene` job on each core at once, as xargs -P runs them."""
+    copies = range(process.usable_cores())
+    result: Result = {"target": 10, "note": f"{len(copies)} at once"}
+    for way in ("plugin",) if bench.stock == "none" else ("typed", "plugin"):
+        began = time.perf_counter()
+        finished = bench.run_side_by_side([(SCENE, f"{way}-{copy}") for copy in copies])
+        result[way] = time.perf_counter() - began
+        result["resident_mib"] = max(run.resident_mib for run in finished)
+        files = [bench.output(SCENE, f"{way}-{copy}") for copy in copies]
+        if way == "typed":
+            files.pop().replace(bench.output(SCENE, "typed"))
+        else:
+            result |= bench.compare_with_stock(SCENE, files[-1])
+            result |= summarise_report(*(Path(f"{file}.jsonl") for file in files))
+        for file in files:
+            file.unlink()
+    yield "batch", result
+
+
+def tenfold(bench: Bench) -> Rows:
+    """Ten times the pixels of `scene`, with the plugin only: at most eleven times the time."""
+    once = bench.run(SCENE, "plugin").seconds
+    result = replace(bench, stock="none", repeats=1).measure(TENFOLD)
+    yield (
+        TENFOLD.name,
+        result | {"note": f"{result['plugin'] / once:.1f} times scene's {once:.2f} s"},
+    )
+
+
+@dataclass(frozen=True)
+class Scenario:
+    measure: Callable[[Bench], Rows]
+    sources: tuple[str, ...]
+
+
+SWEEP_SOURCES = tuple(job.source for job in SWEEP)
+SCENARIOS = {
+    "load": Scenario(load, ("scene_256.tif",)),
+    "small": Scenario(small, ("ortho.tif",)),
+    "view": Scenario(view, ("ortho.tif",)),
+    "cold": Scenario(cold, SWEEP_SOURCES),
+    "warm": Scenario(warm, SWEEP_SOURCES),
+    "batch": Scenario(batch, (SCENE.source,)),
+    "tenfold": Scenario(tenfold, (SCENE.source, TENFOLD.source)),
+}
