@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/system.h"
 
 HostBuffer host_buffer_packed(void *data, Window area, int bands, PixelType type)
@@ -16,6 +17,42 @@ char *host_buffer_at(const HostBuffer *buffer, int x, int y, int band)
 {
     return (char *)buffer->data + (x - buffer->area.x) * buffer->pixel_space +
            (y - buffer->area.y) * buffer->line_space + band * buffer->band_space;
+}
+
+HostBuffer host_buffer_band(const HostBuffer *buffer, int band)
+{
+    HostBuffer one = *buffer;
+    one.data = host_buffer_at(buffer, buffer->area.x, buffer->area.y, band);
+    one.bands = 1;
+    return one;
+}
+
+size_t host_buffer_bytes(const HostBuffer *buffer)
+{
+    return (size_t)buffer->line_space * (size_t)buffer->area.height;
+}
+
+void host_buffer_fill(const HostBuffer *buffer, Window window, const void *pixel)
+{
+    const size_t size = (size_t)buffer->pixel_space;
+    const size_t row = size * (size_t)window.width;
+    char *first = host_buffer_at(buffer, window.x, window.y, 0);
+    memcpy(first, pixel, size);
+    for (size_t done = size; done < row; done *= 2)
+        memcpy(first + done, first, done < row - done ? done : row - done);
+    for (int y = 1; y < window.height; y++)
+        memcpy(first + y * buffer->line_space, first, row);
+}
+
+bool host_buffer_is_all(const HostBuffer *buffer, Window window, const void *pixel)
+{
+    const size_t size = (size_t)buffer->pixel_space;
+    const size_t row = size * (size_t)window.width;
+    const char *first = host_buffer_at(buffer, window.x, window.y, 0);
+    bool same = memcmp(first, pixel, size) == 0 && memcmp(first, first + size, row - size) == 0;
+    for (int y = 1; same && y < window.height; y++)
+        same = memcmp(first, first + y * buffer->line_space, row) == 0;
+    return same;
 }
 
 static bool has_packed_rows(const HostBuffer *buffer)
@@ -81,19 +118,6 @@ uint64_t host_buffer_differences(const HostBuffer *a, const HostBuffer *b)
                 different += samples_differ(a->type, host_buffer_at(a, x, y, band),
                                             host_buffer_at(b, x, y, band));
     return different;
-}
-
-GDALDatasetH dataset_of_bands(const GDALRasterBandH *bands, int count)
-{
-    GDALDatasetH dataset = gdal.GDALGetBandDataset(bands[0]);
-    for (int i = 0; dataset && i < count; i++) {
-        /* Masks and some overviews name a dataset that does not list them. */
-        const int number = gdal.GDALGetBandNumber(bands[i]);
-        if (number < 1 || number > gdal.GDALGetRasterCount(dataset) ||
-            gdal.GDALGetRasterBand(dataset, number) != bands[i])
-            return NULL;
-    }
-    return dataset;
 }
 
 static bool separate_band_io(GDALRWFlag direction, const GDALRasterBandH *bands,

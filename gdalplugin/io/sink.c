@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/memory_bands.h"
+#include "gdalplugin/io/tiff/block_writer.h"
 #include "gdalplugin/support/system.h"
 
 /* Below this, handing a unit to a lane costs more than it gains. */
@@ -16,7 +18,19 @@ struct Sink {
     int block_width, block_height;
     GDALRasterBandH *bands; /* NULL for a buffer */
     HostBuffer buffer;
+    BlockWriter *writer;
+    bool in_memory;
 };
+
+static _Thread_local uint64_t opened;
+static _Thread_local GDALDatasetH last_opened;
+
+uint64_t sinks_opened(GDALDatasetH *last)
+{
+    if (last)
+        *last = last_opened;
+    return opened;
+}
 
 static Sink *sink_new(Job *job, int count, PixelType type, Window area)
 {
@@ -26,7 +40,8 @@ static Sink *sink_new(Job *job, int count, PixelType type, Window area)
     return sink;
 }
 
-Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area)
+static Sink *open_bands(Job *job, const GDALRasterBandH *bands, int count, PixelType type,
+                        Window area, bool unfinished)
 {
     Sink *sink = sink_new(job, count, type, area);
     if (sink)
@@ -36,7 +51,23 @@ Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType typ
         return NULL;
     }
     gdal.GDALGetBlockSize(bands[0], &sink->block_width, &sink->block_height);
+    sink->in_memory = memory_bands_prepare(bands, count);
+    if (!window_is_empty(area))
+        sink->writer = block_writer_open(job, bands, count, area, unfinished);
+    opened++;
+    last_opened = gdal.GDALGetBandDataset(bands[0]);
     return sink;
+}
+
+Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area)
+{
+    return open_bands(job, bands, count, type, area, false);
+}
+
+Sink *sink_open_unfinished(Job *job, const GDALRasterBandH *bands, int count, PixelType type,
+                           Window area)
+{
+    return open_bands(job, bands, count, type, area, true);
 }
 
 Sink *sink_open_buffer(Job *job, const HostBuffer *buffer, PixelType type)
@@ -57,7 +88,10 @@ Tiling sink_tiling(const Sink *sink, double bytes_per_pixel)
     const double most = fmax(1, (double)job->unit_bytes / fmax(bytes_per_pixel, output_bytes));
     const double share =
         (double)window_pixels(sink->area) / max_int(1, job->lanes * UNITS_PER_LANE);
-    const double wanted = fmin(STAGING_BYTES / output_bytes, fmax(share, SMALLEST_UNIT_PIXELS));
+    /* In a narrow area, a unit's strips may have to be read and written whole. */
+    const double widening = sink->writer ? (double)sink->block_width / sink->area.width : 1;
+    const double roomy = STAGING_BYTES / output_bytes / fmax(1, widening / 4);
+    const double wanted = fmin(roomy, fmax(share, SMALLEST_UNIT_PIXELS));
     if ((double)window_pixels(sink->area) <= fmin(wanted, most))
         return tiling_make(sink->area, INT32_MAX, INT32_MAX);
     return tiling_of_blocks(sink->area, max_int(sink->block_width, 1),
@@ -70,17 +104,31 @@ static HostBuffer staging_for(Lane *lane, const Raster *raster)
                               raster->bands, raster->type);
 }
 
-static bool transfer(Sink *sink, Lane *lane, GDALRWFlag direction, const HostBuffer *pixels)
+/* False if the lane cannot reach the pixels by itself. */
+static bool transfer_in_memory(Sink *sink, GDALRWFlag direction, const HostBuffer *pixels)
 {
-    if (sink->bands)
-        return band_io_on_caller(lane, direction, sink->bands, pixels);
     const double began = seconds_now();
-    if (direction == GF_Read)
+    if (sink->bands && !(sink->in_memory && memory_bands_io(direction, sink->bands, pixels)))
+        return false;
+    if (!sink->bands && direction == GF_Read)
         host_buffer_copy(pixels, &sink->buffer);
-    else
+    else if (!sink->bands)
         host_buffer_copy(&sink->buffer, pixels);
     job_add_time(sink->job, direction == GF_Read ? STAGE_READ : STAGE_WRITE, began);
     return true;
+}
+
+static bool transfer(Sink *sink, Lane *lane, GDALRWFlag direction, const HostBuffer *pixels)
+{
+    if (window_is_empty(pixels->area))
+        return true;
+    if (!window_holds(sink->area, pixels->area))
+        return lane_fail(lane, "a window lies outside the output");
+    if (sink->writer && direction == GF_Write)
+        return block_writer_write(sink->writer, lane, pixels);
+    return (sink->writer && block_writer_read(sink->writer, lane, pixels)) ||
+           transfer_in_memory(sink, direction, pixels) ||
+           band_io_on_caller(lane, direction, sink->bands, pixels);
 }
 
 Raster sink_read(Sink *sink, Lane *lane, Window window)
@@ -101,8 +149,10 @@ bool sink_write(Sink *sink, Lane *lane, const Raster *raster)
 
 bool sink_close(Sink *sink)
 {
-    if (sink)
-        free(sink->bands);
+    if (!sink)
+        return true;
+    block_writer_close(sink->writer);
+    free(sink->bands);
     free(sink);
     return true;
 }

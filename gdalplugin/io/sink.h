@@ -20,6 +20,11 @@ typedef struct {
 Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area);
 Sink *sink_open_buffer(Job *job, const HostBuffer *buffer, PixelType type);
 
+/* sink_open() for pixels that a later job may write again, as in a mosaic. Blocks of a compressed
+ * file then stay in GDAL's cache, so that each is encoded once. */
+Sink *sink_open_unfinished(Job *job, const GDALRasterBandH *bands, int count, PixelType type,
+                           Window area);
+
 /* The area cut into units of whole blocks, of a size that suits the sink and the number of lanes.
  * `bytes_per_pixel` is the back-end memory that a unit needs for each output pixel. */
 Tiling sink_tiling(const Sink *sink, double bytes_per_pixel);
@@ -33,3 +38,6 @@ bool sink_write(Sink *sink, Lane *lane, const Raster *raster);
 /* After the last run, on the calling thread; only then may GDAL use the bands again. Accepts NULL.
  * False if a write failed, with the error raised. */
 bool sink_close(Sink *sink);
+
+/* How many sinks this thread has opened on datasets, and the dataset of the last. */
+uint64_t sinks_opened(GDALDatasetH *last);

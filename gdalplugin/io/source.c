@@ -4,13 +4,14 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-#include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/read_ahead.h"
+#include "gdalplugin/io/reader.h"
 #include "gdalplugin/support/system.h"
 
 #define TILE_BYTES (2 * MIB)
 #define LARGEST_TILE_BYTES (16 * MIB)
 
-enum { MAX_PINS = 64, FEWEST_TILES_IN_CACHE = 8 };
+enum { MAX_PINS = 64, FEWEST_TILES_IN_CACHE = 8, VRT_TILE_SIDE = 1024 };
 
 typedef enum { TILE_ABSENT, TILE_LOADING, TILE_CACHED } TileState;
 
@@ -18,12 +19,14 @@ typedef struct Tile {
     TileState state;
     int pins; /* lanes that have copies from it under way */
     void *samples;
+    void *read_ahead; /* the pixels in host memory, until they are first needed */
     TAILQ_ENTRY(Tile) by_use;
 } Tile;
 
 struct Source {
     Job *job;
-    GDALRasterBandH *bands;
+    Reader *reader;
+    ReadAhead read_ahead;
     int count;
     PixelType type;
     Tiling tiling;
@@ -48,11 +51,14 @@ static size_t smaller(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-static Tiling choose_tiling(const Source *source, Window area)
+static Tiling choose_tiling(const Source *source, GDALRasterBandH band, Window area)
 {
     int block_width = 1;
     int block_height = 1;
-    gdal.GDALGetBlockSize(source->bands[0], &block_width, &block_height);
+    gdal.GDALGetBlockSize(band, &block_width, &block_height);
+    /* A VRT's blocks say nothing about its sources', of which a square cuts through the fewest. */
+    if (object_is(band, "VRTSourcedRasterBand"))
+        block_width = block_height = VRT_TILE_SIDE;
     const size_t pixel = (size_t)source->count * (size_t)pixel_size(source->type);
     const size_t most =
         smaller(LARGEST_TILE_BYTES, source->job->cache_bytes / FEWEST_TILES_IN_CACHE);
@@ -60,32 +66,35 @@ static Tiling choose_tiling(const Source *source, Window area)
                             TILE_BYTES / pixel, (most < 4096 ? TILE_BYTES : most) / pixel + 1);
 }
 
-Source *source_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area)
+static Source *open_bands(Job *job, const BandSet *set, PixelType type, Window area)
 {
     Source *source = malloc(sizeof *source);
     if (!source)
         return NULL;
     *source = (Source){.job = job,
-                       .bands = band_list_copy(bands, count),
-                       .count = count,
+                       .count = set->count,
                        .type = type,
                        .mutex = PTHREAD_MUTEX_INITIALIZER,
                        .load_ended = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&source->cached);
-    if (source->bands) {
-        source->tiling = choose_tiling(source, area);
-        source->tiles = calloc((size_t)tiling_count(&source->tiling) + 1, sizeof(Tile));
-    }
-    if (source->tiles)
+    source->tiling = choose_tiling(source, set->bands[0], area);
+    source->tiles = calloc((size_t)tiling_count(&source->tiling) + 1, sizeof(Tile));
+    source->reader = reader_open(job, set, &source->tiling);
+    if (source->tiles && source->reader)
         return source;
     source_close(source);
     return NULL;
 }
 
+Source *source_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area)
+{
+    return open_bands(job, &(BandSet){bands, count, NULL}, type, area);
+}
+
 Source *source_open_mask(Job *job, GDALRasterBandH band, Window area)
 {
     GDALRasterBandH mask = gdal.GDALGetMaskBand(band);
-    return mask ? source_open(job, &mask, 1, PIXEL_U8, area) : NULL;
+    return mask ? open_bands(job, &(BandSet){&mask, 1, band}, PIXEL_U8, area) : NULL;
 }
 
 static Raster tile_raster(const Source *source, const Tile *tile, void *samples)
@@ -164,7 +173,7 @@ static void upload_rows(Fetch *fetch, const HostBuffer *pixels)
 }
 
 /* Puts a tile on the back end and returns its memory; NULL if it is not to be kept. */
-static void *load(Fetch *fetch, const Tile *tile)
+static void *load(Fetch *fetch, Tile *tile)
 {
     Source *source = fetch->source;
     Lane *lane = fetch->lane;
@@ -172,7 +181,9 @@ static void *load(Fetch *fetch, const Tile *tile)
     const size_t bytes = raster_bytes(&shape);
     const HostBuffer pixels =
         host_buffer_packed(lane_staging(lane, bytes), shape.window, shape.bands, shape.type);
-    if (!pixels.data || !band_io_on_caller(lane, GF_Read, source->bands, &pixels))
+    if (pixels.data && tile->read_ahead)
+        read_ahead_move(&tile->read_ahead, pixels.data, bytes);
+    else if (!pixels.data || !reader_read(source->reader, lane, &pixels))
         return NULL;
     void *samples = make_room(source, lane, bytes);
     if (!samples) {
@@ -254,7 +265,7 @@ Raster source_fetch(Source *source, Lane *lane, Window window)
         source, lane, lane_alloc_raster(lane, window, source->count, source->type), {0}, 0};
     if (window_is_empty(window))
         return fetch.result;
-    if (!window_equal(window_intersection(window, source->tiling.area), window)) {
+    if (!window_holds(source->tiling.area, window)) {
         lane_fail(lane, "a window outside the source was asked for");
         return fetch.result;
     }
@@ -277,10 +288,37 @@ Raster source_fetch(Source *source, Lane *lane, Window window)
     return fetch.result;
 }
 
+/* False if there is no more room, or the read failed. */
+static bool read_tile_ahead(Source *source, Lane *lane, Tile *tile)
+{
+    const Raster shape = tile_raster(source, tile, NULL);
+    pthread_mutex_lock(&source->mutex);
+    const bool wanted = tile->state == TILE_ABSENT && !tile->read_ahead;
+    void *memory = wanted ? read_ahead_alloc(&source->read_ahead, raster_bytes(&shape)) : NULL;
+    if (memory)
+        tile->state = TILE_LOADING;
+    pthread_mutex_unlock(&source->mutex);
+    if (!memory)
+        return !wanted;
+
+    const HostBuffer pixels = host_buffer_packed(memory, shape.window, shape.bands, shape.type);
+    const bool read = reader_read(source->reader, lane, &pixels);
+    pthread_mutex_lock(&source->mutex);
+    tile->state = TILE_ABSENT;
+    tile->read_ahead = read ? memory : NULL;
+    pthread_cond_broadcast(&source->load_ended);
+    pthread_mutex_unlock(&source->mutex);
+    return read;
+}
+
 bool source_read_ahead(Source *source, Lane *lane, Window window)
 {
-    (void)source, (void)lane, (void)window;
-    return false;
+    const Tiling parts = tiles_under(source, window_intersection(window, source->tiling.area));
+    bool helps = !reader_only_copies(source->reader);
+    for (int i = 0; helps && i < tiling_count(&parts); i++)
+        helps = source->job->backend->is_starting() &&
+                read_tile_ahead(source, lane, tile_at(source, &parts, i));
+    return helps;
 }
 
 void source_close(Source *source)
@@ -291,7 +329,8 @@ void source_close(Source *source)
         continue;
     pthread_mutex_destroy(&source->mutex);
     pthread_cond_destroy(&source->load_ended);
+    reader_close(source->reader);
+    read_ahead_free(&source->read_ahead);
     free(source->tiles);
-    free(source->bands);
     free(source);
 }

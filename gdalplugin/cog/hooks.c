@@ -1,0 +1,195 @@
+/* Follows the creation of GeoTIFFs and COGs.
+ *
+ * A COG is made in steps: a warp and overviews go to temporary files, which are then copied. The
+ * warp and the overviews are ordinary jobs. Here the temporary files get a quicker compression, and
+ * the copy is spread over the cores.
+ */
+#include <strings.h>
+#include <unistd.h>
+
+#include "gdalplugin/cog/final_copy.h"
+#include "gdalplugin/cog/setting.h"
+#include "gdalplugin/gdal/feature.h"
+#include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/reader.h"
+#include "gdalplugin/io/tiff/image.h"
+#include "gdalplugin/support/system.h"
+
+/* In `auto`, a smaller output is hardly ever the plugin's job. */
+#define LEAST_PIXELS 4e6
+
+/* One call of the COG driver. */
+typedef struct {
+    GDALDatasetH source;
+    uint64_t sinks_before;
+    bool source_is_ours;
+    Setting overview_level;
+    BandAlias aliases[4];
+} Cog;
+
+static _Thread_local Cog *cog;
+
+static GDALDatasetH (*stock_create)(GDALDriverH, const char *, int, int, int, GDALDataType,
+                                    char **);
+static GDALDatasetH (*stock_create_copy)(GDALDriverH, const char *, GDALDatasetH, int, char **,
+                                         GDALProgressFunc, void *);
+static GDALDatasetH (*stock_translate)(const char *, GDALDatasetH, const void *, int *);
+static CPLErr (*stock_clone_info)(GDALDatasetH, GDALDatasetH, int);
+
+static bool is_driver(GDALDriverH driver, const char *name)
+{
+    return strcmp(gdal.GDALGetDescription(driver), name) == 0;
+}
+
+static bool ends_with(const char *text, const char *end)
+{
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+/* Temporary files are created before any job is judged, so this goes by what is likely. */
+static bool expects_jobs(int width, int height)
+{
+    const Mode mode = options_read().mode;
+    if (mode != MODE_AUTO)
+        return mode != MODE_OFF;
+    return (double)width * height >= LEAST_PIXELS && !cuda_unavailable();
+}
+
+static bool is_cog_warp_file(const char *name)
+{
+    return cog && ends_with(name, ".warped.tif.tmp");
+}
+
+/* gdalwarp's, for drivers that can only copy. Newer releases put the process's number in its name.
+ */
+static bool is_gdalwarp_file(const char *name, char **options)
+{
+    static const char *const OPTIONS[] = {"SPARSE_OK=YES", "COMPRESS=LZW", "TILED=YES",
+                                          "BIGTIFF=YES"};
+    for (int i = 0; i < COUNT_OF(OPTIONS); i++)
+        if (!options || !options[i] || strcmp(options[i], OPTIONS[i]) != 0)
+            return false;
+    char process[32];
+    (void)snprintf(process, sizeof process, "_%d_", (int)getpid());
+    return ends_with(name, ".tmp.tif") || strstr(name, process);
+}
+
+static bool has_zstd(GDALDriverH driver)
+{
+    const char *list = gdal.GDALGetMetadataItem(driver, GDAL_DMD_CREATIONOPTIONLIST, NULL);
+    return list && strstr(list, "<Value>ZSTD</Value>");
+}
+
+static GDALDatasetH on_create(GDALDriverH driver, const char *name, int width, int height,
+                              int bands, GDALDataType type, char **options)
+{
+    char **quicker = NULL;
+    if (name && is_driver(driver, "GTiff")) {
+        tiff_on_creation(options);
+        if ((is_cog_warp_file(name) || is_gdalwarp_file(name, options)) &&
+            expects_jobs(width, height) && has_zstd(driver)) {
+            quicker = gdal.CSLSetNameValue(gdal.CSLDuplicate(options), "COMPRESS", "ZSTD");
+            quicker = gdal.CSLSetNameValue(quicker, "ZSTD_LEVEL", "1");
+        }
+    }
+    GDALDatasetH dataset =
+        stock_create(driver, name, width, height, bands, type, quicker ? quicker : options);
+    gdal.CSLDestroy(quicker);
+    return dataset;
+}
+
+/* For JPEG, the COG driver reads through a VRT that turns the alpha band into a mask. */
+static void see_through(GDALDatasetH vrt, GDALDatasetH source)
+{
+    const int count = gdal.GDALGetRasterCount(source);
+    GDALRasterBandH first = gdal.GDALGetRasterBand(vrt, 1);
+    if (count > COUNT_OF(cog->aliases) || gdal.GDALGetRasterCount(vrt) != count - 1 ||
+        !object_is(first, "VRTSourcedRasterBand") ||
+        gdal.GDALGetMaskFlags(first) != GMF_PER_DATASET)
+        return;
+    for (int i = 0; i < count; i++) {
+        GDALRasterBandH band =
+            i < count - 1 ? gdal.GDALGetRasterBand(vrt, i + 1) : gdal.GDALGetMaskBand(first);
+        GDALRasterBandH original = gdal.GDALGetRasterBand(source, i + 1);
+        if (!object_is(original, "GTiffRasterBand") ||
+            gdal.GDALGetRasterDataType(original) != GDT_Byte ||
+            !window_equal(band_extent(band), band_extent(original)))
+            return;
+        cog->aliases[i] = (BandAlias){band, original};
+    }
+    reader_use_aliases(cog->aliases, count);
+}
+
+static GDALDatasetH on_translate(const char *name, GDALDatasetH source, const void *options,
+                                 int *usage_error)
+{
+    GDALDatasetH result = stock_translate(name, source, options, usage_error);
+    if (cog && result &&
+        (source == cog->source || is_cog_warp_file(gdal.GDALGetDescription(source))))
+        see_through(result, source);
+    return result;
+}
+
+static CPLErr on_clone_info(GDALDatasetH dataset, GDALDatasetH source, int flags)
+{
+    final_copy_on_clone(dataset, source);
+    return stock_clone_info(dataset, source, flags);
+}
+
+static GDALDatasetH copy_by_stock(const CreateCopy *call)
+{
+    return stock_create_copy(call->driver, call->name, call->source, call->strict, call->options,
+                             call->progress, call->progress_arg);
+}
+
+static GDALDatasetH make_cog(const CreateCopy *call)
+{
+    GDALDatasetH last_written = NULL;
+    Cog state = {.source = call->source, .sinks_before = sinks_opened(&last_written)};
+    state.source_is_ours =
+        last_written == call->source && gdal.GDALGetAccess(call->source) == GA_Update;
+    if (expects_jobs(gdal.GDALGetRasterXSize(call->source), gdal.GDALGetRasterYSize(call->source)))
+        state.overview_level = setting_begin("ZSTD_LEVEL_OVERVIEW", "1");
+    cog = &state;
+    GDALDatasetH result = copy_by_stock(call);
+    cog = NULL;
+    reader_use_aliases(NULL, 0);
+    setting_end(&state.overview_level);
+    return result;
+}
+
+/* Only where the plugin made some of the pixels. From a JPEG, GDAL copies without decoding. */
+static bool may_take_final_copy(const CreateCopy *call)
+{
+    return (cog->source_is_ours || sinks_opened(NULL) != cog->sinks_before) &&
+           options_read().mode != MODE_OFF && !gdal_has(NEWER_THAN_THIS_TABLE) &&
+           !list_flag(call->options, "@SUPPRESS_ASAP", false) &&
+           strcmp(driver_name(call->source), "JPEG") != 0;
+}
+
+static GDALDatasetH on_create_copy(GDALDriverH driver, const char *name, GDALDatasetH source,
+                                   int strict, char **options, GDALProgressFunc progress, void *arg)
+{
+    const CreateCopy call = {driver, name, source, strict, options, progress, arg, 0};
+    if (!name || !source)
+        return copy_by_stock(&call);
+    if (!cog && is_driver(driver, "COG"))
+        return make_cog(&call);
+    if (!is_driver(driver, "GTiff"))
+        return copy_by_stock(&call);
+    tiff_on_creation(options);
+    if (!cog || !list_flag(options, "COPY_SRC_OVERVIEWS", false))
+        return copy_by_stock(&call);
+    setting_end(&cog->overview_level);
+    return may_take_final_copy(&call) ? final_copy_run(&call, copy_by_stock) : copy_by_stock(&call);
+}
+
+static Hook hooks[] = {
+    HOOK("_ZN10GDALDriver6CreateEPKciii*", on_create, stock_create),
+    HOOK("_ZN10GDALDriver10CreateCopyEPKc*", on_create_copy, stock_create_copy),
+    HOOK("VSIFSeekL", tiff_on_file_seek, stock_file_seek),
+    OPTIONAL_HOOK("GDALTranslate", on_translate, stock_translate),
+    OPTIONAL_HOOK("_ZN14GDALPamDataset9CloneInfoEP11GDALDataseti", on_clone_info, stock_clone_info),
+};
+
+const Feature files_feature = {"files", hooks, COUNT_OF(hooks), NULL};

@@ -1,0 +1,39 @@
+#include "gdalplugin/io/inspect.h"
+
+/* In the Itanium C++ ABI, the word before a virtual table points to the type's description, whose
+ * second word is its name: the length, then the letters. */
+bool object_is(const void *object, const char *class_name)
+{
+    const char *const *type = (*(const char *const *const *const *)object)[-1];
+    const char *name = type ? type[1] : "";
+    return strcmp(name + strspn(name, "*0123456789"), class_name) == 0;
+}
+
+Window band_extent(GDALRasterBandH band)
+{
+    return (Window){0, 0, gdal.GDALGetRasterBandXSize(band), gdal.GDALGetRasterBandYSize(band)};
+}
+
+GDALDatasetH dataset_of_bands(const GDALRasterBandH *bands, int count)
+{
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(bands[0]);
+    for (int i = 0; dataset && i < count; i++) {
+        /* Masks and some overviews name a dataset that does not list them. */
+        const int number = gdal.GDALGetBandNumber(bands[i]);
+        if (number < 1 || number > gdal.GDALGetRasterCount(dataset) ||
+            gdal.GDALGetRasterBand(dataset, number) != bands[i])
+            return NULL;
+    }
+    return dataset;
+}
+
+const char *driver_name(GDALDatasetH dataset)
+{
+    GDALDriverH driver = gdal.GDALGetDatasetDriver(dataset);
+    return driver ? gdal.GDALGetDescription(driver) : "";
+}
+
+bool failure_raised_since(GUInt32 errors)
+{
+    return gdal.CPLGetErrorCounter() != errors && gdal.CPLGetLastErrorType() >= CE_Failure;
+}

@@ -1,0 +1,19 @@
+/* Questions about GDAL's objects that its C API has no single call for. */
+#pragma once
+
+#include "cuda/kernel.h"
+#include "gdalplugin/gdal/api.h"
+
+/* Whether a band, dataset or file handle is of exactly this C++ class. */
+bool object_is(const void *object, const char *class_name);
+
+Window band_extent(GDALRasterBandH band);
+
+/* The dataset that lists all of `bands` under their numbers, or NULL. */
+GDALDatasetH dataset_of_bands(const GDALRasterBandH *bands, int count);
+
+/* The short name of the dataset's driver, or "". */
+const char *driver_name(GDALDatasetH dataset);
+
+/* For calls that return nothing in some releases. `errors` is an earlier CPLGetErrorCounter(). */
+bool failure_raised_since(GUInt32 errors);

@@ -1,0 +1,58 @@
+#include "gdalplugin/io/read_ahead.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "gdalplugin/support/system.h"
+
+#define MOST_BYTES (512 * MIB)
+
+static _Atomic size_t used_by_process;
+
+static size_t in_whole_pages(size_t bytes)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    return (bytes + page - 1) / page * page;
+}
+
+/* One mapping in huge pages: many small ones would contend with CUDA's start for the kernel's lock
+ * on the address space. */
+static char *map_region(void)
+{
+    void *region = mmap(NULL, MOST_BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (region == MAP_FAILED)
+        return NULL;
+    (void)madvise(region, MOST_BYTES, MADV_HUGEPAGE);
+    return region;
+}
+
+void *read_ahead_alloc(ReadAhead *store, size_t bytes)
+{
+    bytes = in_whole_pages(bytes);
+    const bool allowed = atomic_fetch_add(&used_by_process, bytes) + bytes <= MOST_BYTES;
+    if (allowed && !store->region)
+        store->region = map_region();
+    if (!allowed || !store->region) {
+        used_by_process -= bytes;
+        return NULL;
+    }
+    store->used += bytes;
+    return store->region + store->used - bytes;
+}
+
+void read_ahead_move(void **from, void *to, size_t bytes)
+{
+    memcpy(to, *from, bytes);
+    (void)madvise(*from, in_whole_pages(bytes), MADV_DONTNEED);
+    *from = NULL;
+}
+
+void read_ahead_free(ReadAhead *store)
+{
+    if (store->region)
+        munmap(store->region, MOST_BYTES);
+    used_by_process -= store->used;
+}

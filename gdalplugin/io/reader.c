@@ -1,0 +1,140 @@
+#include "gdalplugin/io/reader.h"
+
+#include "gdalplugin/io/memory_bands.h"
+#include "gdalplugin/io/private_handles.h"
+#include "gdalplugin/io/tiff/block_reader.h"
+#include "gdalplugin/support/system.h"
+
+/* Small reads tend to come back to the same blocks, and then GDAL's cache serves them best. */
+#define LEAST_BYTES_PAST_CACHE (4 * MIB)
+
+struct Reader {
+    Job *job;
+    GDALRasterBandH *bands;
+    BlockReader *blocks;
+    PrivateHandles *handles;
+    bool in_memory;
+};
+
+static _Thread_local const BandAlias *aliases;
+static _Thread_local int alias_count;
+
+void reader_use_aliases(const BandAlias *new_aliases, int count)
+{
+    aliases = new_aliases;
+    alias_count = count;
+}
+
+static GDALRasterBandH original_of(GDALRasterBandH band)
+{
+    for (int i = alias_count - 1; i >= 0; i--)
+        if (aliases[i].band == band)
+            band = aliases[i].original;
+    return band;
+}
+
+static bool is_large(GDALRasterBandH band, int count, Window area)
+{
+    const size_t pixel =
+        (size_t)count * (size_t)pixel_size((PixelType)gdal.GDALGetRasterDataType(band));
+    return window_pixels(area) * pixel >= LEAST_BYTES_PAST_CACHE;
+}
+
+/* Otherwise a block would be decoded for each of the windows that share it. */
+static bool keeps_blocks_whole(GDALRasterBandH band, const Tiling *windows)
+{
+    int width = 1;
+    int height = 1;
+    gdal.GDALGetBlockSize(band, &width, &height);
+    return width > 0 && height > 0 && (windows->columns == 1 || windows->tile_width % width == 0) &&
+           (windows->rows == 1 || windows->tile_height % height == 0);
+}
+
+/* If the file changes pixels as it stores them, those that GDAL still caches are the right ones. */
+static bool flush_changes_nothing(const TiffImage *image)
+{
+    if (!block_format_may_lose(&image->format) && !tiff_writes_may_be_altered())
+        return true;
+    for (int number = 1; number <= image->bands; number++) {
+        const char *has_cache = gdal.GDALGetMetadataItem(
+            gdal.GDALGetRasterBand(image->dataset, number), "HAS_BLOCK_CACHE", "_DEBUG_");
+        if (!has_cache || strcmp(has_cache, "0") != 0)
+            return false;
+    }
+    return true;
+}
+
+static BlockReader *open_blocks(const Reader *reader, int count, const Tiling *windows)
+{
+    GDALRasterBandH first = reader->bands[0];
+    TiffImage image;
+    if (!dataset_of_bands(reader->bands, count) || !tiff_image_of(first, &image))
+        return NULL;
+    const bool may_be_written = gdal.GDALGetAccess(image.dataset) == GA_Update;
+    const bool compressed = block_format_is_compressed(&image.format);
+    const bool pays = is_large(first, count, windows->area) ||
+                      window_pixels(windows->area) > window_pixels(image.blocks.area) / 2;
+    if (((compressed || may_be_written) && !pays) ||
+        (compressed && !keeps_blocks_whole(first, windows)))
+        return NULL;
+    if (may_be_written && !(flush_changes_nothing(&image) && tiff_image_flush(&image) &&
+                            tiff_image_of(first, &image)))
+        return NULL;
+    return block_reader_open(reader->job, &image, reader->bands, count, windows->area);
+}
+
+Reader *reader_open(Job *job, const BandSet *set, const Tiling *windows)
+{
+    Reader *reader = malloc(sizeof *reader);
+    GDALRasterBandH *bands = band_list_copy(set->bands, set->count);
+    if (!reader || !bands) {
+        free(reader);
+        free(bands);
+        return NULL;
+    }
+    *reader = (Reader){.job = job, .bands = bands};
+    for (int i = 0; i < set->count; i++)
+        bands[i] = original_of(bands[i]);
+    reader->in_memory = memory_bands_prepare(bands, set->count);
+    reader->blocks = open_blocks(reader, set->count, windows);
+    if (!reader->blocks && job->lanes > 1 && tiling_count(windows) > 1 &&
+        is_large(bands[0], set->count, windows->area) && keeps_blocks_whole(bands[0], windows))
+        reader->handles = private_handles_open(set);
+    return reader;
+}
+
+static bool read_on_lane(Reader *reader, Lane *lane, const HostBuffer *buffer)
+{
+    if (reader->blocks)
+        return block_reader_read(reader->blocks, lane, buffer);
+    if (reader->handles)
+        return private_handles_read(reader->handles, lane_index(lane), buffer);
+    return reader->in_memory && memory_bands_io(GF_Read, reader->bands, buffer);
+}
+
+bool reader_read(Reader *reader, Lane *lane, const HostBuffer *buffer)
+{
+    const double began = seconds_now();
+    if (!read_on_lane(reader, lane, buffer))
+        return band_io_on_caller(lane, GF_Read, reader->bands, buffer);
+    job_add_time(reader->job, STAGE_READ, began);
+    if (!reader->blocks)
+        job_count(reader->job, "parallel_reads", 1);
+    return true;
+}
+
+bool reader_only_copies(const Reader *reader)
+{
+    return reader->in_memory ||
+           (reader->blocks && !block_format_is_compressed(&reader->blocks->image.format));
+}
+
+void reader_close(Reader *reader)
+{
+    if (!reader)
+        return;
+    block_reader_close(reader->blocks);
+    private_handles_close(reader->handles);
+    free(reader->bands);
+    free(reader);
+}

@@ -1,0 +1,220 @@
+#include "gdalplugin/io/reopening.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+#include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/open_files.h"
+#include "gdalplugin/support/system.h"
+
+/* Formats that reach any block without decoding those before it. */
+static const char *const DRIVERS[] = {"GTiff", "JP2OpenJPEG", "JP2KAK", "HFA", "ENVI", "EHdr"};
+static const char *const EXTENSIONS[] = {".tif", ".tiff", ".jp2", ".img"};
+
+/* On these, every handle asks the server, so a second one sees what the first would. */
+static const char *const SERVERS[] = {"/vsicurl/", "/vsis3/", "/vsigs/", "/vsiaz/"};
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool is_among(const char *text, const char *const *list, int count)
+{
+    for (int i = 0; text && i < count; i++)
+        if (strcasecmp(text, list[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_on_server(const char *name)
+{
+    for (int i = 0; i < COUNT_OF(SERVERS); i++)
+        if (starts_with(name, SERVERS[i]))
+            return true;
+    return false;
+}
+
+static const char *vrt_text(GDALDatasetH dataset)
+{
+    char *const *text = (char *const *)gdal.GDALGetMetadata(dataset, "xml:VRT");
+    return text ? text[0] : NULL;
+}
+
+/* ---- What may be reopened ---- */
+
+typedef struct {
+    const OpenFiles *files;
+    const char *folder;
+    int folder_length;
+} VrtContext;
+
+static bool source_is_safe(const VrtContext *context, const CPLXMLNode *node)
+{
+    const char *name = gdal.CPLGetXMLValue(node, "", "");
+    const bool relative =
+        name[0] != '/' && strcmp(gdal.CPLGetXMLValue(node, "relativeToVRT", "0"), "0") != 0;
+    const int length = relative ? context->folder_length : 0;
+    char path[4096];
+    (void)snprintf(path, sizeof path, "%.*s%s%s", length, context->folder, length ? "/" : "", name);
+    return is_among(strrchr(name, '.'), EXTENSIONS, COUNT_OF(EXTENSIONS)) &&
+           (is_on_server(path) || open_files_use(context->files, path) != FILE_IN_DOUBT);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): GDAL wrote the tree, and it is a few levels deep */
+static bool sources_are_safe(const VrtContext *context, const CPLXMLNode *node)
+{
+    for (; node; node = node->psNext) {
+        /* Derived, warped and raw bands run code or open files that this does not see. */
+        if (node->eType == CXT_Attribute && strcmp(node->pszValue, "subClass") == 0)
+            return false;
+        const bool names_file =
+            node->eType == CXT_Element && strcmp(node->pszValue, "SourceFilename") == 0;
+        if (!(names_file ? source_is_safe(context, node)
+                         : sources_are_safe(context, node->psChild)))
+            return false;
+    }
+    return true;
+}
+
+static bool vrt_is_safe(const Reopening *reopening, const OpenFiles *files)
+{
+    const char *name = reopening->name;
+    const char *root = gdal.CSLFetchNameValue(reopening->options, "ROOT_PATH");
+    const char *slash = name[0] == '<' ? NULL : strrchr(name, '/');
+    const VrtContext context = {files, root ? root : name,
+                                (int)(root    ? strlen(root)
+                                      : slash ? (size_t)(slash - name)
+                                              : 0)};
+    CPLXMLNode *tree = gdal.CPLParseXMLString(reopening->description);
+    const bool safe = tree && sources_are_safe(&context, tree);
+    if (tree)
+        gdal.CPLDestroyXMLNode(tree);
+    return safe;
+}
+
+static bool is_vrt(const Reopening *reopening)
+{
+    return strcmp(reopening->driver, "VRT") == 0;
+}
+
+static bool files_are_safe(const Reopening *reopening)
+{
+    OpenFiles files;
+    if (!open_files_list(&files))
+        return false;
+    const bool safe = is_vrt(reopening)
+                          ? vrt_is_safe(reopening, &files)
+                          : is_on_server(reopening->name) ||
+                                open_files_use(&files, reopening->name) == FILE_OPEN_TO_READ;
+    open_files_free(&files);
+    return safe;
+}
+
+/* GDAL shows a large compressed strip as blocks of one row, which must be read in order. */
+static bool allows_random_access(GDALDatasetH dataset)
+{
+    int width = 0;
+    int height = 0;
+    gdal.GDALGetBlockSize(gdal.GDALGetRasterBand(dataset, 1), &width, &height);
+    return is_among(driver_name(dataset), DRIVERS, COUNT_OF(DRIVERS)) &&
+           (height > 1 || strcmp(driver_name(dataset), "GTiff") != 0);
+}
+
+/* ---- What the dataset looks like ---- */
+
+/* GDAL adds SourceProperties as it opens a source, so they are left out. */
+static void describe_vrt(FILE *out, const char *text)
+{
+    while (text && *text) {
+        const size_t length = strcspn(text, "\n");
+        if (!starts_with(text + strspn(text, " "), "<SourceProperties "))
+            (void)fwrite(text, 1, length, out);
+        text += length + (text[length] != '\0');
+    }
+}
+
+static void describe_bands(FILE *out, GDALDatasetH dataset)
+{
+    for (int number = 1; number <= gdal.GDALGetRasterCount(dataset); number++) {
+        GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, number);
+        const Window extent = band_extent(band);
+        int block[2] = {0};
+        int has_nodata = 0;
+        gdal.GDALGetBlockSize(band, &block[0], &block[1]);
+        const double nodata = gdal.GDALGetRasterNoDataValue(band, &has_nodata);
+        (void)fprintf(out, "%d %d %d %d %d %d %d %a\n", extent.width, extent.height, block[0],
+                      block[1], (int)gdal.GDALGetRasterDataType(band), gdal.GDALGetMaskFlags(band),
+                      has_nodata, has_nodata ? nodata : 0);
+    }
+}
+
+static char *describe(GDALDatasetH dataset, bool as_vrt)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    if (as_vrt)
+        describe_vrt(out, vrt_text(dataset));
+    else
+        describe_bands(out, dataset);
+    if (fclose(out) == 0 && size > 0)
+        return text;
+    free(text);
+    return NULL;
+}
+
+/* The only C function that tells a dataset's open options, OVERVIEW_LEVEL among them. */
+static char **open_options_of(GDALDatasetH dataset)
+{
+    GDALWarpOptions *warp = gdal.GDALCreateWarpOptions();
+    warp->hSrcDS = dataset;
+    CPLXMLNode *tree = gdal.GDALSerializeWarpOptions(warp);
+    gdal.GDALDestroyWarpOptions(warp);
+    const CPLXMLNode *list = gdal.CPLGetXMLNode(tree, "OpenOptions");
+    char **options = NULL;
+    for (const CPLXMLNode *item = list ? list->psChild : NULL; item; item = item->psNext)
+        options = gdal.CSLSetNameValue(options, gdal.CPLGetXMLValue(item, "key", ""),
+                                       gdal.CPLGetXMLValue(item, "", ""));
+    gdal.CPLDestroyXMLNode(tree);
+    /* The lanes are the threads. */
+    return gdal.CSLSetNameValue(options, "NUM_THREADS", NULL);
+}
+
+bool reopening_prepare(GDALDatasetH dataset, Reopening *reopening)
+{
+    const char *name = gdal.GDALGetDescription(dataset);
+    const bool as_vrt = object_is(dataset, "VRTDataset");
+    if (!name[0] || gdal.GDALGetAccess(dataset) != GA_ReadOnly ||
+        !(as_vrt || allows_random_access(dataset)))
+        return false;
+    *reopening = (Reopening){strdup(name), strdup(as_vrt ? "VRT" : driver_name(dataset)),
+                             open_options_of(dataset), describe(dataset, as_vrt)};
+    if (reopening->name && reopening->driver && reopening->description && files_are_safe(reopening))
+        return true;
+    reopening_free(reopening);
+    return false;
+}
+
+GDALDatasetH reopening_open(const Reopening *reopening)
+{
+    const char *const drivers[] = {reopening->driver, NULL};
+    GDALDatasetH dataset = gdal.GDALOpenEx(reopening->name, GDAL_OF_RASTER | GDAL_OF_INTERNAL,
+                                           drivers, (const char *const *)reopening->options, NULL);
+    char *description = dataset ? describe(dataset, is_vrt(reopening)) : NULL;
+    const bool same = description && strcmp(description, reopening->description) == 0;
+    free(description);
+    if (dataset && !same)
+        gdal.GDALClose(dataset);
+    return same ? dataset : NULL;
+}
+
+void reopening_free(Reopening *reopening)
+{
+    free(reopening->name);
+    free(reopening->driver);
+    free(reopening->description);
+    gdal.CSLDestroy(reopening->options);
+}

@@ -1,0 +1,18 @@
+/* Opens a dataset a second time, where that is known to give the same pixels. */
+#pragma once
+
+#include "gdalplugin/gdal/api.h"
+
+typedef struct {
+    char *name, *driver;
+    char **options;
+    char *description; /* what the dataset looked like, as text */
+} Reopening;
+
+/* On the dataset's own thread. False, with nothing to free, if it must not be reopened. */
+bool reopening_prepare(GDALDatasetH dataset, Reopening *reopening);
+
+/* On any thread. NULL if the dataset cannot be opened, or is not what it was. */
+GDALDatasetH reopening_open(const Reopening *reopening);
+
+void reopening_free(Reopening *reopening);

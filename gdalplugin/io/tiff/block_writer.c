@@ -1,0 +1,361 @@
+#include "gdalplugin/io/tiff/block_writer.h"
+
+#include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/tiff/batch.h"
+#include "gdalplugin/io/tiff/block_reader.h"
+#include "gdalplugin/io/tiff/head_start.h"
+#include "gdalplugin/support/system.h"
+
+/* What GDAL does with a new block of nothing but nodata depends on how the file was made. */
+typedef enum { BLANKS_UNKNOWN, BLANKS_SKIPPED, BLANKS_STORED } BlankPolicy;
+
+typedef enum {
+    PIECE_BLOCK,  /* an encoded block */
+    PIECE_BLANK,  /* the same, new and blank */
+    PIECE_ROWS,   /* part of each of some rows of an uncompressed block that is in the file */
+    PIECE_PIXELS, /* pixels for GDAL to write */
+} PieceKind;
+
+typedef struct {
+    PieceKind kind;
+    BlockPart part;
+    size_t begin, size; /* in the batch's data */
+} Piece;
+
+struct BlockWriter {
+    BlockReader *reader; /* knows the image, and what it held at the opening */
+    GDALRasterBandH *bands;
+    _Atomic bool *outdated; /* by slot: from now on only GDAL knows the block */
+    _Atomic BlankPolicy blanks;
+    BatchPool batches;
+    HeadStart head_start;
+    uint64_t blocks_written;
+    Encoder encoders[MAX_LANES];
+};
+
+void encoders_close(Encoder encoders[MAX_LANES])
+{
+    for (int i = 0; i < MAX_LANES; i++) {
+        codec_close(&encoders[i].codec);
+        free(encoders[i].pixels.data);
+    }
+}
+
+/* In JPEG a sharp edge would ring back into the picture. Older releases confuse rows with columns
+ * when they look for the tiles that need this. */
+static bool repeats_edge(const TiffImage *image, Window filled)
+{
+    const Tiling *blocks = &image->blocks;
+    if (image->format.compression != TIFF_JPEG)
+        return false;
+    return gdal_has(JPEG_PADS_EVERY_EDGE_TILE) ||
+           (filled.y / blocks->tile_height == blocks->columns - 1 &&
+            blocks->area.width % blocks->tile_width) ||
+           (filled.x / blocks->tile_width == blocks->rows - 1 &&
+            blocks->area.height % blocks->tile_height);
+}
+
+void block_pad(const TiffImage *image, const HostBuffer *block, Window filled)
+{
+    const bool repeats = repeats_edge(image, filled);
+    const size_t pixel = (size_t)block->pixel_space;
+    const size_t line = (size_t)block->line_space;
+    const size_t used = (size_t)filled.width * pixel;
+    char *row = block->data;
+    for (int y = 0; y < filled.height; y++, row += line) {
+        memset(row + used, 0, line - used);
+        for (size_t at = used; repeats && at < line; at += pixel)
+            memcpy(row + at, row + used - pixel, pixel);
+    }
+    for (int y = filled.height; y < block->area.height; y++, row += line) {
+        if (repeats)
+            memcpy(row, row - line, line);
+        else
+            memset(row, 0, line);
+    }
+}
+
+/* ---- On the calling thread ---- */
+
+/* A piece's pixels: packed, of the file's type, with the bands of its plane in the sink's order. */
+static HostBuffer pixels_at(const BlockWriter *writer, Window window, void *data)
+{
+    const TiffImage *image = &writer->reader->image;
+    return host_buffer_packed(data, window, image->format.samples, image->type);
+}
+
+static bool write_by_gdal(const BlockWriter *writer, const BlockPart *part,
+                          const HostBuffer *pixels)
+{
+    return band_io(GF_Write, writer->bands + part->plane, pixels);
+}
+
+/* Gives GDAL one blank block, and sees whether it arrives in the file. */
+static bool learn_blank_policy(BlockWriter *writer, const BlockPart *part)
+{
+    const TiffImage *image = &writer->reader->image;
+    HostBuffer blank = pixels_at(writer, part->whole, NULL);
+    blank.data = malloc(host_buffer_bytes(&blank));
+    if (!blank.data) {
+        writer->blanks = BLANKS_STORED;
+        return true;
+    }
+    host_buffer_fill(&blank, blank.area, writer->reader->blank);
+    BlockPlace place;
+    const bool written = write_by_gdal(writer, part, &blank) && tiff_image_flush(image) &&
+                         tiff_image_locate(image, part->block, &place);
+    free(blank.data);
+    if (written)
+        writer->blanks = place.size ? BLANKS_STORED : BLANKS_SKIPPED;
+    return written;
+}
+
+static bool write_rows(const BlockWriter *writer, const BlockPart *part, const HostBuffer *rows)
+{
+    const TiffImage *image = &writer->reader->image;
+    const Window area = rows->area;
+    for (int y = area.y; y < area.y + area.height; y++) {
+        const size_t at = (size_t)(y - part->whole.y) * block_row_bytes(&image->format) +
+                          (size_t)((area.x - part->whole.x) * rows->pixel_space);
+        if (!tiff_image_patch(image, part->block, at, host_buffer_at(rows, area.x, y, 0),
+                              (size_t)rows->line_space))
+            return false;
+    }
+    return true;
+}
+
+static bool write_piece(BlockWriter *writer, const Piece *piece, char *data)
+{
+    const HostBuffer pixels = pixels_at(writer, piece->part.part, data);
+    if (piece->kind == PIECE_PIXELS)
+        return write_by_gdal(writer, &piece->part, &pixels);
+    if (piece->kind == PIECE_BLANK && writer->blanks == BLANKS_UNKNOWN) {
+        if (!learn_blank_policy(writer, &piece->part))
+            return false;
+        BlockPlace place;
+        if (tiff_image_locate(&writer->reader->image, piece->part.block, &place) && place.size)
+            return true;
+    }
+    if (piece->kind == PIECE_BLANK && writer->blanks == BLANKS_SKIPPED)
+        return true;
+    writer->blocks_written++;
+    if (piece->kind == PIECE_ROWS)
+        return write_rows(writer, &piece->part, &pixels);
+    return tiff_image_store(&writer->reader->image, piece->part.block, data, piece->size, 0);
+}
+
+static bool write_batch(void *argument)
+{
+    const Batch *batch = argument;
+    BlockWriter *writer = batch->pool->owner;
+    const Piece *pieces = (const Piece *)batch->pieces.data;
+    const double began = seconds_now();
+    bool written = true;
+    for (size_t i = 0; written && i < batch->pieces.size / sizeof *pieces; i++)
+        written = write_piece(writer, &pieces[i], batch->data.data + pieces[i].begin);
+    job_add_time(writer->reader->job, STAGE_WRITE, began);
+    return written;
+}
+
+/* ---- On a lane ---- */
+
+typedef struct {
+    BlockWriter *writer;
+    Lane *lane;
+    const HostBuffer *buffer;
+    Batch *batch;
+} Packing;
+
+static bool pack_pixels(const Packing *packing, Piece *piece, PieceKind kind)
+{
+    const BlockReader *reader = packing->writer->reader;
+    HostBuffer pixels = pixels_at(packing->writer, piece->part.part, NULL);
+    pixels.data = bytes_extend(&packing->batch->data, host_buffer_bytes(&pixels));
+    piece->kind = kind;
+    if (pixels.data && kind == PIECE_PIXELS && reader->image.planes == 1)
+        host_buffer_copy(&pixels, packing->buffer);
+    else if (pixels.data)
+        block_exchange(reader, &piece->part, GF_Write, &pixels, packing->buffer);
+    return pixels.data != NULL;
+}
+
+static bool pack_block(const Packing *packing, Piece *piece)
+{
+    BlockWriter *writer = packing->writer;
+    BlockReader *reader = writer->reader;
+    const BlockFormat *format = &reader->image.format;
+    const bool compressed = block_format_is_compressed(format);
+    const int lane = lane_index(packing->lane);
+    Bytes *output = &packing->batch->data;
+    BlockPart all = piece->part;
+    all.part = all.whole;
+
+    HostBuffer block = block_layout(reader, &all, NULL);
+    block.data = compressed ? bytes_reuse(&writer->encoders[lane].pixels, host_buffer_bytes(&block))
+                            : bytes_extend(output, host_buffer_bytes(&block));
+    if (!block.data || (!window_equal(piece->part.part, all.whole) &&
+                        !block_load(reader, packing->lane, &all, &block)))
+        return false;
+    block_exchange(reader, &all, GF_Write, &block, packing->buffer);
+    block_pad(&reader->image, &block, all.whole);
+
+    const bool may_be_skipped =
+        reader->places[all.slot].size == 0 && writer->blanks != BLANKS_STORED;
+    piece->kind =
+        may_be_skipped && block_is_blank(reader, &all, &block) ? PIECE_BLANK : PIECE_BLOCK;
+    if (!compressed || (piece->kind == PIECE_BLANK && writer->blanks == BLANKS_SKIPPED))
+        return true;
+    return codec_encode(&writer->encoders[lane].codec, format, block.area.height, block.data,
+                        output);
+}
+
+static bool is_worth_patching(const BlockReader *reader, const BlockPart *part)
+{
+    const HostBuffer block = block_layout(reader, part, NULL);
+    return !block_format_is_compressed(&reader->image.format) &&
+           block.line_space > LONG_ROW_BYTES && part->part.width < part->whole.width &&
+           reader->places[part->slot].size >= host_buffer_bytes(&block);
+}
+
+static bool pack(const Packing *packing, Piece *piece)
+{
+    const BlockReader *reader = packing->writer->reader;
+    const BlockPart *part = &piece->part;
+    const bool is_sole_writer =
+        !atomic_exchange(&packing->writer->outdated[part->slot], true) &&
+        window_equal(part->part, window_intersection(part->whole, reader->touched.area));
+    if (is_sole_writer && is_worth_patching(reader, part))
+        return pack_pixels(packing, piece, PIECE_ROWS);
+    if (is_sole_writer && pack_block(packing, piece))
+        return true;
+    packing->batch->data.size = piece->begin;
+    return pack_pixels(packing, piece, PIECE_PIXELS);
+}
+
+bool block_writer_write(BlockWriter *writer, Lane *lane, const HostBuffer *buffer)
+{
+    const double began = seconds_now();
+    Batch *batch = batch_take(&writer->batches);
+    const Packing packing = {writer, lane, buffer, batch};
+    bool packed = batch && bytes_reuse(&batch->data, host_buffer_bytes(buffer));
+    if (packed)
+        batch->data.size = 0;
+    for (int i = 0; packed && i < block_part_count(writer->reader, buffer->area); i++) {
+        Piece piece = {.part = block_part(writer->reader, buffer->area, i),
+                       .begin = batch->data.size};
+        packed = pack(&packing, &piece);
+        piece.size = batch->data.size - piece.begin;
+        packed = packed && bytes_append(&batch->pieces, &piece, sizeof piece);
+    }
+    job_add_time(writer->reader->job, STAGE_WRITE, began);
+    return batch_submit(batch, packed, lane, write_batch);
+}
+
+bool block_writer_read(BlockWriter *writer, Lane *lane, const HostBuffer *buffer)
+{
+    const int count = block_part_count(writer->reader, buffer->area);
+    bool is_current = true;
+    for (int i = 0; i < count; i++)
+        is_current &= !writer->outdated[block_part(writer->reader, buffer->area, i).slot];
+    const double began = seconds_now();
+    if (is_current && block_reader_read(writer->reader, lane, buffer)) {
+        job_add_time(writer->reader->job, STAGE_READ, began);
+        return true;
+    }
+    /* GDAL will now cache these blocks, so it must see them change. */
+    for (int i = 0; i < count; i++)
+        writer->outdated[block_part(writer->reader, buffer->area, i).slot] = true;
+    return false;
+}
+
+/* ---- Opening and closing ---- */
+
+static bool covers_each_block(const TiffImage *image, const GDALRasterBandH *bands, int count)
+{
+    for (int i = 0; i < count; i++)
+        for (int other = 0; other < i; other++)
+            if (bands[other] == bands[i])
+                return false;
+    return dataset_of_bands(bands, count) && (image->planes > 1 || count == image->bands);
+}
+
+/* What a lossy codec makes of a tile's edge depends on the padding. In GDAL's cache that is zero or
+ * nodata, according to how the tile was filled. */
+static bool padding_is_uncertain(const TiffImage *image, GDALRasterBandH band)
+{
+    int has_nodata = 0;
+    const bool may_differ = gdal.GDALGetRasterNoDataValue(band, &has_nodata) != 0 && has_nodata;
+    const bool is_replaced =
+        image->format.compression == TIFF_JPEG && gdal_has(JPEG_PADS_EVERY_EDGE_TILE);
+    return image->tiled && block_format_may_lose(&image->format) && may_differ && !is_replaced;
+}
+
+static bool can_write(const TiffImage *image, const GDALRasterBandH *bands, int count,
+                      bool unfinished)
+{
+    return gdal.GDALGetAccess(image->dataset) == GA_Update && !tiff_writes_may_be_altered() &&
+           covers_each_block(image, bands, count) && !padding_is_uncertain(image, bands[0]) &&
+           !(unfinished && block_format_is_compressed(&image->format));
+}
+
+/* The file has one nodata value, whatever the bands were told. */
+static bool bands_share_blank(const BlockReader *reader)
+{
+    const size_t sample = (size_t)pixel_size(reader->image.type);
+    return memcmp(reader->blank, reader->blank + sample,
+                  sample * (size_t)(reader->image.bands - 1)) == 0;
+}
+
+static size_t bytes_to_append(const BlockReader *reader)
+{
+    const BlockFormat *format = &reader->image.format;
+    size_t new_blocks = 0;
+    for (int i = 0; i < block_part_count(reader, reader->touched.area); i++)
+        new_blocks += reader->places[i].size == 0;
+    return new_blocks * block_row_bytes(format) * (size_t)format->height;
+}
+
+BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count, Window area,
+                               bool unfinished)
+{
+    TiffImage image;
+    /* The flush completes a new file's directory, so the image is looked at again after it. */
+    if (!tiff_image_of(bands[0], &image) || !can_write(&image, bands, count, unfinished) ||
+        !tiff_image_flush(&image) || !tiff_image_of(bands[0], &image) ||
+        tiff_image_has_layout(&image) || !block_format_can_encode(&image.format) ||
+        !tiff_image_begin_writing(&image))
+        return NULL;
+    BlockWriter *writer = calloc(1, sizeof *writer);
+    if (!writer)
+        return NULL;
+    writer->batches = batch_pool_make(writer);
+    writer->bands = band_list_copy(bands, count);
+    writer->reader = block_reader_open(job, &image, bands, count, area);
+    if (writer->reader)
+        writer->outdated =
+            calloc((size_t)block_part_count(writer->reader, area) + 1, sizeof *writer->outdated);
+    if (!writer->bands || !writer->outdated) {
+        block_writer_close(writer);
+        return NULL;
+    }
+    writer->blanks = bands_share_blank(writer->reader) ? BLANKS_UNKNOWN : BLANKS_STORED;
+    if (!block_format_is_compressed(&image.format))
+        head_start_begin(&writer->head_start, job->backend, image.descriptor,
+                         bytes_to_append(writer->reader));
+    return writer;
+}
+
+void block_writer_close(BlockWriter *writer)
+{
+    if (!writer)
+        return;
+    head_start_end(&writer->head_start);
+    if (writer->blocks_written)
+        job_count(writer->reader->job, "blocks_written", writer->blocks_written);
+    encoders_close(writer->encoders);
+    batch_pool_free(&writer->batches);
+    block_reader_close(writer->reader);
+    free((void *)writer->outdated);
+    free(writer->bands);
+    free(writer);
+}

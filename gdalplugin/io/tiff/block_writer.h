@@ -1,0 +1,35 @@
+/* Writes a GeoTIFF past GDAL's block cache: lanes encode blocks, the calling thread stores them.
+ *
+ * A block that one window does not complete, or that is written twice, goes through GDAL instead.
+ */
+#pragma once
+
+#include "gdalplugin/io/tiff/image.h"
+
+typedef struct BlockWriter BlockWriter;
+
+/* `unfinished` is as in sink_open_unfinished(). NULL if GDAL must do the writing. */
+BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count, Window area,
+                               bool unfinished);
+
+/* False, and the lane has not failed, if GDAL must read the window. */
+bool block_writer_read(BlockWriter *writer, Lane *lane, const HostBuffer *buffer);
+
+/* Returns once the buffer is finished with; the file follows in the unit's turn. */
+bool block_writer_write(BlockWriter *writer, Lane *lane, const HostBuffer *buffer);
+
+/* Accepts NULL. */
+void block_writer_close(BlockWriter *writer);
+
+/* ---- Shared with the writer of COGs ---- */
+
+/* A lane's own. Starts as zero. */
+typedef struct {
+    Codec codec;
+    Bytes pixels;
+} Encoder;
+
+void encoders_close(Encoder encoders[MAX_LANES]);
+
+/* Fills the rest of a block whose pixels end at `filled`, as GDAL does before it encodes. */
+void block_pad(const TiffImage *image, const HostBuffer *block, Window filled);

@@ -1,0 +1,309 @@
+#include "gdalplugin/io/tiff/image.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/support/system.h"
+
+#define LARGEST_BLOCK_BYTES (64 * MIB)
+
+/* GDAL gathers appended bytes in a buffer of this size. */
+enum { GDAL_WRITE_BUFFER_BYTES = 64 << 10 };
+
+int (*stock_file_seek)(VSILFILE *, vsi_l_offset, int);
+
+static _Thread_local VSILFILE **spied_file;
+static _Atomic bool writes_may_be_altered;
+
+/* GDALDataset's lock against other threads, which may write its blocks as they evict them. */
+static int (*enter_dataset)(GDALDatasetH, GDALRWFlag);
+static void (*leave_dataset)(GDALDatasetH);
+
+int tiff_on_file_seek(VSILFILE *file, vsi_l_offset offset, int whence)
+{
+    if (!spied_file)
+        return stock_file_seek(file, offset, whence);
+    *spied_file = file;
+    return 0;
+}
+
+void tiff_on_creation(char **options)
+{
+    if (gdal.CSLFetchNameValue(options, "DISCARD_LSB") ||
+        gdal.CSLFetchNameValue(options, "STREAMABLE_OUTPUT"))
+        writes_may_be_altered = true;
+}
+
+bool tiff_writes_may_be_altered(void)
+{
+    return writes_may_be_altered;
+}
+
+static void find_lock(void)
+{
+    enter_dataset =
+        (__typeof__(enter_dataset))gdal_symbol("_ZN11GDALDataset14EnterReadWriteE10GDALRWFlag");
+    leave_dataset = (__typeof__(leave_dataset))gdal_symbol("_ZN11GDALDataset14LeaveReadWriteEv");
+}
+
+typedef struct {
+    GDALDatasetH locked;
+    TIFF *tiff;
+} Access;
+
+/* GDAL replaces the handle when a directory of the file moves, so it cannot be kept. */
+static Access access_begin(GDALDatasetH dataset)
+{
+    GDALDatasetH locked = enter_dataset(dataset, GF_Write) ? dataset : NULL;
+    return (Access){locked, gdal.GDALGetInternalHandle(dataset, "TIFF_HANDLE")};
+}
+
+static void access_end(Access access)
+{
+    if (access.locked)
+        leave_dataset(access.locked);
+}
+
+/* GDAL does not show its handle of the file. But asked for the file's size it seeks, and the hook
+ * sees the handle and leaves it where it is. */
+static VSILFILE *file_behind(TIFF *tiff)
+{
+    VSILFILE *file = NULL;
+    spied_file = &file;
+    libtiff.GetSizeProc(tiff)(libtiff.Clientdata(tiff));
+    spied_file = NULL;
+    return file;
+}
+
+/* Any read makes GDAL write out its buffer, and forget the size that it had noted. */
+static void settle(TIFF *tiff)
+{
+    ErrorTrap trap;
+    error_trap_begin(&trap, NULL);
+    libtiff.NumberOfDirectories(tiff);
+    error_trap_end(&trap);
+}
+
+static bool find_file(TIFF *tiff, TiffImage *image)
+{
+    image->file = file_behind(tiff);
+    if (!image->file && gdal.GDALGetAccess(image->dataset) == GA_Update) {
+        settle(tiff);
+        image->file = file_behind(tiff);
+    }
+    image->descriptor = -1;
+    if (!image->file || object_is(image->file, "VSIMemHandle"))
+        return image->file != NULL;
+    image->descriptor = (int)(intptr_t)gdal.VSIFGetNativeFileDescriptorL(image->file);
+    struct stat status;
+    return image->descriptor > 0 && fstat(image->descriptor, &status) == 0 &&
+           S_ISREG(status.st_mode);
+}
+
+static bool describe(GDALRasterBandH band, int bits, TiffImage *image)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_lock);
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
+    if (!stock_file_seek || !enter_dataset || !leave_dataset || !dataset || !libtiff_load())
+        return false;
+    int width = 0;
+    int height = 0;
+    gdal.GDALGetBlockSize(band, &width, &height);
+    if (width < 1 || height < 1)
+        return false;
+    *image = (TiffImage){.dataset = dataset,
+                         .blocks = tiling_make(band_extent(band), width, height),
+                         .bands = gdal.GDALGetRasterCount(dataset),
+                         .type = (PixelType)gdal.GDALGetRasterDataType(band)};
+    const BlockFormat *format = &image->format;
+    const Access access = access_begin(dataset);
+    const bool usable = access.tiff &&
+                        block_format_of(access.tiff, width, height, &image->format) &&
+                        find_file(access.tiff, image);
+    image->tiled = usable && libtiff.IsTiled(access.tiff);
+    access_end(access);
+    image->planes = format->samples == 1 ? image->bands : 1;
+    return usable && format->bits == bits && format->samples * image->planes == image->bands &&
+           block_row_bytes(format) <= LARGEST_BLOCK_BYTES / (size_t)height;
+}
+
+/* Bands that convert, such as those of odd widths or of CMYK images, have subclasses. */
+bool tiff_image_of(GDALRasterBandH band, TiffImage *image)
+{
+    return object_is(band, "GTiffRasterBand") &&
+           describe(band, 8 * pixel_size((PixelType)gdal.GDALGetRasterDataType(band)), image);
+}
+
+bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image)
+{
+    return (object_is(band, "GTiffBitmapBand") || object_is(band, "GTiffOddBitsBand")) &&
+           describe(band, 1, image);
+}
+
+bool tiff_image_flush(const TiffImage *image)
+{
+    const GUInt32 errors = gdal.CPLGetErrorCounter();
+    gdal.GDALFlushCache(image->dataset);
+    const Access access = access_begin(image->dataset);
+    settle(access.tiff);
+    const bool flushed = gdal.VSIFFlushL(image->file) == 0;
+    access_end(access);
+    return flushed && !failure_raised_since(errors);
+}
+
+char *tiff_image_blank_pixel(const TiffImage *image)
+{
+    const PixelType type = image->type;
+    char *pixel = calloc((size_t)image->bands, (size_t)pixel_size(type));
+    for (int i = 0; pixel && i < image->bands; i++) {
+        int is_set = 0;
+        const double nodata =
+            gdal.GDALGetRasterNoDataValue(gdal.GDALGetRasterBand(image->dataset, i + 1), &is_set);
+        if (!is_set)
+            continue;
+        /* GDAL converts these in ways of its own. */
+        if (type == PIXEL_I64 || type == PIXEL_U64 || (type == PIXEL_U8 && nodata < 0)) {
+            free(pixel);
+            return NULL;
+        }
+        gdal.GDALCopyWords64(&nodata, GDT_Float64, 0, pixel + (ptrdiff_t)i * pixel_size(type),
+                             (GDALDataType)type, 0, 1);
+    }
+    return pixel;
+}
+
+bool tiff_image_locate(const TiffImage *image, uint32_t block, BlockPlace *place)
+{
+    int failed[2] = {0};
+    const Access access = access_begin(image->dataset);
+    place->offset = libtiff.GetStrileOffsetWithErr(access.tiff, block, &failed[0]);
+    place->size = libtiff.GetStrileByteCountWithErr(access.tiff, block, &failed[1]);
+    access_end(access);
+    return !failed[0] && !failed[1] && (place->offset || !place->size);
+}
+
+typedef struct {
+    const TiffImage *image;
+    uint64_t offset;
+    size_t size;
+    void *data;
+    bool complete;
+} Range;
+
+static bool read_through_handle(void *argument)
+{
+    Range *range = argument;
+    VSILFILE *file = range->image->file;
+    const Access access = access_begin(range->image->dataset);
+    const vsi_l_offset position = gdal.VSIFTellL(file);
+    range->complete = gdal.VSIFSeekL(file, range->offset, SEEK_SET) == 0 &&
+                      gdal.VSIFReadL(range->data, 1, range->size, file) == range->size;
+    range->complete &= gdal.VSIFSeekL(file, position, SEEK_SET) == 0;
+    access_end(access);
+    return true;
+}
+
+bool tiff_image_read(const TiffImage *image, Lane *lane, uint64_t offset, size_t size, void *data)
+{
+    Range range = {image, offset, size, data, false};
+    if (image->descriptor < 0)
+        return (lane ? lane_on_caller(lane, read_through_handle, &range)
+                     : read_through_handle(&range)) &&
+               range.complete;
+    for (size_t done = 0; done < size;) {
+        const ssize_t got =
+            pread(image->descriptor, (char *)data + done, size - done, (off_t)(offset + done));
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return false;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return true;
+}
+
+bool tiff_image_has_layout(const TiffImage *image)
+{
+    static const char MARK[] = "GDAL_STRUCTURAL_METADATA";
+    char start[16 + sizeof MARK];
+    return !tiff_image_read(image, NULL, 0, sizeof start, start) ||
+           memmem(start, sizeof start, MARK, sizeof MARK - 1) != NULL;
+}
+
+bool tiff_image_begin_writing(const TiffImage *image)
+{
+    /* Without a buffer, libtiff cannot read back from a new file what was stored raw. */
+    const Access access = access_begin(image->dataset);
+    const bool ready = libtiff.WriteBufferSetup(access.tiff, NULL, -1);
+    access_end(access);
+    return ready;
+}
+
+/* A block's entries in libtiff's tables, which GDAL too fills in when it completes a file. */
+typedef struct {
+    TIFF *tiff;
+    bool tiled;
+    uint32_t block;
+    uint64_t *offset, *size;
+} Entry;
+
+static bool find_entry(const TiffImage *image, TIFF *tiff, uint32_t block, Entry *entry)
+{
+    const bool tiled = image->tiled;
+    uint64_t *offsets = NULL;
+    uint64_t *sizes = NULL;
+    libtiff.GetField(tiff, tiled ? TAG_TILE_OFFSETS : TAG_STRIP_OFFSETS, &offsets);
+    libtiff.GetField(tiff, tiled ? TAG_TILE_SIZES : TAG_STRIP_SIZES, &sizes);
+    if (!offsets || !sizes) {
+        gdal.CPLError(CE_Failure, CPLE_AppDefined, "The TIFF file has no table of blocks");
+        return false;
+    }
+    *entry = (Entry){tiff, tiled, block, offsets + block, sizes + block};
+    return true;
+}
+
+/* libtiff writes over the entry's place if the data fits there, and otherwise appends. */
+static bool write_entry(const Entry *entry, void *data, size_t size)
+{
+    libtiff.SetWriteOffset(entry->tiff, 0);
+    return (entry->tiled ? libtiff.WriteRawTile : libtiff.WriteRawStrip)(
+               entry->tiff, entry->block, data, (ssize_t)size) == (ssize_t)size;
+}
+
+bool tiff_image_store(const TiffImage *image, uint32_t block, void *data, size_t size, size_t frame)
+{
+    Entry entry;
+    const Access access = access_begin(image->dataset);
+    bool stored = find_entry(image, access.tiff, block, &entry);
+    if (stored && *entry.size == 0 && size > GDAL_WRITE_BUFFER_BYTES) {
+        /* A place at the end of the file is written in one call, past GDAL's buffer. It is a byte
+         * too large, so that libtiff sees the table change. */
+        *entry.offset = libtiff.GetSizeProc(access.tiff)(libtiff.Clientdata(access.tiff));
+        *entry.size = size + 1;
+    }
+    stored = stored && write_entry(&entry, data, size);
+    if (stored) {
+        *entry.offset += frame;
+        *entry.size -= 2 * frame;
+    }
+    access_end(access);
+    return stored;
+}
+
+bool tiff_image_patch(const TiffImage *image, uint32_t block, size_t at, void *data, size_t size)
+{
+    Entry entry;
+    const Access access = access_begin(image->dataset);
+    bool patched = find_entry(image, access.tiff, block, &entry);
+    if (patched) {
+        const BlockPlace place = {*entry.offset, *entry.size};
+        *entry.offset += at;
+        *entry.size = size;
+        patched = write_entry(&entry, data, size);
+        *entry.offset = place.offset;
+        *entry.size = place.size;
+    }
+    access_end(access);
+    return patched;
+}

@@ -1,0 +1,75 @@
+/* One image of a GeoTIFF that GDAL has open, reached below GDAL's block cache.
+ *
+ * Everything goes through GDAL's own handle of the file, so it does not matter what has happened to
+ * the file's name. Only tiff_image_read() may be called on a lane.
+ */
+#pragma once
+
+#include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/tiff/codec.h"
+
+typedef struct {
+    GDALDatasetH dataset;
+    BlockFormat format;
+    Tiling blocks; /* of one plane */
+    bool tiled;
+    int bands, planes;
+    PixelType type;
+    VSILFILE *file;
+    int descriptor; /* -1 for /vsimem */
+} TiffImage;
+
+/* False unless `band` is a band of a GeoTIFF in a local file or in /vsimem, with samples stored
+ * as they are and a compression that a Codec knows. */
+bool tiff_image_of(GDALRasterBandH band, TiffImage *image);
+
+/* The same for a mask of one bit to a pixel. */
+bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image);
+
+/* Makes GDAL write and forget what it holds of the image. False if that raised an error. */
+bool tiff_image_flush(const TiffImage *image);
+
+/* What a pixel of a block that is not in the file reads as, for free(). NULL if not known. */
+char *tiff_image_blank_pixel(const TiffImage *image);
+
+/* How many rows the block at `window` stores: tiles are padded, the last strip is not. */
+static inline int tiff_image_stored_rows(const TiffImage *image, Window window)
+{
+    return image->tiled ? image->format.height : window.height;
+}
+
+typedef struct {
+    uint64_t offset, size; /* the size is 0 if the block is not in the file */
+} BlockPlace;
+
+/* Blocks are numbered row by row, and plane after plane. */
+bool tiff_image_locate(const TiffImage *image, uint32_t block, BlockPlace *place);
+
+/* On the calling thread, `lane` is NULL. */
+bool tiff_image_read(const TiffImage *image, Lane *lane, uint64_t offset, size_t size, void *data);
+
+/* Whether the file promises an order of blocks that a careless write would break, as COGs do. */
+bool tiff_image_has_layout(const TiffImage *image);
+
+/* Call once, before any of the functions below. They raise GDAL's errors. */
+bool tiff_image_begin_writing(const TiffImage *image);
+
+/* Stores an encoded block. The first and last `frame` bytes go to the file but are not counted. */
+bool tiff_image_store(const TiffImage *image, uint32_t block, void *data, size_t size,
+                      size_t frame);
+
+/* Overwrites part of a stored block. */
+bool tiff_image_patch(const TiffImage *image, uint32_t block, size_t at, void *data, size_t size);
+
+/* ---- For the hooks ---- */
+
+extern int (*stock_file_seek)(VSILFILE *, vsi_l_offset, int);
+int tiff_on_file_seek(VSILFILE *file, vsi_l_offset offset, int whence);
+
+/* Shows the options of a GeoTIFF about to be created. */
+void tiff_on_creation(char **options);
+
+/* Whether any file was created with options that change pixels on their way to libtiff, which an
+ * open dataset does not reveal. */
+bool tiff_writes_may_be_altered(void);
