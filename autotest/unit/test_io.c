@@ -6,6 +6,7 @@
 
 #include "gdalplugin/gdal/feature.h"
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/cached_blocks.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/sink.h"
 #include "gdalplugin/io/source.h"
@@ -337,6 +338,47 @@ static void test_updates_change_exactly_the_units_done(void **state)
     }
 }
 
+/* A small cache makes GDAL write some of the blocks early. */
+static void test_mosaics_are_encoded_once(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 40; round++) {
+        Shape shape = any_shape();
+        const File from = create("", &shape);
+        paint(&from, &shape);
+        const bool is_cramped = below(3) == 0;
+        choose_layout(&shape, !is_cramped);
+        File want = create("want.tif", &shape);
+        File got = create("got.tif", &shape);
+        ((void (*)(GIntBig))gdal_symbol("GDALSetCacheMax64"))(is_cramped ? 200000 : 100000000);
+        for (int piece = 0; piece < 4; piece++) {
+            Window area = any_area(&shape);
+            area = (Window){area.x + 1, area.y + 1, area.width - 1, area.height - 1};
+            if (window_is_empty(area))
+                continue;
+            const HostBuffer pixels = read_all(&from, area, shape.type);
+            assert_true(band_io(GF_Write, want.bands, &pixels));
+            free(pixels.data);
+            Job job;
+            begin_job(&job, 0);
+            Copy copy = {source_open(&job, from.bands, from.count, shape.type, area),
+                         sink_open_unfinished(&job, got.bands, got.count, shape.type, area),
+                         tiling_make(area, INT32_MAX, INT32_MAX), false, -1};
+            assert_int_equal(run_copy(&job, &copy, NULL), RUN_DONE);
+        }
+        assert_true(cached_blocks_write(got.dataset));
+        want = reopen(want, "want.tif", 0);
+        got = reopen(got, "got.tif", 0);
+        const Window all = band_extent(want.bands[0]);
+        assert_same(read_all(&want, all, shape.type), read_all(&got, all, shape.type),
+                    shape.options);
+        assert_true(is_cramped || size_of("got.tif") < size_of("want.tif") / 100 * 101 + 100);
+        gdal.GDALClose(from.dataset);
+        gdal.GDALClose(want.dataset);
+        gdal.GDALClose(got.dataset);
+    }
+}
+
 static void test_blocks_past_four_gibibytes(void **state)
 {
     (void)state;
@@ -438,6 +480,7 @@ int main(void)
         cmocka_unit_test(test_any_file_reads_as_gdal_reads_it),
         cmocka_unit_test(test_new_files_hold_what_gdal_would_write),
         cmocka_unit_test(test_updates_change_exactly_the_units_done),
+        cmocka_unit_test(test_mosaics_are_encoded_once),
         cmocka_unit_test(test_blocks_past_four_gibibytes),
         cmocka_unit_test(test_what_is_read_ahead_is_decoded_once),
     };

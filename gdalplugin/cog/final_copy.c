@@ -1,9 +1,8 @@
 #include "gdalplugin/cog/final_copy.h"
 
-#include "gdalplugin/cog/level.h"
 #include "gdalplugin/cog/setting.h"
 #include "gdalplugin/gdal/errors.h"
-#include "gdalplugin/support/system.h"
+#include "gdalplugin/io/block_copy.h"
 
 typedef struct {
     const CreateCopy *call;
@@ -60,7 +59,8 @@ static bool fits(const Layer *layer)
            block_format_can_encode(&layer->image.format);
 }
 
-static bool plan_mask(const FinalCopy *copy, const OverviewFiles *files, int index, Level *level)
+static bool plan_mask(const FinalCopy *copy, const OverviewFiles *files, int index,
+                      BlockCopy *level)
 {
     GDALRasterBandH target = band_at(copy->destination, 1, index);
     GDALRasterBandH source = level->pixels.bands[0];
@@ -79,10 +79,12 @@ static bool plan_mask(const FinalCopy *copy, const OverviewFiles *files, int ind
            level->mask.image.bands == 1 && fits(&level->mask);
 }
 
-static bool plan_level(const FinalCopy *copy, const OverviewFiles *files, int index, Level *level)
+static bool plan_level(const FinalCopy *copy, const OverviewFiles *files, int index,
+                       BlockCopy *level)
 {
     Layer *pixels = &level->pixels;
-    level->sparse = list_flag(copy->call->options, "SPARSE_OK", false);
+    level->framed = true;
+    level->skips_blanks = list_flag(copy->call->options, "SPARSE_OK", false);
     if (!tiff_image_of(band_at(copy->destination, 1, index), &pixels->image))
         return false;
     pixels->bands = calloc((size_t)pixels->image.bands, sizeof *pixels->bands);
@@ -91,21 +93,14 @@ static bool plan_level(const FinalCopy *copy, const OverviewFiles *files, int in
     return pixels->bands && fits(pixels) && plan_mask(copy, files, index, level);
 }
 
-/* Asking also waits for GDAL's threads, if the user gave it some. */
-static bool has_first_block(const Level *level, const Layer *layer)
+static bool has_first_block(const BlockCopy *level, const Layer *layer)
 {
-    return !layer->bands ||
-           gdal.GDALGetMetadataItem(gdal.GDALGetRasterBand(layer->image.dataset, 1),
-                                    "BLOCK_OFFSET_0_0", "TIFF") ||
-           level->sparse;
+    return !layer->bands || tiff_image_has_block(&layer->image, 0) || level->skips_blanks;
 }
 
-static RunResult write_levels(const FinalCopy *copy, const Level *levels, int count)
+static RunResult write_levels(const FinalCopy *copy, const BlockCopy *levels, int count)
 {
-    /* No kernel runs, so this is no job for the report. */
-    const int threads =
-        requested_threads(gdal.CSLFetchNameValue(copy->call->options, "NUM_THREADS"));
-    Job job = {.backend = &host_backend, .lanes = threads ? threads : usable_cores()};
+    const char *threads = gdal.CSLFetchNameValue(copy->call->options, "NUM_THREADS");
     double pixels = 0;
     for (int i = 0; i < count; i++)
         pixels += (double)window_pixels(levels[i].pixels.image.blocks.area);
@@ -117,7 +112,7 @@ static RunResult write_levels(const FinalCopy *copy, const Level *levels, int co
         plan.progress_scale = (double)window_pixels(levels[i].pixels.image.blocks.area) / pixels;
         if (i == 0)
             plan.progress_scale = 1 - plan.progress_base;
-        result = level_write(&levels[i], &job, &plan);
+        result = block_copy_run(&levels[i], threads, &plan);
     }
     return result;
 }
@@ -125,7 +120,7 @@ static RunResult write_levels(const FinalCopy *copy, const Level *levels, int co
 static RunResult fill_destination(const FinalCopy *copy)
 {
     const int count = 1 + gdal.GDALGetOverviewCount(gdal.GDALGetRasterBand(copy->destination, 1));
-    Level *levels = calloc((size_t)count, sizeof *levels);
+    BlockCopy *levels = calloc((size_t)count, sizeof *levels);
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
     const OverviewFiles files = {open_named(copy->call->options, "@OVERVIEW_DATASET"),
@@ -136,7 +131,7 @@ static RunResult fill_destination(const FinalCopy *copy)
     error_trap_end(&trap);
 
     RunResult result = RUN_ABANDONED;
-    Level *smallest = possible ? &levels[count - 1] : NULL;
+    BlockCopy *smallest = possible ? &levels[count - 1] : NULL;
     if (smallest && has_first_block(smallest, &smallest->pixels) &&
         has_first_block(smallest, &smallest->mask)) {
         smallest->first_block = 1;

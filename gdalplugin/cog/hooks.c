@@ -11,6 +11,7 @@
 #include "gdalplugin/cog/setting.h"
 #include "gdalplugin/gdal/feature.h"
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/cached_blocks.h"
 #include "gdalplugin/io/reader.h"
 #include "gdalplugin/io/tiff/image.h"
 #include "gdalplugin/support/system.h"
@@ -34,6 +35,7 @@ static GDALDatasetH (*stock_create)(GDALDriverH, const char *, int, int, int, GD
 static GDALDatasetH (*stock_create_copy)(GDALDriverH, const char *, GDALDatasetH, int, char **,
                                          GDALProgressFunc, void *);
 static GDALDatasetH (*stock_translate)(const char *, GDALDatasetH, const void *, int *);
+static CPLErr (*stock_flush_cache)(GDALDatasetH); /* in GDAL 3.6 the result means nothing */
 static CPLErr (*stock_clone_info)(GDALDatasetH, GDALDatasetH, int);
 
 static bool is_driver(GDALDriverH driver, const char *name)
@@ -136,6 +138,13 @@ static CPLErr on_clone_info(GDALDatasetH dataset, GDALDatasetH source, int flags
     return stock_clone_info(dataset, source, flags);
 }
 
+static CPLErr on_flush_cache(GDALDatasetH dataset)
+{
+    const bool written = cached_blocks_write(dataset);
+    const CPLErr result = stock_flush_cache(dataset);
+    return written ? result : CE_Failure;
+}
+
 static GDALDatasetH copy_by_stock(const CreateCopy *call)
 {
     return stock_create_copy(call->driver, call->name, call->source, call->strict, call->options,
@@ -188,6 +197,7 @@ static Hook hooks[] = {
     HOOK("_ZN10GDALDriver6CreateEPKciii*", on_create, stock_create),
     HOOK("_ZN10GDALDriver10CreateCopyEPKc*", on_create_copy, stock_create_copy),
     HOOK("VSIFSeekL", tiff_on_file_seek, stock_file_seek),
+    OPTIONAL_HOOK("GDALFlushCache", on_flush_cache, stock_flush_cache),
     OPTIONAL_HOOK("GDALTranslate", on_translate, stock_translate),
     OPTIONAL_HOOK("_ZN14GDALPamDataset9CloneInfoEP11GDALDataseti", on_clone_info, stock_clone_info),
 };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/cached_blocks.h"
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/tiff/block_writer.h"
 #include "gdalplugin/support/system.h"
@@ -54,6 +55,8 @@ static Sink *open_bands(Job *job, const GDALRasterBandH *bands, int count, Pixel
     sink->in_memory = memory_bands_prepare(bands, count);
     if (!window_is_empty(area))
         sink->writer = block_writer_open(job, bands, count, area, unfinished);
+    if (unfinished && !sink->writer)
+        cached_blocks_note(bands[0], area);
     opened++;
     last_opened = gdal.GDALGetBandDataset(bands[0]);
     return sink;

@@ -21,7 +21,7 @@ Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType typ
 Sink *sink_open_buffer(Job *job, const HostBuffer *buffer, PixelType type);
 
 /* sink_open() for pixels that a later job may write again, as in a mosaic. Blocks of a compressed
- * file then stay in GDAL's cache, so that each is encoded once. */
+ * file then stay in GDAL's cache, so that each is encoded once: in the next GDALFlushCache(). */
 Sink *sink_open_unfinished(Job *job, const GDALRasterBandH *bands, int count, PixelType type,
                            Window area);
 

@@ -281,8 +281,9 @@ static bool covers_each_block(const TiffImage *image, const GDALRasterBandH *ban
 
 /* What a lossy codec makes of a tile's edge depends on the padding. In GDAL's cache that is zero or
  * nodata, according to how the tile was filled. */
-static bool padding_is_uncertain(const TiffImage *image, GDALRasterBandH band)
+static bool padding_is_uncertain(const TiffImage *image)
 {
+    GDALRasterBandH band = gdal.GDALGetRasterBand(image->dataset, 1);
     int has_nodata = 0;
     const bool may_differ = gdal.GDALGetRasterNoDataValue(band, &has_nodata) != 0 && has_nodata;
     const bool is_replaced =
@@ -290,12 +291,10 @@ static bool padding_is_uncertain(const TiffImage *image, GDALRasterBandH band)
     return image->tiled && block_format_may_lose(&image->format) && may_differ && !is_replaced;
 }
 
-static bool can_write(const TiffImage *image, const GDALRasterBandH *bands, int count,
-                      bool unfinished)
+bool image_takes_blocks(const TiffImage *image)
 {
     return gdal.GDALGetAccess(image->dataset) == GA_Update && !tiff_writes_may_be_altered() &&
-           covers_each_block(image, bands, count) && !padding_is_uncertain(image, bands[0]) &&
-           !(unfinished && block_format_is_compressed(&image->format));
+           !padding_is_uncertain(image) && !tiff_image_has_layout(image);
 }
 
 /* The file has one nodata value, whatever the bands were told. */
@@ -320,10 +319,10 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
 {
     TiffImage image;
     /* The flush completes a new file's directory, so the image is looked at again after it. */
-    if (!tiff_image_of(bands[0], &image) || !can_write(&image, bands, count, unfinished) ||
+    if (!tiff_image_of(bands[0], &image) || !covers_each_block(&image, bands, count) ||
+        (unfinished && block_format_is_compressed(&image.format)) || !image_takes_blocks(&image) ||
         !tiff_image_flush(&image) || !tiff_image_of(bands[0], &image) ||
-        tiff_image_has_layout(&image) || !block_format_can_encode(&image.format) ||
-        !tiff_image_begin_writing(&image))
+        !block_format_can_encode(&image.format) || !tiff_image_begin_writing(&image))
         return NULL;
     BlockWriter *writer = calloc(1, sizeof *writer);
     if (!writer)

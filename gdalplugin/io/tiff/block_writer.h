@@ -21,7 +21,10 @@ bool block_writer_write(BlockWriter *writer, Lane *lane, const HostBuffer *buffe
 /* Accepts NULL. */
 void block_writer_close(BlockWriter *writer);
 
-/* ---- Shared with the writer of COGs ---- */
+/* ---- Shared with the other writers of blocks ---- */
+
+/* Whether storing blocks past GDAL gives the file that GDAL would make. */
+bool image_takes_blocks(const TiffImage *image);
 
 /* A lane's own. Starts as zero. */
 typedef struct {

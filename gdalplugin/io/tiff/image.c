@@ -185,6 +185,14 @@ bool tiff_image_locate(const TiffImage *image, uint32_t block, BlockPlace *place
     return !failed[0] && !failed[1] && (place->offset || !place->size);
 }
 
+bool tiff_image_has_block(const TiffImage *image, int block)
+{
+    const int columns = image->blocks.columns;
+    char key[48];
+    (void)snprintf(key, sizeof key, "BLOCK_OFFSET_%d_%d", block % columns, block / columns);
+    return gdal.GDALGetMetadataItem(gdal.GDALGetRasterBand(image->dataset, 1), key, "TIFF") != NULL;
+}
+
 typedef struct {
     const TiffImage *image;
     uint64_t offset;
@@ -227,7 +235,7 @@ bool tiff_image_has_layout(const TiffImage *image)
 {
     static const char MARK[] = "GDAL_STRUCTURAL_METADATA";
     char start[16 + sizeof MARK];
-    return !tiff_image_read(image, NULL, 0, sizeof start, start) ||
+    return tiff_image_read(image, NULL, 0, sizeof start, start) &&
            memmem(start, sizeof start, MARK, sizeof MARK - 1) != NULL;
 }
 

@@ -46,6 +46,9 @@ typedef struct {
 /* Blocks are numbered row by row, and plane after plane. */
 bool tiff_image_locate(const TiffImage *image, uint32_t block, BlockPlace *place);
 
+/* For an image of one plane. Waits if GDAL's own threads are encoding the block. */
+bool tiff_image_has_block(const TiffImage *image, int block);
+
 /* On the calling thread, `lane` is NULL. */
 bool tiff_image_read(const TiffImage *image, Lane *lane, uint64_t offset, size_t size, void *data);
 

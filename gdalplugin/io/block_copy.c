@@ -1,0 +1,168 @@
+#include "gdalplugin/io/block_copy.h"
+
+#include "gdalplugin/io/reader.h"
+#include "gdalplugin/io/tiff/batch.h"
+#include "gdalplugin/io/tiff/block_writer.h"
+#include "gdalplugin/support/system.h"
+
+#define UNIT_BYTES MIB
+
+/* A framed block is preceded by its size, and followed by its last bytes once more. */
+enum { FRAME_BYTES = 4 };
+
+typedef struct {
+    const Layer *layer;
+    Reader *reader;
+    char *blank; /* set if blocks of this pixel are left out */
+    Encoder encoders[MAX_LANES];
+} LayerWriter;
+
+typedef struct {
+    const BlockCopy *copy;
+    LayerWriter layers[2];
+    int layer_count;
+    int blocks_per_unit;
+    BatchPool batches;
+} Copier;
+
+typedef struct {
+    const TiffImage *image;
+    uint32_t block;
+    size_t begin, size;
+} Piece;
+
+static bool write_batch(void *argument)
+{
+    const Batch *batch = argument;
+    const BlockCopy *copy = ((const Copier *)batch->pool->owner)->copy;
+    for (size_t at = 0; at < batch->pieces.size; at += sizeof(Piece)) {
+        const Piece *piece = (const Piece *)(batch->pieces.data + at);
+        if (copy->drop_from_cache)
+            copy->drop_from_cache(piece->image, (int)piece->block);
+        if (!tiff_image_store(piece->image, piece->block, batch->data.data + piece->begin,
+                              piece->size, copy->framed ? FRAME_BYTES : 0))
+            return false;
+    }
+    return true;
+}
+
+/* In place. A tile's width is a multiple of 8. */
+static void pack_bits(unsigned char *pixels, size_t count)
+{
+    for (size_t i = 0; i < count / 8; i++) {
+        unsigned bits = 0;
+        for (size_t bit = 0; bit < 8; bit++)
+            bits = bits << 1 | (pixels[8 * i + bit] != 0);
+        pixels[i] = (unsigned char)bits;
+    }
+}
+
+static bool encode_framed(Codec *codec, const BlockFormat *format, int rows, void *pixels,
+                          Bytes *output)
+{
+    const size_t begin = output->size;
+    if (!bytes_extend(output, FRAME_BYTES) || !codec_encode(codec, format, rows, pixels, output) ||
+        !bytes_extend(output, FRAME_BYTES))
+        return false;
+    char *end = output->data + output->size - FRAME_BYTES;
+    const uint32_t size = (uint32_t)(end - (output->data + begin + FRAME_BYTES));
+    memcpy(output->data + begin, &size, FRAME_BYTES);
+    memcpy(end, end - FRAME_BYTES, FRAME_BYTES);
+    return size >= FRAME_BYTES;
+}
+
+static bool pack_block(LayerWriter *layer, Lane *lane, int number, bool framed, Batch *batch)
+{
+    const TiffImage *image = &layer->layer->image;
+    const BlockFormat *format = &image->format;
+    Encoder *encoder = &layer->encoders[lane_index(lane)];
+    const Window filled = tiling_tile(&image->blocks, number);
+    HostBuffer block = host_buffer_packed(
+        NULL, (Window){filled.x, filled.y, format->width, tiff_image_stored_rows(image, filled)},
+        image->bands, image->type);
+    block.data = bytes_reuse(&encoder->pixels, host_buffer_bytes(&block));
+    HostBuffer inside = block;
+    inside.area = filled;
+    if (!block.data ||
+        !(layer->reader ? reader_read(layer->reader, lane, &inside)
+                        : band_io_on_caller(lane, GF_Read, layer->layer->bands, &inside)))
+        return false;
+    if (layer->blank && host_buffer_is_all(&block, filled, layer->blank))
+        return true;
+    block_pad(image, &block, filled);
+    if (format->bits == 1)
+        pack_bits(block.data, window_pixels(block.area));
+
+    Piece piece = {image, (uint32_t)number, batch->data.size, 0};
+    if (!(framed ? encode_framed : codec_encode)(&encoder->codec, format, block.area.height,
+                                                 block.data, &batch->data))
+        return false;
+    piece.size = batch->data.size - piece.begin;
+    return bytes_append(&batch->pieces, &piece, sizeof piece);
+}
+
+static bool compute_unit(void *context, Lane *lane, int unit)
+{
+    Copier *writer = context;
+    const BlockCopy *copy = writer->copy;
+    const int first = copy->first_block + unit * writer->blocks_per_unit;
+    const int end =
+        min_int(first + writer->blocks_per_unit, tiling_count(&copy->pixels.image.blocks));
+    Batch *batch = batch_take(&writer->batches);
+    bool packed = batch != NULL;
+    for (int block = first; block < end; block++)
+        for (int i = 0; packed && i < writer->layer_count && (!copy->wanted || copy->wanted[block]);
+             i++)
+            packed = pack_block(&writer->layers[i], lane, block, copy->framed, batch);
+    return batch_submit(batch, packed, lane, write_batch);
+}
+
+static bool open_layer(LayerWriter *writer, const Layer *layer, Job *job, const BlockCopy *copy)
+{
+    const TiffImage *image = &layer->image;
+    writer->layer = layer;
+    /* A Reader would begin by flushing the cache. */
+    if (!copy->drop_from_cache)
+        writer->reader =
+            reader_open(job, &(BandSet){layer->bands, image->bands, NULL}, &image->blocks);
+    writer->blank = copy->skips_blanks ? tiff_image_blank_pixel(image) : NULL;
+    return (writer->blank || !copy->skips_blanks) && tiff_image_begin_writing(image);
+}
+
+static void close_layer(LayerWriter *writer)
+{
+    reader_close(writer->reader);
+    free(writer->blank);
+    encoders_close(writer->encoders);
+}
+
+RunResult block_copy_run(const BlockCopy *copy, const char *threads, const Plan *progress)
+{
+    /* It has no line in the report. */
+    const int requested = requested_threads(threads);
+    Job job = {.backend = &host_backend, .lanes = requested ? requested : usable_cores()};
+    Copier *writer = calloc(1, sizeof *writer);
+    if (!writer)
+        return RUN_ABANDONED;
+    const TiffImage *image = &copy->pixels.image;
+    const size_t block_bytes = block_row_bytes(&image->format) * (size_t)image->format.height;
+    writer->copy = copy;
+    writer->layer_count = copy->mask.bands ? 2 : 1;
+    writer->blocks_per_unit = max_int(1, (int)(UNIT_BYTES / block_bytes));
+    writer->batches = batch_pool_make(writer);
+    const bool ready =
+        open_layer(&writer->layers[0], &copy->pixels, &job, copy) &&
+        (!copy->mask.bands || open_layer(&writer->layers[1], &copy->mask, &job, copy));
+
+    const int blocks = tiling_count(&image->blocks) - copy->first_block;
+    Plan plan = *progress;
+    plan.unit_count = (blocks + writer->blocks_per_unit - 1) / writer->blocks_per_unit;
+    plan.context = writer;
+    plan.compute = compute_unit;
+    const RunResult result = ready ? pipeline_run(&job, &plan) : RUN_ABANDONED;
+    for (int i = 0; i < writer->layer_count; i++)
+        close_layer(&writer->layers[i]);
+    batch_pool_free(&writer->batches);
+    free(writer);
+    return result;
+}
