@@ -330,10 +330,9 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
     writer->batches = batch_pool_make(writer);
     writer->bands = band_list_copy(bands, count);
     writer->reader = block_reader_open(job, &image, bands, count, area);
-    if (writer->reader)
-        writer->outdated =
-            calloc((size_t)block_part_count(writer->reader, area) + 1, sizeof *writer->outdated);
-    if (!writer->bands || !writer->outdated) {
+    const int slots = writer->reader ? block_part_count(writer->reader, area) : 0;
+    writer->outdated = calloc((size_t)slots + 1, sizeof *writer->outdated);
+    if (!writer->bands || !writer->reader || !writer->outdated) {
         block_writer_close(writer);
         return NULL;
     }
