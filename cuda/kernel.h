@@ -64,6 +64,27 @@ MATH_FN void raise_flags(unsigned *flags, unsigned bits)
 #endif
 }
 
+MATH_FN void add_to(double *sum, double value)
+{
+#ifdef __CUDACC__
+    atomicAdd(sum, value);
+#else
+    *sum += value;
+#endif
+}
+
+/* `list` holds a count, then up to `capacity` items in no set order. The count goes on past that. */
+MATH_FN void append_to_list(int *list, int capacity, int item)
+{
+#ifdef __CUDACC__
+    const int place = atomicAdd(list, 1);
+#else
+    const int place = (*list)++;
+#endif
+    if (place < capacity)
+        list[1 + place] = item;
+}
+
 #ifdef __CUDACC__
 
 #define DECLARE_KERNEL(name)

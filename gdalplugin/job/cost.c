@@ -7,8 +7,6 @@
 
 /* Starting and stopping CUDA, with a margin for the error in a planner's estimate. */
 #define START_SECONDS 0.5
-/* Threads, launches and waits of the smallest job. */
-#define JOB_SECONDS 0.001
 /* A transfer, with the extra copy through pinned memory. */
 #define BYTES_PER_SECOND 5e9
 /* The share of a card's peak rate that the kernels reach. */
@@ -20,7 +18,7 @@
 bool gpu_pays(const Estimate *estimate)
 {
     static _Atomic uint64_t missed_microseconds;
-    const double gpu_seconds = JOB_SECONDS + estimate->extra_seconds +
+    const double gpu_seconds = SMALLEST_JOB_SECONDS + estimate->extra_seconds +
                                estimate->bytes / BYTES_PER_SECOND +
                                estimate->double_ops / (cuda_double_rate() * KERNEL_EFFICIENCY);
     const double gain = estimate->stock_seconds - gpu_seconds;

@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+/* Threads, launches and waits. gpu_pays() counts it once. */
+#define SMALLEST_JOB_SECONDS 0.001
+
 /* A planner's estimate for the whole of what the user asked, even if GDAL asks in pieces. */
 typedef struct {
     double stock_seconds; /* what stock spends resampling, with the threads it was given */

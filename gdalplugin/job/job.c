@@ -21,7 +21,7 @@ struct KeptBlock {
 
 static _Atomic int running_jobs;
 static _Thread_local bool on_lane_thread;
-static pthread_mutex_t counters_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t notes_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void job_enter_lane_thread(void)
 {
@@ -39,19 +39,21 @@ void job_begin(Job *job, Operation operation)
 
 Choice job_decline(Job *job, const char *format, ...)
 {
+    pthread_mutex_lock(&notes_lock);
     if (!job->reason[0]) {
         va_list arguments;
         va_start(arguments, format);
         (void)vsnprintf(job->reason, sizeof job->reason, format, arguments);
         va_end(arguments);
     }
+    pthread_mutex_unlock(&notes_lock);
     return CHOICE_STOCK;
 }
 
 static void forget_parents_jobs(void)
 {
     running_jobs = 0;
-    pthread_mutex_init(&counters_lock, NULL);
+    pthread_mutex_init(&notes_lock, NULL);
 }
 
 static void watch_for_fork(void)
@@ -128,7 +130,7 @@ void job_add_time(Job *job, Stage stage, double began)
 
 void job_count(Job *job, const char *key, uint64_t value)
 {
-    pthread_mutex_lock(&counters_lock);
+    pthread_mutex_lock(&notes_lock);
     for (int i = 0; i < MAX_JOB_COUNTERS; i++) {
         if (!job->counters[i].key || strcmp(job->counters[i].key, key) == 0) {
             job->counters[i].key = key;
@@ -136,7 +138,7 @@ void job_count(Job *job, const char *key, uint64_t value)
             break;
         }
     }
-    pthread_mutex_unlock(&counters_lock);
+    pthread_mutex_unlock(&notes_lock);
 }
 
 void job_verified(Job *job, uint64_t compared, uint64_t different)
@@ -173,6 +175,6 @@ void job_end(Job *job)
     job->kept = NULL;
     if (job->backend && --running_jobs <= 0)
         job->backend->trim();
-    if (!self_test_running())
+    if (!self_test_running() && !job->silent)
         report_job(job);
 }

@@ -52,6 +52,7 @@ typedef struct {
     const char *method; /* likewise */
     uint64_t pixels, stock_pixels;
     char reason[256];
+    bool silent; /* there was nothing to resample, so there is no line */
     _Atomic uint64_t bytes_up, bytes_down;
     _Atomic uint64_t nanoseconds[STAGE_COUNT]; /* summed over threads */
     struct {
@@ -66,7 +67,7 @@ typedef struct {
 
 void job_begin(Job *job, Operation operation);
 
-/* Notes why work goes to stock; the first reason stays. Returns CHOICE_STOCK. */
+/* Notes why work goes to stock; the first reason stays. Any thread may call it. Returns CHOICE_STOCK. */
 Choice job_decline(Job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Picks the back end by mode and cost. CUDA starts in the background. */

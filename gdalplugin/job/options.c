@@ -26,6 +26,8 @@ const char OPTIONS_XML[] =
     "description='Device number. By default processes spread over the visible devices'/>"
     "<Option name='GDAL_CUDA_MEMORY' type='string' default='1280MB' "
     "description='Cap on device memory, spelt like GDAL_CACHEMAX'/>"
+    "<Option name='GDAL_CUDA_FIT_COORDINATES' type='boolean' default='YES' "
+    "description='In large exact warps, fit coordinates to within 1e-7 pixel'/>"
     "<Option name='GDAL_CUDA_SELF_TEST' type='boolean' default='NO' "
     "description='Compare tiny jobs with stock first, as on an unknown GDAL release'/>"
     "</OptionList>";
@@ -50,11 +52,23 @@ static bool parse_mode(const char *text, Options *options)
     return false;
 }
 
+static bool parse_flag(const char *text, bool *flag)
+{
+    const bool yes = EQUAL(text, "YES") || EQUAL(text, "ON") || EQUAL(text, "TRUE") || EQUAL(text, "1");
+    if (!yes && gdal.CPLTestBoolean(text))
+        return false;
+    *flag = yes;
+    return true;
+}
+
 static bool parse_verify(const char *text, Options *options)
 {
-    options->verify =
-        EQUAL(text, "YES") || EQUAL(text, "ON") || EQUAL(text, "TRUE") || EQUAL(text, "1");
-    return options->verify || !gdal.CPLTestBoolean(text);
+    return parse_flag(text, &options->verify);
+}
+
+static bool parse_fit(const char *text, Options *options)
+{
+    return parse_flag(text, &options->fits_coordinates);
 }
 
 static bool parse_device(const char *text, Options *options)
@@ -125,10 +139,11 @@ Options options_read(void)
     static Option known[] = {
         {"GDAL_CUDA_MODE", "auto, off, gpu or host", parse_mode, 0},
         {"GDAL_CUDA_VERIFY", "YES or NO", parse_verify, 0},
+        {"GDAL_CUDA_FIT_COORDINATES", "YES or NO", parse_fit, 0},
         {"GDAL_CUDA_DEVICE", "a device number, counted from 0", parse_device, 0},
         {"GDAL_CUDA_MEMORY", "a size such as 512, 512MB, 2GB or 10%", parse_memory, 0},
     };
-    Options options = {MODE_AUTO, false, ANY_DEVICE, DEFAULT_MEMORY};
+    Options options = {MODE_AUTO, false, true, ANY_DEVICE, DEFAULT_MEMORY};
     for (int i = 0; i < COUNT_OF(known); i++)
         read_option(&known[i], &options);
     return options;

@@ -11,6 +11,7 @@ enum { ANY_DEVICE = -1 };
 typedef struct {
     Mode mode;
     bool verify;
+    bool fits_coordinates;
     int device;
     size_t memory; /* the cap on back-end memory, in bytes */
 } Options;

@@ -19,19 +19,27 @@ void self_test_record(bool identical)
     outcome = identical && outcome != FAILED ? PASSED : FAILED;
 }
 
+bool agrees_with_stock(void (*exercise)(int kind), int kind)
+{
+    const bool was_running = running;
+    const int outer_outcome = outcome;
+    ErrorTrap trap;
+    error_trap_begin(&trap, NULL);
+    running = true;
+    outcome = UNTESTED;
+    exercise(kind);
+    const bool agrees = outcome == PASSED;
+    running = was_running;
+    outcome = outer_outcome;
+    error_trap_end(&trap);
+    return agrees;
+}
+
 bool self_test_passes(SelfTestVerdict *verdict, void (*exercise)(int kind), int kind)
 {
     if (running || !gdal_needs_self_test())
         return true;
-    if (*verdict == UNTESTED) {
-        ErrorTrap trap;
-        error_trap_begin(&trap, NULL);
-        running = true;
-        outcome = UNTESTED;
-        exercise(kind);
-        running = false;
-        error_trap_end(&trap);
-        *verdict = outcome == PASSED ? PASSED : FAILED;
-    }
+    if (*verdict == UNTESTED)
+        *verdict = agrees_with_stock(exercise, kind) ? PASSED : FAILED;
     return *verdict == PASSED;
 }

@@ -14,6 +14,9 @@ typedef _Atomic int SelfTestVerdict;
  * values were compared and none differed. */
 bool self_test_passes(SelfTestVerdict *verdict, void (*exercise)(int kind), int kind);
 
+/* Runs `exercise` in that way on any release, each time it is called. */
+bool agrees_with_stock(void (*exercise)(int kind), int kind);
+
 /* For job.c: whether this thread is inside `exercise`, and the tally of what it compared. */
 bool self_test_running(void);
 void self_test_record(bool identical);

@@ -46,6 +46,11 @@ bool lane_ok(const Lane *lane)
     return !lane->failure[0];
 }
 
+const char *lane_failure(const Lane *lane)
+{
+    return lane->failure;
+}
+
 bool lane_fail(Lane *lane, const char *format, ...)
 {
     if (lane_ok(lane)) {

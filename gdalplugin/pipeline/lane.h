@@ -17,6 +17,9 @@ int lane_index(const Lane *lane);
 
 bool lane_ok(const Lane *lane);
 
+/* Why the lane failed. */
+const char *lane_failure(const Lane *lane);
+
 /* Fails the lane, with a reason for the report. Returns false. */
 bool lane_fail(Lane *lane, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -87,3 +87,17 @@ int tiling_index(const Tiling *tiling, int x, int y)
     return (y / tiling->tile_height - tiling->area.y / tiling->tile_height) * tiling->columns +
            x / tiling->tile_width - tiling->area.x / tiling->tile_width;
 }
+
+void window_halve(Window window, Window halves[2])
+{
+    halves[0] = halves[1] = window;
+    if (window.width >= window.height) {
+        halves[0].width /= 2;
+        halves[1].x += halves[0].width;
+        halves[1].width -= halves[0].width;
+    } else {
+        halves[0].height /= 2;
+        halves[1].y += halves[0].height;
+        halves[1].height -= halves[0].height;
+    }
+}

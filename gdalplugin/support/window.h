@@ -28,6 +28,9 @@ Window window_intersection(Window a, Window b);
 /* The smallest window that holds both; an empty one adds nothing. */
 Window window_union(Window a, Window b);
 
+/* Cuts the longer side in two. */
+void window_halve(Window window, Window halves[2]);
+
 /* Tiles counted from the image's origin, so that they align with its blocks, clipped to `area`. */
 typedef struct {
     Window area;

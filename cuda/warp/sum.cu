@@ -1,0 +1,117 @@
+/* `sum` works forwards: each source pixel shares its value among the output pixels under it. */
+#include "cuda/warp/output.h"
+#include "cuda/warp/quad.h"
+
+/* Without a density plane, the weights only tell that something arrived. */
+MATH_FN void add_weight(const WarpSource *source, double *sums, double weight, double density)
+{
+    if (source->density) {
+        add_to(&sums[0], weight);
+        add_to(&sums[1], density * weight);
+    } else {
+        sums[0] = sums[1] = 1;
+    }
+}
+
+MATH_FN void share_out(const SumArgs *args, int pixel, int x, int y, double weight)
+{
+    const WarpArgs *warp = &args->warp;
+    const WarpSource *source = &warp->source;
+    const int channels = warp->bands * parts_of(source->raster.type);
+    double *sums = args->sums + piece_index(warp, x, y) * sums_per_pixel(channels);
+    add_weight(source, sums, weight, source->density ? source->density[pixel] : 1);
+    for (int number = 0; number < channels; number++) {
+        const Channel channel = channel_of(warp, source->raster.type, number);
+        const Sample tap = masked_tap(source, &channel, pixel);
+        double *own = sums + sums_per_pixel(number);
+        if (tap.density > LEAST_BAND_DENSITY) {
+            add_to(&own[0], tap.value * weight);
+            add_weight(source, own + 1, weight, tap.density);
+        }
+    }
+}
+
+MATH_FN double overlap_along(double a, double b, int pixel)
+{
+    return fmin(fmax(a, b), pixel + 1.0) - fmax(fmin(a, b), pixel);
+}
+
+MATH_FN double least_of(const double values[4])
+{
+    return fmin(fmin(values[0], values[1]), fmin(values[2], values[3]));
+}
+
+MATH_FN double greatest_of(const double values[4])
+{
+    return fmax(fmax(values[0], values[1]), fmax(values[2], values[3]));
+}
+
+MATH_FN void spread(const SumArgs *args, const Quad *quad)
+{
+    const Window *piece = &args->warp.piece;
+    const int left = piece->x - args->chunk.x;
+    const int top = piece->y - args->chunk.y;
+    const double first_x = fmax(floor(least_of(quad->x)), left);
+    const double first_y = fmax(floor(least_of(quad->y)), top);
+    const double end_x = fmin(ceil(greatest_of(quad->x)), left + piece->width);
+    const double end_y = fmin(ceil(greatest_of(quad->y)), top + piece->height);
+    if (!(first_x < end_x && first_y < end_y) ||
+        (!args->upright && (sides_meet(quad, 0, 1, 2, 3) || sides_meet(quad, 1, 2, 0, 3))))
+        return;
+    const double area = args->upright ? fabs(quad->x[2] - quad->x[0]) * fabs(quad->y[2] - quad->y[0])
+                        : quad->area != 0 ? quad->area
+                                          : quad_area(quad);
+    const int pixel = source_pixel(&args->warp.source, quad->i, quad->j);
+    for (int y = (int)first_y; y < (int)end_y; y++) {
+        for (int x = (int)first_x; x < (int)end_x; x++) {
+            const double overlap = args->upright ? overlap_along(quad->x[0], quad->x[2], x) *
+                                                       overlap_along(quad->y[0], quad->y[2], y)
+                                                 : overlap_area(quad, x, y);
+            if (overlap / area > 0)
+                share_out(args, pixel, x - left, y - top, overlap / area);
+        }
+    }
+}
+
+MATH_FN void spread_at(const SumArgs *args, int x, int y)
+{
+    const WarpSource *source = &args->warp.source;
+    Quad quad;
+    if (args->quads) {
+        quad = args->quads[x];
+    } else {
+        const int i = args->strip.x + x;
+        const int j = args->strip.y + y;
+        const int pixel = source_pixel(source, i, j);
+        if ((source->valid && !passes(source, pixel, false)) ||
+            (source->density && !passes(source, pixel, true)) ||
+            !quad_of(&args->warp.coordinates, &source->window, &args->chunk, i, j, &quad))
+            return;
+        if (is_cut(args, &quad)) {
+            append_to_list(args->cut, args->capacity, y * args->strip.width + x);
+            return;
+        }
+    }
+    spread(args, &quad);
+}
+
+MATH_FN void store_at(const SumArgs *args, int x, int y)
+{
+    const WarpArgs *warp = &args->warp;
+    const PixelType type = warp->destination.raster.type;
+    const int channels = warp->bands * parts_of(type);
+    const double *sums = args->sums + piece_index(warp, x, y) * sums_per_pixel(channels);
+    Output output = output_begin(warp, x, y);
+    for (int number = 0; number < channels; number++) {
+        const double *own = sums + sums_per_pixel(number);
+        if (own[1] > 0) {
+            const Channel channel = channel_of(warp, type, number);
+            const Sample sample = {own[0], own[2] / own[1]};
+            output_put(warp, &output, &channel, sample, 0);
+        }
+    }
+    output_end(warp, type, &output, sums[1] / sums[0]);
+}
+
+DEFINE_KERNEL(warp_sum_spread, SumArgs, spread_at(args, x, y))
+DEFINE_KERNEL(warp_sum_store, SumArgs, store_at(args, x, y))

@@ -1,0 +1,10 @@
+/* Whether a transformer is free of kinks and seams that a check at a few points could miss. */
+#pragma once
+
+#include "gdalplugin/coordinates/transformer.h"
+
+/* May take tens of milliseconds, since it asks PROJ's database. */
+bool transformer_is_smooth(const Transformer *transformer);
+
+/* Whether each step of a PROJ string is known to be smooth, so no grid or interruption. */
+bool proj_string_is_smooth(const char *text);
