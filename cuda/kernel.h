@@ -73,7 +73,8 @@ MATH_FN void add_to(double *sum, double value)
 #endif
 }
 
-/* `list` holds a count, then up to `capacity` items in no set order. The count goes on past that. */
+/* `list` holds a count, then up to `capacity` items in no set order. The count goes on past that.
+ */
 MATH_FN void append_to_list(int *list, int capacity, int item)
 {
 #ifdef __CUDACC__

@@ -16,7 +16,8 @@ MATH_FN bool weighted_mean(const WarpArgs *args, const Channel *channel, const B
         if (running && !(weight > 0))
             continue;
         total += weight;
-        sum += running ? weight / total * (value - sum) : (squares ? value * value : value) * weight;
+        sum +=
+            running ? weight / total * (value - sum) : (squares ? value * value : value) * weight;
     }
     *result = running ? sum : squares ? sqrt(sum / total) : sum / total;
     return total > 0;

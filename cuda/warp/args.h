@@ -39,8 +39,8 @@ typedef struct {
     bool area_skips_outside;   /* a box that misses the window gives nothing */
     bool running_mean;
     bool mode_weighted;
-    bool mode_native;          /* wide types are not compared as floats */
-    bool sum_cuts_only_jumps;  /* only a wide source pixel can count as cut by a discontinuity */
+    bool mode_native;         /* wide types are not compared as floats */
+    bool sum_cuts_only_jumps; /* only a wide source pixel can count as cut by a discontinuity */
 } WarpRules;
 
 /* The first two are in the form that matches_nodata() takes. */
@@ -87,7 +87,7 @@ typedef struct {
 } Tally;
 
 enum {
-    LOCAL_TAPS = 32,  /* per axis; longer filters keep their weights in `scratch` */
+    LOCAL_TAPS = 32, /* per axis; longer filters keep their weights in `scratch` */
     LOCAL_TALLIES = 32,
 };
 

@@ -24,8 +24,8 @@ MATH_FN void cubic_block(const WarpSource *source, const Site *site, CubicBlock 
 {
     block->i = (int)(site->u - 0.5);
     block->j = (int)(site->v - 0.5);
-    block->inside =
-        in_window(source, block->i - 1, block->j - 1) && in_window(source, block->i + 2, block->j + 2);
+    block->inside = in_window(source, block->i - 1, block->j - 1) &&
+                    in_window(source, block->i + 2, block->j + 2);
     block->corner = source_pixel(source, block->i - 1, block->j - 1);
     const double dx = site->u - 0.5 - block->i;
     block->dy = site->v - 0.5 - block->j;
@@ -50,7 +50,8 @@ MATH_FN bool cubic_rows(const WarpSource *source, const Channel *channel, const 
         double values[4];
         UNROLL
         for (int k = 0; k < 4; k++) {
-            values[k] = tap_value(source, channel, block->corner + l * source->raster.window.width + k);
+            values[k] =
+                tap_value(source, channel, block->corner + l * source->raster.window.width + k);
             rejected |= by_value && source->taps_check_nodata &&
                         matches_nodata(channel->type, values[k], channel->nodata);
         }

@@ -122,8 +122,10 @@ MATH_FN void filter_at(const WarpArgs *args, PixelType type, int x, int y)
     if (!locate(args, x, y, &site))
         return;
     const int skipped = args->unmasked_path || args->method != WARP_BILINEAR;
-    Taps across = taps_around(site.u, skipped - axes[0].radius, axes[0].radius, source->window.width);
-    Taps down = taps_around(site.v, skipped - axes[1].radius, axes[1].radius, source->window.height);
+    Taps across =
+        taps_around(site.u, skipped - axes[0].radius, axes[0].radius, source->window.width);
+    Taps down =
+        taps_around(site.v, skipped - axes[1].radius, axes[1].radius, source->window.height);
     double local[2 * LOCAL_TAPS];
     place_weights(args, x, y, local, &across, &down);
     weigh(args, &axes[0], &across);

@@ -20,8 +20,9 @@ MATH_FN int tap_count(const Taps *taps)
 MATH_FN Taps taps_around(double position, int first, int radius, int size)
 {
     const int base = (int)floor(position - 0.5);
-    const Taps taps = {base, max_int(first, -base), min_int(radius, size - 1 - base),
-                       position - 0.5 - base, NULL, 0};
+    const Taps taps = {
+        base, max_int(first, -base), min_int(radius, size - 1 - base), position - 0.5 - base, NULL,
+        0};
     return taps;
 }
 

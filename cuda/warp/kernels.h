@@ -121,8 +121,8 @@ typedef struct {
     WarpArgs warp; /* its coordinates are the corners of a strip of source pixels */
     Window chunk;
     Window strip;
-    bool upright; /* the quads are rectangles along the axes */
-    double *sums; /* for each output pixel, sums_per_pixel() values */
+    bool upright;      /* the quads are rectangles along the axes */
+    double *sums;      /* for each output pixel, sums_per_pixel() values */
     const Quad *quads; /* if set, these are spread instead of the strip */
     int capacity;
     int *cut; /* the count, then indices into the strip of pixels that a discontinuity cuts */

@@ -50,7 +50,8 @@ MATH_FN uint64_t key_of(const WarpArgs *args, const Channel *channel, int pixel,
 {
     uint64_t key;
     if (keeps_all_64_bits(args, channel->type)) {
-        key = ((const uint64_t *)args->source.raster.samples)[pixel * channel->stride + channel->band];
+        key = ((const uint64_t *)
+                   args->source.raster.samples)[pixel * channel->stride + channel->band];
         return channel->type == PIXEL_I64 ? key ^ 1ULL << 63 : key;
     }
     value = isnan(value) ? (double)NAN : value + 0.0;
@@ -76,7 +77,8 @@ MATH_FN Leader find_mode(const WarpArgs *args, const Channel *channel, const Box
         table->tallies[i].used = false;
     Cell cell = before_first_cell(box);
     while (next_cell(&args->source, channel, box, &cell)) {
-        const double value = binned || args->rules.mode_native ? cell.tap.value : (float)cell.tap.value;
+        const double value =
+            binned || args->rules.mode_native ? cell.tap.value : (float)cell.tap.value;
         const uint64_t key = key_of(args, channel, cell.pixel, value);
         Tally *tally = find_tally(table, key);
         if (!tally) {
@@ -91,8 +93,9 @@ MATH_FN Leader find_mode(const WarpArgs *args, const Channel *channel, const Box
         tally->weight = weight;
         tally->used = true;
         /* In GDAL's list a value cannot take the lead when it first appears. */
-        const bool ahead = weight > leader.weight ||
-                           (weight == leader.weight && wins_tie(args, channel->type, &leader, value, key));
+        const bool ahead =
+            weight > leader.weight ||
+            (weight == leader.weight && wins_tie(args, channel->type, &leader, value, key));
         if (binned ? ahead : !leader.found || (seen && ahead)) {
             leader.value = value;
             leader.key = key;
@@ -130,7 +133,8 @@ MATH_FN void mode_at(const WarpArgs *args, PixelType type, int x, int y)
         const Leader leader = find_mode(args, &channel, &box, &table);
         if (leader.found && keeps_all_64_bits(args, type)) {
             copy_sample(8, args->destination.raster.samples, output.at + (size_t)band,
-                        args->source.raster.samples, (size_t)leader.pixel * (size_t)channel.stride + (size_t)band);
+                        args->source.raster.samples,
+                        (size_t)leader.pixel * (size_t)channel.stride + (size_t)band);
             avoid_nodata(args, type, output.at, band);
             output.written = true;
         } else if (leader.found) {

@@ -21,7 +21,8 @@ MATH_FN void put_typed_nearest(const WarpArgs *args, Output *output, const Chann
     if (args->shifts_vertically)
         store_sample(channel->type, samples, to, tap.value);
     else
-        copy_sample(pixel_size(channel->type), samples, to, args->source.raster.samples, (size_t)from);
+        copy_sample(pixel_size(channel->type), samples, to, args->source.raster.samples,
+                    (size_t)from);
     if (args->rules.avoids_everywhere && !args->unmasked_path)
         avoid_nodata(args, channel->type, output->at, channel->band);
 }

@@ -40,7 +40,8 @@ MATH_FN void clip_and_turn(const Polygon *from, Polygon *to)
         for (int crossing = 0; crossing < 2; crossing++) {
             const double side = (crossing == 0) == (run > 0) ? 0 : 1;
             if ((x < side && from->x[next] > side) || (x > side && from->x[next] < side))
-                add_corner(to, from->y[i] + (side - x) / run * (from->y[next] - from->y[i]), 1 - side);
+                add_corner(to, from->y[i] + (side - x) / run * (from->y[next] - from->y[i]),
+                           1 - side);
         }
     }
 }

@@ -58,7 +58,8 @@ MATH_FN void spread(const SumArgs *args, const Quad *quad)
     if (!(first_x < end_x && first_y < end_y) ||
         (!args->upright && (sides_meet(quad, 0, 1, 2, 3) || sides_meet(quad, 1, 2, 0, 3))))
         return;
-    const double area = args->upright ? fabs(quad->x[2] - quad->x[0]) * fabs(quad->y[2] - quad->y[0])
+    const double area = args->upright
+                            ? fabs(quad->x[2] - quad->x[0]) * fabs(quad->y[2] - quad->y[0])
                         : quad->area != 0 ? quad->area
                                           : quad_area(quad);
     const int pixel = source_pixel(&args->warp.source, quad->i, quad->j);

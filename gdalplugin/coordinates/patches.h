@@ -8,7 +8,7 @@
 
 typedef struct {
     Window window;
-    bool fits; /* otherwise each point must be transformed */
+    bool fits;                             /* otherwise each point must be transformed */
     Point terms[CURVE_TERMS][CURVE_TERMS]; /* Chebyshev coefficients, [in x][in y] */
 } Patch;
 

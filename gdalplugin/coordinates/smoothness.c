@@ -50,8 +50,8 @@ static bool find_proj(Proj *proj)
 
 static void *area_of_interest(const Proj *proj, char **options)
 {
-    char **numbers =
-        gdal.CSLTokenizeString2(gdal.CSLFetchNameValueDef(options, "AREA_OF_INTEREST", ""), ", ", 0);
+    char **numbers = gdal.CSLTokenizeString2(
+        gdal.CSLFetchNameValueDef(options, "AREA_OF_INTEREST", ""), ", ", 0);
     void *area = gdal.CSLCount(numbers) == 4 ? proj->area_create() : NULL;
     if (area)
         proj->area_set_bbox(area, gdal.CPLAtof(numbers[0]), gdal.CPLAtof(numbers[1]),
@@ -126,14 +126,16 @@ static bool side_is_smooth(const ImageSideLayout *side)
 
 bool transformer_is_smooth(const Transformer *transformer)
 {
-    const ImageToImageLayout *parts = as_image_to_image(transformer->function, transformer->argument);
+    const ImageToImageLayout *parts =
+        as_image_to_image(transformer->function, transformer->argument);
     if (!parts || transformer->affine || gdal.CPLGetConfigOption("OGR_CT_OP_SELECTION", NULL))
         return false;
     const ReprojectionLayout *reprojection = plain_reprojection(parts);
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
-    const bool smooth = side_is_smooth(&parts->source) && side_is_smooth(&parts->destination) &&
-                        (!parts->reprojection || (reprojection && reprojection_is_smooth(reprojection)));
+    const bool smooth =
+        side_is_smooth(&parts->source) && side_is_smooth(&parts->destination) &&
+        (!parts->reprojection || (reprojection && reprojection_is_smooth(reprojection)));
     error_trap_end(&trap);
     return smooth;
 }

@@ -91,7 +91,8 @@ void span_list_add_line(SpanList *list, int column, int last_column, const Span 
 
 static Span span_of_points(const SpanList *list, int column, SpanKind kind)
 {
-    return (Span){.column = column, .origin = column, .kind = kind, .first_point = list->point_count};
+    return (Span){
+        .column = column, .origin = column, .kind = kind, .first_point = list->point_count};
 }
 
 void span_list_add_point(SpanList *list, int column, Point point)
@@ -172,7 +173,8 @@ Coordinates span_list_send(const SpanList *list, Lane *lane)
         memcpy(packed, list->spans, span_bytes);
         if (point_bytes)
             memcpy(packed + span_bytes, list->points, point_bytes);
-        memcpy(packed + span_bytes + point_bytes, list->row_starts, bytes - span_bytes - point_bytes);
+        memcpy(packed + span_bytes + point_bytes, list->row_starts,
+               bytes - span_bytes - point_bytes);
         sent = lane_send(lane, packed, bytes);
     }
     free(packed);

@@ -187,7 +187,8 @@ static bool probe_halves(const Row *row, const Stretch *whole, Stretch *left, St
 {
     const int middle = middle_of(whole->count);
     *left = (Stretch){.first = whole->first, .count = middle, .start = whole->start};
-    *right = (Stretch){whole->first + middle, whole->count - middle, whole->middle, {0, 0, 0}, whole->end};
+    *right = (Stretch){
+        whole->first + middle, whole->count - middle, whole->middle, {0, 0, 0}, whole->end};
     Point probes[3] = {column_point(row, left->first + middle_of(left->count)),
                        column_point(row, right->first - 1),
                        column_point(row, right->first + middle_of(right->count))};
@@ -229,7 +230,8 @@ static bool emit_stretch(const Row *row, const Stretch *whole)
     /* After a failure on the left, GDAL leaves the right half untransformed. */
     if (!(left.count >= SHORTEST_LINE ? emit_stretch(row, &left) : emit_left_exactly(row, whole)))
         row->list->irregular = true;
-    return right.count >= SHORTEST_LINE ? emit_stretch(row, &right) : emit_right_exactly(row, whole);
+    return right.count >= SHORTEST_LINE ? emit_stretch(row, &right)
+                                        : emit_right_exactly(row, whole);
 }
 
 static void emit_row(const Row *row)
@@ -275,9 +277,15 @@ void trace_rows(const Mapping *mapping, void *context)
     if (!numbers || (trace->fits_curves && !patches_fit(&patches, mapping, window, trace->offset)))
         list->out_of_memory = true;
     for (int y = window.y; y < window.y + window.height && !list->out_of_memory; y++) {
-        const Row row = {trace,   mapping,           list,
-                         window.x, window.x + window.width, y + trace->offset,
-                         numbers, numbers + columns, numbers + 2 * columns,
+        const Row row = {trace,
+                         mapping,
+                         list,
+                         window.x,
+                         window.x + window.width,
+                         y + trace->offset,
+                         numbers,
+                         numbers + columns,
+                         numbers + 2 * columns,
                          (int *)(numbers + 3 * columns)};
         if (trace->fits_curves)
             emit_row_of_patches(row, &patches, y);

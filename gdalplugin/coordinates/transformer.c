@@ -54,16 +54,18 @@ void transformer_open(Transformer *transformer, GDALTransformerFunc function, vo
         transformer->argument = approximator->base_argument;
         transformer->max_error[TO_DESTINATION] = approximator->max_error[0];
         transformer->max_error[TO_SOURCE] = approximator->max_error[1];
-        transformer->approximated = approximator->max_error[0] != 0 || approximator->max_error[1] != 0;
+        transformer->approximated =
+            approximator->max_error[0] != 0 || approximator->max_error[1] != 0;
     }
-    const ImageToImageLayout *parts = as_image_to_image(transformer->function, transformer->argument);
+    const ImageToImageLayout *parts =
+        as_image_to_image(transformer->function, transformer->argument);
     if (!parts)
         return;
     /* With this option set, GDAL picks one operation for all the points of a call. */
     const bool picks_per_call = gdal.CPLGetConfigOption("OGR_CT_OP_SELECTION", NULL) != NULL;
-    transformer->pointwise = side_is_pointwise(&parts->source) &&
-                             side_is_pointwise(&parts->destination) &&
-                             (!parts->reprojection || (plain_reprojection(parts) && !picks_per_call));
+    transformer->pointwise =
+        side_is_pointwise(&parts->source) && side_is_pointwise(&parts->destination) &&
+        (!parts->reprojection || (plain_reprojection(parts) && !picks_per_call));
     transformer->affine =
         !parts->source.argument && !parts->destination.argument && !parts->reprojection;
     transformer->upright = transformer->affine && side_is_upright(&parts->source) &&
@@ -138,10 +140,12 @@ void transformer_allow_copies(Transformer *transformer, Window area)
 
 static void *copy_for(Transformer *transformer, Clone *clone, Direction direction)
 {
-    const ImageToImageLayout *parts = as_image_to_image(transformer->function, transformer->argument);
+    const ImageToImageLayout *parts =
+        as_image_to_image(transformer->function, transformer->argument);
     const ReprojectionLayout *reprojection = parts ? plain_reprojection(parts) : NULL;
     if (!reprojection || parts->source.argument || parts->destination.argument) {
-        void *(*clone_transformer)(void *) = (void *(*)(void *))gdal_symbol("_Z20GDALCloneTransformerPv");
+        void *(*clone_transformer)(void *) =
+            (void *(*)(void *))gdal_symbol("_Z20GDALCloneTransformerPv");
         if (!clone->by_gdal && clone_transformer)
             clone->by_gdal = clone_transformer(transformer->argument);
         return clone->by_gdal;

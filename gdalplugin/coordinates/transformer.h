@@ -23,8 +23,8 @@ typedef struct {
     GDALTransformerFunc function; /* beneath GDAL's approximator, if there is one */
     void *argument;
     bool approximated;
-    double max_error[2]; /* by direction */
-    bool pointwise;      /* a point's result does not depend on the others in the call */
+    double max_error[2];  /* by direction */
+    bool pointwise;       /* a point's result does not depend on the others in the call */
     bool affine, upright; /* upright: affine without rotation */
 
     pthread_mutex_t lock; /* over any use of the original while lanes run */

@@ -67,7 +67,8 @@ typedef struct {
 
 void job_begin(Job *job, Operation operation);
 
-/* Notes why work goes to stock; the first reason stays. Any thread may call it. Returns CHOICE_STOCK. */
+/* Notes why work goes to stock; the first reason stays. Any thread may call it. Returns
+ * CHOICE_STOCK. */
 Choice job_decline(Job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Picks the back end by mode and cost. CUDA starts in the background. */

@@ -54,7 +54,8 @@ static bool parse_mode(const char *text, Options *options)
 
 static bool parse_flag(const char *text, bool *flag)
 {
-    const bool yes = EQUAL(text, "YES") || EQUAL(text, "ON") || EQUAL(text, "TRUE") || EQUAL(text, "1");
+    const bool yes =
+        EQUAL(text, "YES") || EQUAL(text, "ON") || EQUAL(text, "TRUE") || EQUAL(text, "1");
     if (!yes && gdal.CPLTestBoolean(text))
         return false;
     *flag = yes;

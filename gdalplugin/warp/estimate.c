@@ -37,10 +37,11 @@ Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count, d
 {
     const Transformer *transformer = &setup->transformer;
     const double bands = setup->args.bands;
-    const double transform_ns = transformer->approximated || transformer->affine ? 0 : EXACT_TRANSFORM_NS;
+    const double transform_ns =
+        transformer->approximated || transformer->affine ? 0 : EXACT_TRANSFORM_NS;
     const int threads = clamp_int(
-        requested_threads(gdal.CSLFetchNameValue(setup->options->papszWarpOptions, "NUM_THREADS")), 1,
-        usable_cores());
+        requested_threads(gdal.CSLFetchNameValue(setup->options->papszWarpOptions, "NUM_THREADS")),
+        1, usable_cores());
     Estimate sum = {0, 0, 0, 0};
     for (int i = 0; i < count; i++) {
         const double from = (double)window_pixels(chunks[i].source);
@@ -51,13 +52,15 @@ Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count, d
         const double bytes = (from + to) * bands * pixel_size(setup->type);
         /* GDAL gives each thread at least 65536 pixels. */
         const double working_threads = fmax(1, fmin(threads, to / 65536));
-        sum.stock_seconds += 1e-9 * (to * (PIXEL_NS + transform_ns + bands * work.stock_ns) / working_threads +
-                                     bytes * BYTE_MOVED_NS);
+        sum.stock_seconds +=
+            1e-9 * (to * (PIXEL_NS + transform_ns + bands * work.stock_ns) / working_threads +
+                    bytes * BYTE_MOVED_NS);
         sum.bytes += bytes;
         sum.double_ops += to * bands * (20 + 3 * work.taps);
         sum.extra_seconds += 1e-9 * to * transform_ns / usable_cores();
         if (to < RESIDENT_THREADS && setup->args.method != WARP_SUM)
-            sum.extra_seconds += 1e-9 * SERIAL_TAP_NS * work.taps * bands / fmin(count, usable_cores());
+            sum.extra_seconds +=
+                1e-9 * SERIAL_TAP_NS * work.taps * bands / fmin(count, usable_cores());
     }
     return (Estimate){sum.stock_seconds * repeats, sum.bytes * repeats, sum.double_ops * repeats,
                       sum.extra_seconds * repeats + (repeats - 1) * SMALLEST_JOB_SECONDS};

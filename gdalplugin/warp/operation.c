@@ -128,8 +128,8 @@ CPLErr stock_warp_to_buffer(void *operation, const Chunk *chunk, void *buffer,
 {
     const Window to = chunk->destination;
     const Window from = chunk->source;
-    return stock_warper.warp_region_to_buffer(
-        operation, to.x, to.y, to.width, to.height, buffer, get_options(operation)->eWorkingDataType,
-        from.x, from.y, from.width, from.height, chunk->extra_x, chunk->extra_y, progress.base,
-        progress.scale);
+    return stock_warper.warp_region_to_buffer(operation, to.x, to.y, to.width, to.height, buffer,
+                                              get_options(operation)->eWorkingDataType, from.x,
+                                              from.y, from.width, from.height, chunk->extra_x,
+                                              chunk->extra_y, progress.base, progress.scale);
 }

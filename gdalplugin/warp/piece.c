@@ -23,8 +23,10 @@ bool piece_fits(PieceJob *job, double bytes, PieceResult *result)
     const double most = divisible ? (double)job->room : (double)job->run->job->options.memory / 3;
     if (bytes <= fmin(most, MOST_PIECE_BYTES))
         return true;
-    *result = divisible ? PIECE_TOO_LARGE
-                        : refuse_chunk(job, "one output pixel needs more memory than GDAL_CUDA_MEMORY allows");
+    *result =
+        divisible
+            ? PIECE_TOO_LARGE
+            : refuse_chunk(job, "one output pixel needs more memory than GDAL_CUDA_MEMORY allows");
     return false;
 }
 
@@ -33,9 +35,11 @@ void piece_begin(PieceJob *job)
     const Window piece = job->args.piece;
     CanvasArgs *canvas = &job->canvas;
     const bool empty = window_is_empty(job->chunk->source);
-    const bool has_alpha = job->run->setup->destination_alpha.band && !(empty && job->run->empty_keeps_alpha);
+    const bool has_alpha =
+        job->run->setup->destination_alpha.band && !(empty && job->run->empty_keeps_alpha);
     canvas->piece = piece;
-    canvas->density = has_alpha ? lane_alloc(job->lane, window_pixels(piece) * sizeof(float)) : NULL;
+    canvas->density =
+        has_alpha ? lane_alloc(job->lane, window_pixels(piece) * sizeof(float)) : NULL;
     job->args.destination.density = canvas->density;
     if (canvas->initial || canvas->density)
         lane_launch(job->lane, &warp_prime_canvas, canvas, piece.width, piece.height);
@@ -44,10 +48,12 @@ void piece_begin(PieceJob *job)
 void piece_end(PieceJob *job)
 {
     if (job->canvas.density)
-        lane_launch(job->lane, &warp_store_alpha, &job->canvas, job->args.piece.width, job->args.piece.height);
+        lane_launch(job->lane, &warp_store_alpha, &job->canvas, job->args.piece.width,
+                    job->args.piece.height);
 }
 
-unsigned piece_launch(PieceJob *job, Kernel *kernel, void *args, WarpArgs *within, bool needs_status)
+unsigned piece_launch(PieceJob *job, Kernel *kernel, void *args, WarpArgs *within,
+                      bool needs_status)
 {
     unsigned status = 0;
     const bool may_warn = within->destination.has_nodata && within->rules.avoids_everywhere &&
@@ -87,13 +93,15 @@ static PieceResult compute_window(PieceJob *job, Window window, Traced *traced)
     }
     if (job->args.method == WARP_SUM)
         return compute_sums(job);
-    Traced *own = traced ? NULL : trace_piece(job->run, job->lane, job->chunk, window, job->run->fits_curves);
+    Traced *own =
+        traced ? NULL : trace_piece(job->run, job->lane, job->chunk, window, job->run->fits_curves);
     traced = traced ? traced : own;
     PieceResult result = PIECE_DONE;
     if (traced && (traced->lists[0].irregular || traced->lists[1].irregular))
         refuse_chunk(job, IRREGULAR_ROW);
     else if (traced)
-        result = is_area_method(job->args.method) ? compute_areas(job, traced) : compute_points(job, traced);
+        result = is_area_method(job->args.method) ? compute_areas(job, traced)
+                                                  : compute_points(job, traced);
     traced_free(own);
     return result;
 }
@@ -124,13 +132,16 @@ static void choose_loop(PieceJob *job)
     const bool has_density = state->source_found & FOUND_TRANSLUCENT || state->cutline;
     args->source.window = job->chunk->source;
     args->source.masked = state->source_found & FOUND_NODATA || has_density || setup->has_mask_band;
-    args->unmasked_path = has_unmasked_loop(setup) && !args->source.masked && !state->destination_found;
-    args->typed_nearest = args->method == WARP_NEAREST &&
-                          (has_unmasked_loop(setup) ||
-                           (setup->type == PIXEL_I8 && !setup->general_case && gdal_has(WARP_HAS_INT8_LOOPS)));
+    args->unmasked_path =
+        has_unmasked_loop(setup) && !args->source.masked && !state->destination_found;
+    args->typed_nearest =
+        args->method == WARP_NEAREST &&
+        (has_unmasked_loop(setup) ||
+         (setup->type == PIXEL_I8 && !setup->general_case && gdal_has(WARP_HAS_INT8_LOOPS)));
     for (int axis = 0; axis < 2; axis++) {
         const double scale = state->scales[axis];
-        const double radius = scale < 1 ? ceil(filter_radius(args->method) / scale) : filter_radius(args->method);
+        const double radius =
+            scale < 1 ? ceil(filter_radius(args->method) / scale) : filter_radius(args->method);
         if (scale > 1 / LONGEST_RADIUS && radius < LONGEST_RADIUS)
             args->axes[axis] = (FilterAxis){.scale = scale, .radius = (int)radius};
         else
@@ -143,7 +154,8 @@ static CanvasArgs canvas_args(const WarpRun *run, const Raster *canvas, const vo
     const WarpSetup *setup = run->setup;
     const WarpAlpha *alpha = &setup->destination_alpha;
     /* GDAL adds a tenth against truncation, for some integer types. */
-    const bool padded = alpha->band && (PixelType)gdal.GDALGetRasterDataType(alpha->band) <= PIXEL_I32;
+    const bool padded =
+        alpha->band && (PixelType)gdal.GDALGetRasterDataType(alpha->band) <= PIXEL_I32;
     return (CanvasArgs){
         .raster = *canvas,
         .bands = setup->args.bands,
@@ -165,7 +177,8 @@ bool compute_piece(WarpRun *run, Lane *lane, Piece *piece, const Raster *canvas,
         .state = &run->states[piece->chunk],
         .args = run->setup->args,
         .canvas = canvas_args(run, canvas, initial),
-        .room = raster_bytes(canvas) < unit_bytes / 2 ? unit_bytes - raster_bytes(canvas) : unit_bytes / 2,
+        .room = raster_bytes(canvas) < unit_bytes / 2 ? unit_bytes - raster_bytes(canvas)
+                                                      : unit_bytes / 2,
     };
     job.args.nodata = nodata;
     job.args.destination.raster = *canvas;

@@ -44,7 +44,8 @@ void piece_begin(PieceJob *job);
 void piece_end(PieceJob *job);
 
 /* Launches a kernel on the piece, and returns its status bits if the chunk can have any. */
-unsigned piece_launch(PieceJob *job, Kernel *kernel, void *args, WarpArgs *within, bool needs_status);
+unsigned piece_launch(PieceJob *job, Kernel *kernel, void *args, WarpArgs *within,
+                      bool needs_status);
 
 /* Downloads a list that append_to_list() made. Returns its count, which may exceed `capacity`. */
 int *new_list(Lane *lane, int capacity);

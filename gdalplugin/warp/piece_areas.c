@@ -39,9 +39,10 @@ static void find_wraps(const Mapping *mapping, void *context)
             const Point a = point_at(&search->near, column, row);
             const Point b = point_at(&search->far, column, row);
             const double low = a.x < b.x ? a.x : b.x;
-            *wraps = spans_the_window(search, column, row, low, a.x < b.x ? b.x : a.x) &&
-                     near_window(args, a) && near_window(args, b) &&
-                     (!gdal_has(WARP_CONFIRMS_WRAP) || map_point(mapping, column + 0.5, row).x < low);
+            *wraps =
+                spans_the_window(search, column, row, low, a.x < b.x ? b.x : a.x) &&
+                near_window(args, a) && near_window(args, b) &&
+                (!gdal_has(WARP_CONFIRMS_WRAP) || map_point(mapping, column + 0.5, row).x < low);
             search->any = search->any || *wraps;
             wraps++;
         }
@@ -77,7 +78,8 @@ static PieceResult count_modes(PieceJob *job, double bytes_in_use)
     while (piece_launch(job, kernel, args, args, true) & STATUS_TALLIES_FULL) {
         lane_release(job->lane, mark);
         args->scratch_items = 8 * max_int(args->scratch_items, LOCAL_TALLIES);
-        const double bytes = (double)window_pixels(args->piece) * args->scratch_items * sizeof(Tally);
+        const double bytes =
+            (double)window_pixels(args->piece) * args->scratch_items * sizeof(Tally);
         if (!piece_fits(job, bytes_in_use + bytes, &result))
             break;
         args->scratch = lane_alloc(job->lane, (size_t)bytes);
@@ -89,8 +91,9 @@ static PieceResult compute_boxes(PieceJob *job, Traced *traced, Window needed, c
 {
     WarpArgs *args = &job->args;
     const size_t pixels = window_pixels(args->piece);
-    const double bytes = source_bytes(job, needed) + (double)(span_list_bytes(&traced->lists[0]) +
-                                                              span_list_bytes(&traced->lists[1]) + pixels);
+    const double bytes =
+        source_bytes(job, needed) +
+        (double)(span_list_bytes(&traced->lists[0]) + span_list_bytes(&traced->lists[1]) + pixels);
     PieceResult result = PIECE_DONE;
     if (!piece_fits(job, bytes, &result))
         return result;
@@ -99,11 +102,13 @@ static PieceResult compute_boxes(PieceJob *job, Traced *traced, Window needed, c
     args->wraps = wraps ? lane_send(job->lane, wraps, pixels) : NULL;
     fetch_source(job, needed);
     piece_begin(job);
-    const bool may_meet_nan = args->method >= WARP_MEDIAN && args->method <= WARP_Q3 && pixel_is_float(job->run->setup->type);
+    const bool may_meet_nan = args->method >= WARP_MEDIAN && args->method <= WARP_Q3 &&
+                              pixel_is_float(job->run->setup->type);
     if (args->method == WARP_MODE)
         result = count_modes(job, bytes);
     else if (piece_launch(job, &warp_area, args, args, may_meet_nan) & STATUS_NAN_IN_SORT)
-        refuse_chunk(job, "a quantile meets NaN that is not nodata, which GDAL sorts unpredictably");
+        refuse_chunk(job,
+                     "a quantile meets NaN that is not nodata, which GDAL sorts unpredictably");
     if (result == PIECE_DONE)
         piece_end(job);
     return result;

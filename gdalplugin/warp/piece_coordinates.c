@@ -20,7 +20,8 @@ static double offset_of(const WarpSetup *setup, int which)
     return is_area_method(setup->args.method) ? which : 0.5;
 }
 
-static bool trace_list(WarpRun *run, Lane *lane, const Chunk *chunk, SpanList *list, int which, bool fits_curves)
+static bool trace_list(WarpRun *run, Lane *lane, const Chunk *chunk, SpanList *list, int which,
+                       bool fits_curves)
 {
     const WarpSetup *setup = run->setup;
     const bool areas = is_area_method(setup->args.method);
@@ -97,7 +98,8 @@ Coordinates send_coordinates(PieceJob *job, Traced *traced, int which)
         return sent;
 
     /* Which pixels and taps a point takes changes at whole and half coordinates. */
-    const BoundaryArgs args = {sent, 0, 0.5, 2 * PATCH_TOLERANCE, true, MOST_DOUBTFUL, new_list(lane, MOST_DOUBTFUL)};
+    const BoundaryArgs args = {
+        sent, 0, 0.5, 2 * PATCH_TOLERANCE, true, MOST_DOUBTFUL, new_list(lane, MOST_DOUBTFUL)};
     Doubtful doubtful = {.list = list, .offset = offset_of(job->run->setup, which)};
     lane_launch(lane, &warp_find_boundaries, &args, window.width, window.height);
     doubtful.count = fetch_list(lane, args.found, MOST_DOUBTFUL, doubtful.indices);

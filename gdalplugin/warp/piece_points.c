@@ -14,11 +14,13 @@ typedef enum { BY_NEAREST, BY_BILINEAR, BY_CUBIC, BY_FILTER, BY_LANCZOS } Sample
 static Sampler sampler_of(const WarpArgs *args)
 {
     const Window window = args->source.window;
-    if (args->method == WARP_NEAREST || (!args->unmasked_path && (window.width == 1 || window.height == 1)))
+    if (args->method == WARP_NEAREST ||
+        (!args->unmasked_path && (window.width == 1 || window.height == 1)))
         return BY_NEAREST;
     if (uses_four_samples(args->method, args->axes[0].scale, args->axes[1].scale))
         return args->method == WARP_CUBIC ? BY_CUBIC : BY_BILINEAR;
-    if (args->unmasked_path && (args->axes[0].radius > window.width || args->axes[1].radius > window.height))
+    if (args->unmasked_path &&
+        (args->axes[0].radius > window.width || args->axes[1].radius > window.height))
         return BY_BILINEAR;
     return args->method == WARP_LANCZOS ? BY_LANCZOS : BY_FILTER;
 }
@@ -35,7 +37,8 @@ static const double *send_centred_weights(Lane *lane, const FilterAxis *axis)
     double *weights = lane_staging(lane, bytes);
     for (int k = -axis->radius; weights && k <= axis->radius; k++) {
         const double angle = PI * (k * axis->scale);
-        weights[k + axis->radius] = k == 0 ? 1 : sin(angle) * sin(angle / 3) / (angle * (angle / 3));
+        weights[k + axis->radius] =
+            k == 0 ? 1 : sin(angle) * sin(angle / 3) / (angle * (angle / 3));
     }
     return lane_send(lane, weights, bytes);
 }
@@ -63,14 +66,18 @@ static bool needs_host_sines(PieceJob *job)
         return false;
     if (pixel_size(part) == 8)
         return true;
-    BoundaryArgs boundaries = {args->coordinates, 0.5, 1, ILL_CONDITIONED, false, 0, new_list(job->lane, 0)};
-    lane_launch(job->lane, &warp_find_boundaries, &boundaries, args->piece.width, args->piece.height);
+    BoundaryArgs boundaries = {args->coordinates,     0.5, 1, ILL_CONDITIONED, false, 0,
+                               new_list(job->lane, 0)};
+    lane_launch(job->lane, &warp_find_boundaries, &boundaries, args->piece.width,
+                args->piece.height);
     /* Chance alone gives 4 * ILL_CONDITIONED of the points, far enough off to be harmless. */
     const double by_chance = 4 * ILL_CONDITIONED * (double)window_pixels(args->piece);
-    return fetch_list(job->lane, boundaries.found, 0, NULL) > 3 * by_chance + fmin(6, 30 * by_chance);
+    return fetch_list(job->lane, boundaries.found, 0, NULL) >
+           3 * by_chance + fmin(6, 30 * by_chance);
 }
 
-static void sines_of(const FilterAxis *axis, double position, int size, double *last_angle, double *values)
+static void sines_of(const FilterAxis *axis, double position, int size, double *last_angle,
+                     double *values)
 {
     const Taps taps = lanczos_taps(axis, position, size);
     const double angle = lanczos_angle(axis, &taps);
@@ -96,8 +103,10 @@ static const LanczosSines *send_sines(PieceJob *job, const SpanList *list)
         for (int x = 0; x < piece.width; x++) {
             const Point point = point_at(&coordinates, piece.x + x, piece.y + y);
             if (inside_window(&window, point)) {
-                sines_of(&args->axes[0], point.x - window.x, window.width, &last_angles[0], current.values);
-                sines_of(&args->axes[1], point.y - window.y, window.height, &last_angles[1], current.values + 2);
+                sines_of(&args->axes[0], point.x - window.x, window.width, &last_angles[0],
+                         current.values);
+                sines_of(&args->axes[1], point.y - window.y, window.height, &last_angles[1],
+                         current.values + 2);
             }
             sines[piece_index(args, x, y)] = current;
         }
@@ -119,7 +128,8 @@ PieceResult compute_points(PieceJob *job, Traced *traced)
     Lane *lane = job->lane;
     const Sampler sampler = sampler_of(args);
     const SpanList *list = &traced->lists[0];
-    const Window needed = bounds_to_window(&list->bounds, args->source.window, args->axes[0].radius + 2, args->axes[1].radius + 2);
+    const Window needed = bounds_to_window(&list->bounds, args->source.window,
+                                           args->axes[0].radius + 2, args->axes[1].radius + 2);
     if (window_is_empty(needed)) {
         piece_begin(job);
         piece_end(job);
@@ -128,7 +138,8 @@ PieceResult compute_points(PieceJob *job, Traced *traced)
     const size_t pixels = window_pixels(args->piece);
     args->scratch_items = weights_per_pixel(args, sampler);
     const size_t scratch_bytes = pixels * (size_t)args->scratch_items * sizeof(double);
-    const double bytes = source_bytes(job, needed) + (double)(span_list_bytes(list) + scratch_bytes);
+    const double bytes =
+        source_bytes(job, needed) + (double)(span_list_bytes(list) + scratch_bytes);
     PieceResult result = PIECE_DONE;
     if (!piece_fits(job, bytes, &result))
         return result;

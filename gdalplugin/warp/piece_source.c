@@ -10,7 +10,8 @@ double source_bytes(const PieceJob *job, Window window)
     const int bands = setup->args.bands + (setup->source_alpha.band != NULL);
     const int planes = (setup->source_alpha.band ? 2 : 0) + (job->state->cutline ? 2 : 0);
     return (double)window_pixels(window) *
-           ((double)bands * pixel_size(setup->type) + planes * (double)sizeof(float) + 2 * job->args.source.masked);
+           ((double)bands * pixel_size(setup->type) + planes * (double)sizeof(float) +
+            2 * job->args.source.masked);
 }
 
 static const float *send_cutline(const PieceJob *job, Window window)
@@ -20,7 +21,8 @@ static const float *send_cutline(const PieceJob *job, Window window)
     float *part = lane_staging(job->lane, row_bytes * (size_t)window.height);
     for (int y = 0; part && y < window.height; y++)
         memcpy(part + (size_t)y * (size_t)window.width,
-               job->state->cutline + (size_t)(window.y - whole.y + y) * (size_t)whole.width + (window.x - whole.x),
+               job->state->cutline + (size_t)(window.y - whole.y + y) * (size_t)whole.width +
+                   (window.x - whole.x),
                row_bytes);
     return lane_send(job->lane, part, row_bytes * (size_t)window.height);
 }
@@ -37,8 +39,9 @@ static void confirm_edges(const Mapping *mapping, void *context)
     uint8_t *mark = edges->marks;
     for (int y = edges->window.y; y < edges->window.y + edges->window.height; y++)
         for (int x = edges->window.x; x < edges->window.x + edges->window.width; x++, mark++)
-            *mark = *mark && (isnan(map_point(mapping, x, y).x) || isnan(map_point(mapping, x, y + 1).x) ||
-                              isnan(map_point(mapping, x + 1, y).x));
+            *mark = *mark &&
+                    (isnan(map_point(mapping, x, y).x) || isnan(map_point(mapping, x, y + 1).x) ||
+                     isnan(map_point(mapping, x + 1, y).x));
 }
 
 static const uint8_t *find_edges(PieceJob *job, Window window)

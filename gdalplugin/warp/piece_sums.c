@@ -12,7 +12,8 @@ typedef struct {
     double left_x, right_x, y;
 } Seam;
 
-static Seam find_seam(const Mapping *mapping, const SumArgs *args, double left, double y, double left_image)
+static Seam find_seam(const Mapping *mapping, const SumArgs *args, double left, double y,
+                      double left_image)
 {
     const double scale = args->warp.axes[0].scale;
     const bool left_side = within_chunk_columns(&args->chunk, scale, left_image);
@@ -73,7 +74,8 @@ static void cut_quads(const Mapping *mapping, void *context)
     }
 }
 
-static void spread_strip(PieceJob *job, SumArgs args, Window strip, const SpanList *corners, CutPixels *cut)
+static void spread_strip(PieceJob *job, SumArgs args, Window strip, const SpanList *corners,
+                         CutPixels *cut)
 {
     Lane *lane = job->lane;
     const int mark = lane_mark(lane);
@@ -137,7 +139,8 @@ PieceResult compute_sums(PieceJob *job)
         return result;
     const double row_bytes = source_bytes(job, (Window){0, 0, window.width, 1}) +
                              (setup->transformer.approximated ? 2.0 : sizeof(Point)) * window.width;
-    const int strip_rows = (int)fmax(1, fmin(MOST_STRIP_ROWS, (double)job->room / 2 / row_bytes - 1));
+    const int strip_rows =
+        (int)fmax(1, fmin(MOST_STRIP_ROWS, (double)job->room / 2 / row_bytes - 1));
     CutPixels *cut = malloc(sizeof *cut);
     if (!cut) {
         lane_fail(job->lane, "out of host memory");
@@ -147,8 +150,8 @@ PieceResult compute_sums(PieceJob *job)
     SumArgs args = {
         .warp = job->args,
         .chunk = job->chunk->destination,
-        .upright = setup->transformer.upright &&
-                   gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_WARP_USE_AFFINE_OPTIMIZATION", "YES")),
+        .upright = setup->transformer.upright && gdal.CPLTestBoolean(gdal.CPLGetConfigOption(
+                                                     "GDAL_WARP_USE_AFFINE_OPTIMIZATION", "YES")),
         .sums = lane_alloc(job->lane, sum_bytes),
     };
     lane_fill(job->lane, args.sums, 0, sum_bytes);

@@ -20,8 +20,7 @@ static bool may_fit_curves(const WarpRun *run)
     return !setup->transformer.approximated && setup->precision == 0 &&
            setup->args.method != WARP_MODE && setup->args.method != WARP_SUM &&
            chunk_pixels(run->chunks, run->chunk_count) >= LEAST_PIXELS_FOR_CURVES &&
-           run->job->options.fits_coordinates &&
-           transformer_is_smooth(&setup->transformer);
+           run->job->options.fits_coordinates && transformer_is_smooth(&setup->transformer);
 }
 
 static bool open_sources(WarpRun *run)
@@ -48,7 +47,8 @@ static bool open_sources(WarpRun *run)
     if (setup->has_mask_band)
         run->mask_source = source_open_mask(run->job, bands[0], area);
     free((void *)bands);
-    return run->source && (!alpha_apart || run->alpha_source) && (!setup->has_mask_band || run->mask_source);
+    return run->source && (!alpha_apart || run->alpha_source) &&
+           (!setup->has_mask_band || run->mask_source);
 }
 
 /* While CUDA starts: coordinates, and decoding. */
@@ -56,15 +56,18 @@ static bool prepare_unit(void *context, Lane *lane, int index)
 {
     WarpRun *run = context;
     const WarpUnit *unit = &run->units[index];
-    const bool traces = run->setup->args.method != WARP_SUM && run->traced_bytes < MOST_TRACED_BYTES;
+    const bool traces =
+        run->setup->args.method != WARP_SUM && run->traced_bytes < MOST_TRACED_BYTES;
     for (int i = 0; i < unit->piece_count; i++) {
         Piece *piece = &run->pieces[unit->first_piece + i];
         const Chunk *chunk = &run->chunks[piece->chunk];
         if (window_is_empty(chunk->source))
             continue;
-        Traced *traced = traces ? trace_piece(run, lane, chunk, piece->window, run->fits_curves) : NULL;
+        Traced *traced =
+            traces ? trace_piece(run, lane, chunk, piece->window, run->fits_curves) : NULL;
         if (traced)
-            run->traced_bytes += 2 * (span_list_bytes(&traced->lists[0]) + span_list_bytes(&traced->lists[1]));
+            run->traced_bytes +=
+                2 * (span_list_bytes(&traced->lists[0]) + span_list_bytes(&traced->lists[1]));
         piece->traced = traced;
         if (!run->enough_read_ahead && !source_read_ahead(run->source, lane, chunk->source))
             run->enough_read_ahead = true;
@@ -91,14 +94,18 @@ static bool compute_unit(void *context, Lane *lane, int index)
     const WarpUnit *unit = &run->units[index];
     const size_t bands = (size_t)setup->args.bands;
     const bool has_nodata = setup->has_source_nodata || setup->args.destination.has_nodata;
-    const BandNodata *nodata = has_nodata ? lane_send(lane, setup->nodata, bands * sizeof *nodata) : NULL;
+    const BandNodata *nodata =
+        has_nodata ? lane_send(lane, setup->nodata, bands * sizeof *nodata) : NULL;
     const void *initial =
-        run->starts_fresh ? lane_send(lane, setup->initial, bands * (size_t)pixel_size(setup->type)) : NULL;
-    const Raster canvas = replaces_every_sample(run, unit)
-                              ? lane_alloc_raster(lane, unit->window, canvas_bands(setup), setup->type)
-                              : sink_read(run->sink, lane, unit->window);
+        run->starts_fresh ? lane_send(lane, setup->initial, bands * (size_t)pixel_size(setup->type))
+                          : NULL;
+    const Raster canvas =
+        replaces_every_sample(run, unit)
+            ? lane_alloc_raster(lane, unit->window, canvas_bands(setup), setup->type)
+            : sink_read(run->sink, lane, unit->window);
     for (int i = 0; i < unit->piece_count; i++)
-        if (!lane_ok(lane) || !compute_piece(run, lane, &run->pieces[unit->first_piece + i], &canvas, nodata, initial))
+        if (!lane_ok(lane) || !compute_piece(run, lane, &run->pieces[unit->first_piece + i],
+                                             &canvas, nodata, initial))
             return false;
     return sink_write(run->sink, lane, &canvas);
 }
@@ -147,14 +154,17 @@ RunResult warp_run(WarpRun *run)
         .progress_scale = run->progress.scale,
         .done = run->done,
     };
-    const RunResult result = pass_on_progress(run->progress.base, "", run) ? pipeline_run(run->job, &units) : RUN_CANCELLED;
+    const RunResult result = pass_on_progress(run->progress.base, "", run)
+                                 ? pipeline_run(run->job, &units)
+                                 : RUN_CANCELLED;
     if (result == RUN_CANCELLED)
         gdal.CPLError(CE_Failure, CPLE_UserInterrupt, "User terminated");
     /* From here on the count is of pieces that are not in the sink. */
     for (int chunk = 0; chunk < run->chunk_count; chunk++)
         run->states[chunk].unfinished_pieces = 0;
     for (int i = 0; i < run->piece_count; i++)
-        run->states[run->pieces[i].chunk].unfinished_pieces += !piece_is_written(run, &run->pieces[i]);
+        run->states[run->pieces[i].chunk].unfinished_pieces +=
+            !piece_is_written(run, &run->pieces[i]);
     run->has_run = true;
     return result;
 }
@@ -178,7 +188,8 @@ static void describe_avoidance(const WarpSetup *setup, int band, char lists[2][2
     const double values[2] = {setup->nodata[band].avoided, load_sample(setup->type, &sample, 0)};
     for (int i = 0; i < 2; i++) {
         const size_t length = strlen(lists[i]);
-        gdal.CPLsnprintf(lists[i] + length, sizeof lists[i] - length, length ? ",%g" : "%g", values[i]);
+        gdal.CPLsnprintf(lists[i] + length, sizeof lists[i] - length, length ? ",%g" : "%g",
+                         values[i]);
     }
 }
 
@@ -195,11 +206,12 @@ void warn_of_avoided_nodata(const WarpRun *run, int chunk)
     else
         describe_avoidance(setup, __builtin_ctz(status), lists);
     /* Word for word GDAL's message, which scripts may match. */
-    gdal.CPLError(CE_Warning, CPLE_AppDefined,
-                  "Value %s in the source dataset has been changed to %s in the destination dataset "
-                  "to avoid being treated as NoData. To avoid this, select a different NoData value "
-                  "for the destination dataset.",
-                  lists[0], lists[1]);
+    gdal.CPLError(
+        CE_Warning, CPLE_AppDefined,
+        "Value %s in the source dataset has been changed to %s in the destination dataset "
+        "to avoid being treated as NoData. To avoid this, select a different NoData value "
+        "for the destination dataset.",
+        lists[0], lists[1]);
 }
 
 void warp_run_close(WarpRun *run)

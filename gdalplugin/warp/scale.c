@@ -100,7 +100,8 @@ static Scale sampled_scale(Window window, const Mapping *mapping)
 
 static double window_ratio(int destination, int source, double extra)
 {
-    return source >= destination && source <= destination + extra ? 1 : destination / (source - extra);
+    return source >= destination && source <= destination + extra ? 1
+                                                                  : destination / (source - extra);
 }
 
 /* The older releases' remedy for a source window that wraps around the globe. */
@@ -147,9 +148,11 @@ void chunk_scales(const WarpSetup *setup, const Chunk *chunk, const Mapping *to_
         scales[1] = list_number(list, "YSCALE", snapped(scale.y));
         return;
     }
-    const bool asks_for_sampling = EQUAL(gdal.CSLFetchNameValueDef(list, "XSCALE", ""), "FROM_GRID_SAMPLING");
+    const bool asks_for_sampling =
+        EQUAL(gdal.CSLFetchNameValueDef(list, "XSCALE", ""), "FROM_GRID_SAMPLING");
     scales[0] = snapped(window_ratio(window.width, chunk->source.width, chunk->extra_x));
-    scales[1] = list_number(list, "YSCALE", snapped(window_ratio(window.height, chunk->source.height, chunk->extra_y)));
+    scales[1] = list_number(
+        list, "YSCALE", snapped(window_ratio(window.height, chunk->source.height, chunk->extra_y)));
     if (!asks_for_sampling)
         scales[0] = list_number(list, "XSCALE", scales[0]);
     if (asks_for_sampling || scales[1] / scales[0] > 100)

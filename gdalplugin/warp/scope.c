@@ -3,29 +3,41 @@
 #include <stdlib.h>
 
 #include "gdalplugin/copy/copy.h"
+#include "gdalplugin/gdal/feature.h"
 #include "gdalplugin/support/system.h"
 
 /* A read that skips more rows than this may skip whole blocks. */
 enum { SPARSEST_READ = 32 };
 
-static _Thread_local int sources_left;
+typedef struct {
+    int sources, sources_left;
+} Mosaic;
+
+static _Thread_local Mosaic mosaic;
 static _Thread_local double copied_pixels;
 static _Thread_local ReadScope *innermost;
 
-static GDALDatasetH (*stock_warp)(const char *, GDALDatasetH, int, GDALDatasetH *, const void *, int *);
-static CPLErr (*stock_dataset_io)(void *, GDALRWFlag, int, int, int, int, void *, int, int, GDALDataType, int, int *,
-                                  GSpacing, GSpacing, GSpacing, GDALRasterIOExtraArg *);
-static CPLErr (*stock_band_io)(void *, GDALRWFlag, int, int, int, int, void *, int, int, GDALDataType, GSpacing,
-                               GSpacing, GDALRasterIOExtraArg *);
+static GDALDatasetH (*stock_warp)(const char *, GDALDatasetH, int, GDALDatasetH *, const void *,
+                                  int *);
+static CPLErr (*stock_dataset_io)(void *, GDALRWFlag, int, int, int, int, void *, int, int,
+                                  GDALDataType, int, int *, GSpacing, GSpacing, GSpacing,
+                                  GDALRasterIOExtraArg *);
+static CPLErr (*stock_band_io)(void *, GDALRWFlag, int, int, int, int, void *, int, int,
+                               GDALDataType, GSpacing, GSpacing, GDALRasterIOExtraArg *);
 
 int mosaic_sources_left(void)
 {
-    return max_int(sources_left, 1);
+    return max_int(mosaic.sources_left, 1);
 }
 
 void mosaic_source_done(void)
 {
-    sources_left -= sources_left > 0;
+    mosaic.sources_left -= mosaic.sources_left > 0;
+}
+
+bool is_mosaic(void)
+{
+    return mosaic.sources > 1;
 }
 
 double pixels_being_copied(void)
@@ -37,18 +49,19 @@ ReadScope *read_scope_of(GDALDatasetH dataset, Window block)
 {
     ReadScope *found = NULL;
     for (ReadScope *scope = innermost; scope; scope = scope->outer)
-        if (scope->dataset == dataset && !window_is_empty(window_intersection(scope->window, block)))
+        if (scope->dataset == dataset &&
+            !window_is_empty(window_intersection(scope->window, block)))
             found = scope;
     return found;
 }
 
-static GDALDatasetH hook_warp(const char *name, GDALDatasetH destination, int count, GDALDatasetH *sources,
-                              const void *options, int *usage_error)
+static GDALDatasetH hook_warp(const char *name, GDALDatasetH destination, int count,
+                              GDALDatasetH *sources, const void *options, int *usage_error)
 {
-    const int outer = sources_left;
-    sources_left = count;
+    const Mosaic outer = mosaic;
+    mosaic = (Mosaic){count, count};
     GDALDatasetH result = stock_warp(name, destination, count, sources, options, usage_error);
-    sources_left = outer;
+    mosaic = outer;
     return result;
 }
 
@@ -56,14 +69,15 @@ static GDALDatasetH note_copy(const CreateCopy *call)
 {
     const double outer = copied_pixels;
     if (call->source)
-        copied_pixels = (double)gdal.GDALGetRasterXSize(call->source) * gdal.GDALGetRasterYSize(call->source);
+        copied_pixels =
+            (double)gdal.GDALGetRasterXSize(call->source) * gdal.GDALGetRasterYSize(call->source);
     GDALDatasetH result = create_copy_proceed(call);
     copied_pixels = outer;
     return result;
 }
 
-static void enter_read(ReadScope *scope, GDALDatasetH dataset, GDALRWFlag direction, Window window, int buffer_width,
-                       int buffer_height)
+static void enter_read(ReadScope *scope, GDALDatasetH dataset, GDALRWFlag direction, Window window,
+                       int buffer_width, int buffer_height)
 {
     const bool dense = direction == GF_Read && window.width / SPARSEST_READ <= buffer_width &&
                        window.height / SPARSEST_READ <= buffer_height;
@@ -77,35 +91,41 @@ static void leave_read(ReadScope *scope)
     free(scope->ahead.pixels.data);
 }
 
-static CPLErr hook_dataset_io(void *dataset, GDALRWFlag direction, int x, int y, int width, int height, void *data,
-                              int buffer_width, int buffer_height, GDALDataType type, int bands, int *band_map,
-                              GSpacing pixel_space, GSpacing line_space, GSpacing band_space,
-                              GDALRasterIOExtraArg *extra)
+static CPLErr hook_dataset_io(void *dataset, GDALRWFlag direction, int x, int y, int width,
+                              int height, void *data, int buffer_width, int buffer_height,
+                              GDALDataType type, int bands, int *band_map, GSpacing pixel_space,
+                              GSpacing line_space, GSpacing band_space, GDALRasterIOExtraArg *extra)
 {
     ReadScope scope;
-    enter_read(&scope, dataset, direction, (Window){x, y, width, height}, buffer_width, buffer_height);
-    const CPLErr result = stock_dataset_io(dataset, direction, x, y, width, height, data, buffer_width, buffer_height,
-                                           type, bands, band_map, pixel_space, line_space, band_space, extra);
+    enter_read(&scope, dataset, direction, (Window){x, y, width, height}, buffer_width,
+               buffer_height);
+    const CPLErr result =
+        stock_dataset_io(dataset, direction, x, y, width, height, data, buffer_width, buffer_height,
+                         type, bands, band_map, pixel_space, line_space, band_space, extra);
     leave_read(&scope);
     return result;
 }
 
-static CPLErr hook_band_io(void *band, GDALRWFlag direction, int x, int y, int width, int height, void *data,
-                           int buffer_width, int buffer_height, GDALDataType type, GSpacing pixel_space,
-                           GSpacing line_space, GDALRasterIOExtraArg *extra)
+static CPLErr hook_band_io(void *band, GDALRWFlag direction, int x, int y, int width, int height,
+                           void *data, int buffer_width, int buffer_height, GDALDataType type,
+                           GSpacing pixel_space, GSpacing line_space, GDALRasterIOExtraArg *extra)
 {
     ReadScope scope;
-    enter_read(&scope, gdal.GDALGetBandDataset(band), direction, (Window){x, y, width, height}, buffer_width, buffer_height);
-    const CPLErr result = stock_band_io(band, direction, x, y, width, height, data, buffer_width, buffer_height, type,
-                                        pixel_space, line_space, extra);
+    enter_read(&scope, gdal.GDALGetBandDataset(band), direction, (Window){x, y, width, height},
+               buffer_width, buffer_height);
+    const CPLErr result = stock_band_io(band, direction, x, y, width, height, data, buffer_width,
+                                        buffer_height, type, pixel_space, line_space, extra);
     leave_read(&scope);
     return result;
 }
 
 static Hook hooks[] = {
     HOOK("GDALWarp", hook_warp, stock_warp),
-    HOOK("_ZN11GDALDataset9IRasterIOE10GDALRWFlagiiiiPvii12GDALDataTypeiP*", hook_dataset_io, stock_dataset_io),
-    HOOK("_ZN14GDALRasterBand9IRasterIOE10GDALRWFlagiiiiPvii12GDALDataTypexxP20GDALRasterIOExtraArg", hook_band_io, stock_band_io),
+    HOOK("_ZN11GDALDataset9IRasterIOE10GDALRWFlagiiiiPvii12GDALDataTypeiP*", hook_dataset_io,
+         stock_dataset_io),
+    HOOK(
+        "_ZN14GDALRasterBand9IRasterIOE10GDALRWFlagiiiiPvii12GDALDataTypexxP20GDALRasterIOExtraArg",
+        hook_band_io, stock_band_io),
 };
 
 static void registered(bool hooked)

@@ -8,6 +8,7 @@
 /* How many sources of the current gdalwarp are still to come, the current one included. */
 int mosaic_sources_left(void);
 void mosaic_source_done(void);
+bool is_mosaic(void);
 
 /* The size of the raster that is being copied, or 0. */
 double pixels_being_copied(void);

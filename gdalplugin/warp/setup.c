@@ -17,7 +17,8 @@ static WarpRules rules_of_release(const WarpSetup *setup)
 {
     const bool several_bands = setup->args.bands > 1;
     return (WarpRules){
-        .float_cubic = gdal_has(WARP_CUBIC_IN_FLOATS) && several_bands && !setup->args.shifts_vertically,
+        .float_cubic =
+            gdal_has(WARP_CUBIC_IN_FLOATS) && several_bands && !setup->args.shifts_vertically,
         .float_cubic_rounding = gdal_has(WARP_ROUNDS_IN_FLOATS),
         .filter_reciprocal = gdal_has(WARP_FILTER_USES_RECIPROCAL),
         .lanczos_byte_order = gdal_has(WARP_LANCZOS_PAIRS_BYTES),
@@ -50,8 +51,9 @@ static const char *read_nodata(WarpSetup *setup)
 {
     const GDALWarpOptions *options = setup->options;
     for (int band = 0; band < options->nBandCount; band++) {
-        const bool imaginary = (options->padfSrcNoDataImag && options->padfSrcNoDataImag[band] != 0) ||
-                               (options->padfDstNoDataImag && options->padfDstNoDataImag[band] != 0);
+        const bool imaginary =
+            (options->padfSrcNoDataImag && options->padfSrcNoDataImag[band] != 0) ||
+            (options->padfDstNoDataImag && options->padfDstNoDataImag[band] != 0);
         if (imaginary && !pixel_is_complex(setup->type))
             return "a real band has a complex nodata value";
         setup->nodata[band] = (BandNodata){
@@ -62,20 +64,23 @@ static const char *read_nodata(WarpSetup *setup)
     }
     setup->has_source_nodata = options->padfSrcNoDataReal != NULL;
     setup->args.destination.has_nodata = options->padfDstNoDataReal != NULL;
-    const char *unified = gdal.CSLFetchNameValueDef(options->papszWarpOptions, "UNIFIED_SRC_NODATA", "PARTIAL");
+    const char *unified =
+        gdal.CSLFetchNameValueDef(options->papszWarpOptions, "UNIFIED_SRC_NODATA", "PARTIAL");
     setup->nodata_policy = options->nBandCount == 1 || EQUAL(unified, "PARTIAL") ? NODATA_PARTIAL
                            : gdal.CPLTestBoolean(unified)                        ? NODATA_UNIFIED
                                                                                  : NODATA_PER_BAND;
     return NULL;
 }
 
-static WarpAlpha alpha_of(const WarpSetup *setup, GDALDatasetH dataset, int number, const char *max_option)
+static WarpAlpha alpha_of(const WarpSetup *setup, GDALDatasetH dataset, int number,
+                          const char *max_option)
 {
     WarpAlpha alpha = {number > 0 && dataset ? gdal.GDALGetRasterBand(dataset, number) : NULL,
                        list_number(setup->options->papszWarpOptions, max_option, 255), false};
     const GDALDataType working = setup->options->eWorkingDataType;
     alpha.fits_working_type =
-        alpha.band && gdal.GDALDataTypeUnion(gdal.GDALGetRasterDataType(alpha.band), working) == working;
+        alpha.band &&
+        gdal.GDALDataTypeUnion(gdal.GDALGetRasterDataType(alpha.band), working) == working;
     return alpha;
 }
 
@@ -83,8 +88,10 @@ static const char *read_masks(WarpSetup *setup)
 {
     const GDALWarpOptions *options = setup->options;
     setup->source_alpha = alpha_of(setup, options->hSrcDS, options->nSrcAlphaBand, "SRC_ALPHA_MAX");
-    setup->destination_alpha = alpha_of(setup, options->hDstDS, options->nDstAlphaBand, "DST_ALPHA_MAX");
-    setup->alpha_starts_clear = gdal.CSLFetchNameValue(options->papszWarpOptions, "INIT_DEST") != NULL;
+    setup->destination_alpha =
+        alpha_of(setup, options->hDstDS, options->nDstAlphaBand, "DST_ALPHA_MAX");
+    setup->alpha_starts_clear =
+        gdal.CSLFetchNameValue(options->papszWarpOptions, "INIT_DEST") != NULL;
     const WarpAlpha *alpha = &setup->destination_alpha;
     if (options->nDstAlphaBand > 0 && !alpha->fits_working_type)
         return "the working type cannot hold the destination's alpha";
@@ -93,8 +100,10 @@ static const char *read_masks(WarpSetup *setup)
         if (type != PIXEL_I8 && !(alpha->max > 0 && alpha->max <= fmin(pixel_highest(type), 2e9)))
             return "DST_ALPHA_MAX is outside the alpha band's range";
     }
-    const int flags = gdal.GDALGetMaskFlags(gdal.GDALGetRasterBand(options->hSrcDS, options->panSrcBands[0]));
-    setup->has_mask_band = options->nSrcAlphaBand <= 0 && flags & GMF_PER_DATASET && !(flags & GMF_ALPHA) &&
+    const int flags =
+        gdal.GDALGetMaskFlags(gdal.GDALGetRasterBand(options->hSrcDS, options->panSrcBands[0]));
+    setup->has_mask_band = options->nSrcAlphaBand <= 0 && flags & GMF_PER_DATASET &&
+                           !(flags & GMF_ALPHA) &&
                            !(options->padfSrcNoDataReal && gdal_has(WARP_NODATA_BEATS_MASK_BAND));
     return NULL;
 }
@@ -112,7 +121,8 @@ static void read_geometry(WarpSetup *setup)
     setup->precision = fmax(0, list_number(list, "SRC_COORD_PRECISION", 0));
     const double threshold = list_number(list, "ERROR_THRESHOLD", 0);
     const bool coarse = threshold > 0 && setup->precision / threshold >= 10;
-    setup->redo_distance = 0.5 * (coarse ? 1 - 2 / (setup->precision / threshold) : 0.8) * setup->precision;
+    setup->redo_distance =
+        0.5 * (coarse ? 1 - 2 / (setup->precision / threshold) : 0.8) * setup->precision;
 }
 
 /* Some builds of GDAL truncate to half precision, and some go by way of a float. */
@@ -155,7 +165,8 @@ const char *warp_setup_open(WarpSetup *setup, void *operation)
     *setup = (WarpSetup){.operation = operation, .options = options};
     if (!options || !options->hSrcDS || options->nBandCount < 1 || !options->pfnTransformer)
         return "the operation is not initialised";
-    const int method = operation_is_whole_pixel_shift(operation) ? WARP_NEAREST : (int)options->eResampleAlg;
+    const int method =
+        operation_is_whole_pixel_shift(operation) ? WARP_NEAREST : (int)options->eResampleAlg;
     if (method < 0 || method >= WARP_METHOD_COUNT || !METHOD_NAMES[method])
         return "the resampling method is unknown";
     setup->type = (PixelType)options->eWorkingDataType;
@@ -165,7 +176,8 @@ const char *warp_setup_open(WarpSetup *setup, void *operation)
     transformer_open(&setup->transformer, options->pfnTransformer, options->pTransformerArg);
     setup->args.method = (WarpMethod)method;
     setup->args.bands = options->nBandCount;
-    setup->args.ties = gdal_has(WARP_WEIGHS_MODE) ? (ModeTies)operation_tie_strategy(operation) : TIES_FIRST;
+    setup->args.ties =
+        gdal_has(WARP_WEIGHS_MODE) ? (ModeTies)operation_tie_strategy(operation) : TIES_FIRST;
     setup->general_case = list_flag(options->papszWarpOptions, "USE_GENERAL_CASE", false);
     read_geometry(setup);
     setup->args.rules = rules_of_release(setup);

@@ -50,7 +50,7 @@ static inline bool is_area_method(WarpMethod method)
 /* How far a method's filter reaches when it does not shrink. */
 static inline int filter_radius(WarpMethod method)
 {
-    return method == WARP_LANCZOS                           ? 3
+    return method == WARP_LANCZOS                          ? 3
            : method == WARP_CUBIC || method == WARP_SPLINE ? 2
                                                            : method == WARP_BILINEAR;
 }

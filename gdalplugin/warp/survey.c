@@ -12,7 +12,8 @@ enum { SURVEY_BLOCK = 512, CUTLINE_CONTAINS_WINDOW = 2 };
 
 static Tiling survey_tasks(const WarpRun *run, Window window)
 {
-    const size_t pixel = (size_t)(run->setup->args.bands + 1) * (size_t)pixel_size(run->setup->type) + sizeof(float);
+    const size_t pixel =
+        (size_t)(run->setup->args.bands + 1) * (size_t)pixel_size(run->setup->type) + sizeof(float);
     const size_t most = run->job->unit_bytes / 2 / pixel + 1;
     return tiling_of_blocks(window, SURVEY_BLOCK, SURVEY_BLOCK, SURVEY_BYTES / pixel, most);
 }
@@ -30,7 +31,8 @@ void survey_plan(WarpRun *run, int chunk)
     const bool single_band = setup->args.bands == 1;
     bool looks_at_destination = false;
     if (setup->args.destination.has_nodata) {
-        if (!single_band || !has_unmasked_loop(setup) || (run->starts_fresh && initial_is_nodata(setup)))
+        if (!single_band || !has_unmasked_loop(setup) ||
+            (run->starts_fresh && initial_is_nodata(setup)))
             state->destination_found = FOUND_NODATA;
         else
             looks_at_destination = !run->starts_fresh;
@@ -45,7 +47,8 @@ void survey_plan(WarpRun *run, int chunk)
         state->source_tasks = survey_tasks(run, run->chunks[chunk].source);
     if (looks_at_destination)
         state->destination_tasks = survey_tasks(run, run->chunks[chunk].destination);
-    state->unfinished_tasks = 1 + tiling_count(&state->source_tasks) + tiling_count(&state->destination_tasks);
+    state->unfinished_tasks =
+        1 + tiling_count(&state->source_tasks) + tiling_count(&state->destination_tasks);
 }
 
 typedef struct {
@@ -65,15 +68,19 @@ static void try_corners(const Mapping *mapping, void *context)
     const Subject *subject = context;
     const Window window = subject->chunk->source;
     for (int corner = 0; corner < 4 && !subject->state->corner_fails; corner++)
-        subject->state->corner_fails = isnan(map_point(mapping, window.x + (corner & 1) * window.width,
-                                                       window.y + (corner >> 1) * window.height).x);
+        subject->state->corner_fails =
+            isnan(map_point(mapping, window.x + (corner & 1) * window.width,
+                            window.y + (corner >> 1) * window.height)
+                      .x);
 }
 
 /* GDAL's own masker multiplies a plane of ones. */
 static bool rasterise_cutline(const WarpSetup *setup, Window window, float **plane)
 {
-    CPLErr (*masker_that_tells)(const void *, int, GDALDataType, int, int, int, int, GByte **, int, void *, int *) = NULL;
-    *(void **)&masker_that_tells = gdal_has(WARP_DROPS_CONTAINING_CUTLINE) ? gdal_symbol("GDALWarpCutlineMaskerEx") : NULL;
+    CPLErr (*masker_that_tells)(const void *, int, GDALDataType, int, int, int, int, GByte **, int,
+                                void *, int *) = NULL;
+    *(void **)&masker_that_tells =
+        gdal_has(WARP_DROPS_CONTAINING_CUTLINE) ? gdal_symbol("GDALWarpCutlineMaskerEx") : NULL;
     const size_t pixels = window_pixels(window);
     *plane = malloc(pixels * sizeof **plane);
     if (!*plane)
@@ -83,8 +90,10 @@ static bool rasterise_cutline(const WarpSetup *setup, Window window, float **pla
     int cover = 0;
     const CPLErr result =
         masker_that_tells
-            ? masker_that_tells(setup->options, 1, GDT_Byte, window.x, window.y, window.width, window.height, NULL, TRUE, *plane, &cover)
-            : gdal.GDALWarpCutlineMasker((void *)setup->options, 1, GDT_Byte, window.x, window.y, window.width, window.height, NULL, TRUE, *plane);
+            ? masker_that_tells(setup->options, 1, GDT_Byte, window.x, window.y, window.width,
+                                window.height, NULL, TRUE, *plane, &cover)
+            : gdal.GDALWarpCutlineMasker((void *)setup->options, 1, GDT_Byte, window.x, window.y,
+                                         window.width, window.height, NULL, TRUE, *plane);
     if (cover == CUTLINE_CONTAINS_WINDOW) {
         free(*plane);
         *plane = NULL;
@@ -103,7 +112,8 @@ static void survey_geometry(WarpRun *run, Lane *lane, int chunk)
                                setup->source_alpha.band || setup->options->hCutline;
     if (may_be_masked && setup->args.method <= WARP_LANCZOS && gdal_has(WARP_RESCUES_EDGE_PIXELS))
         with_mapping(&setup->transformer, lane, TO_DESTINATION, try_corners, &subject);
-    if (setup->options->hCutline && !rasterise_cutline(setup, subject.chunk->source, &subject.state->cutline))
+    if (setup->options->hCutline &&
+        !rasterise_cutline(setup, subject.chunk->source, &subject.state->cutline))
         lane_fail(lane, "the cutline could not be rasterised");
 }
 
@@ -137,13 +147,15 @@ static void do_task(WarpRun *run, Lane *lane, int chunk, int task, const BandNod
     if (task == 0) {
         survey_geometry(run, lane, chunk);
     } else if (task <= source_tasks && state->source_found != sought) {
-        SurveyArgs args = {.bands = setup->has_source_nodata ? setup->args.bands : 0, .nodata = nodata};
+        SurveyArgs args = {.bands = setup->has_source_nodata ? setup->args.bands : 0,
+                           .nodata = nodata};
         args.raster = source_fetch(run->source, lane, tiling_tile(&state->source_tasks, task - 1));
         args.alpha = fetch_source_alpha(run, lane, &args.raster);
         state->source_found |= look_through(lane, &args);
     } else if (task > source_tasks && !state->destination_found) {
         SurveyArgs args = {.bands = 1, .nodata = nodata, .is_destination = true};
-        args.raster = sink_read(run->sink, lane, tiling_tile(&state->destination_tasks, task - 1 - source_tasks));
+        args.raster = sink_read(run->sink, lane,
+                                tiling_tile(&state->destination_tasks, task - 1 - source_tasks));
         state->destination_found |= look_through(lane, &args);
     }
     if (lane_mark(lane) != mark)
@@ -153,7 +165,8 @@ static void do_task(WarpRun *run, Lane *lane, int chunk, int task, const BandNod
 bool survey_chunk(WarpRun *run, Lane *lane, int chunk, const BandNodata *nodata)
 {
     ChunkState *state = &run->states[chunk];
-    const int tasks = 1 + tiling_count(&state->source_tasks) + tiling_count(&state->destination_tasks);
+    const int tasks =
+        1 + tiling_count(&state->source_tasks) + tiling_count(&state->destination_tasks);
     pthread_mutex_lock(&run->lock);
     while (state->unfinished_tasks > 0 && !state->failed) {
         if (state->next_task == tasks) {

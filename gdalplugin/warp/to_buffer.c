@@ -24,7 +24,13 @@ static HostBuffer planar_buffer(const GDALWarpOptions *options, void *data, Wind
 {
     const PixelType type = (PixelType)options->eWorkingDataType;
     const GSpacing sample = pixel_size(type);
-    return (HostBuffer){data, area, options->nBandCount, type, sample, sample * area.width, sample * (GSpacing)window_pixels(area)};
+    return (HostBuffer){data,
+                        area,
+                        options->nBandCount,
+                        type,
+                        sample,
+                        sample * area.width,
+                        sample * (GSpacing)window_pixels(area)};
 }
 
 /* Some of the buffer's bands and pixels. */
@@ -65,8 +71,10 @@ static double repeats_of(const Request *request, Window area, const ReadScope *s
     GDALDatasetH destination = request->setup.options->hDstDS;
     if (!destination)
         return 1;
-    const double all = (double)gdal.GDALGetRasterXSize(destination) * gdal.GDALGetRasterYSize(destination);
-    const double wanted = fmax(pixels_being_copied(), scope ? (double)window_pixels(scope->window) : 0);
+    const double all =
+        (double)gdal.GDALGetRasterXSize(destination) * gdal.GDALGetRasterYSize(destination);
+    const double wanted =
+        fmax(pixels_being_copied(), scope ? (double)window_pixels(scope->window) : 0);
     return fmax(1, fmin(wanted, all) / (double)window_pixels(area));
 }
 
@@ -84,10 +92,16 @@ static bool find_source(void *operation, Chunk *chunk)
     return found;
 }
 
-static Outcome run_into(Request *request, const Chunk *chunks, int count, const HostBuffer *target, bool fresh)
+static Outcome run_into(Request *request, const Chunk *chunks, int count, const HostBuffer *target,
+                        bool fresh)
 {
-    WarpRun run = {.job = &request->job, .setup = &request->setup, .chunks = chunks, .chunk_count = count,
-                   .starts_fresh = fresh, .may_rewrite = true, .progress = request->progress};
+    WarpRun run = {.job = &request->job,
+                   .setup = &request->setup,
+                   .chunks = chunks,
+                   .chunk_count = count,
+                   .starts_fresh = fresh,
+                   .may_rewrite = true,
+                   .progress = request->progress};
     run.sink = target->data ? sink_open_buffer(run.job, target, run.setup->type) : NULL;
     const RunResult result = warp_run(&run);
     bool complete = sink_close(run.sink);
@@ -99,25 +113,30 @@ static Outcome run_into(Request *request, const Chunk *chunks, int count, const 
     return result == RUN_CANCELLED ? FAILED : complete ? COMPUTED : FOR_STOCK;
 }
 
-static bool alpha_io(GDALRWFlag direction, GDALRasterBandH band, const HostBuffer *canvas, Window area)
+static bool alpha_io(GDALRWFlag direction, GDALRasterBandH band, const HostBuffer *canvas,
+                     Window area)
 {
     const HostBuffer alpha = part_of(canvas, area, canvas->bands - 1, 1);
     return !band || band_io(direction, &band, &alpha);
 }
 
 /* Hands the buffer's part of a canvas to the caller. */
-static CPLErr deliver(const GDALWarpOptions *options, const HostBuffer *canvas, const HostBuffer *buffer)
+static CPLErr deliver(const GDALWarpOptions *options, const HostBuffer *canvas,
+                      const HostBuffer *buffer)
 {
     const HostBuffer data = part_of(canvas, buffer->area, 0, buffer->bands);
     host_buffer_copy(buffer, &data);
-    GDALRasterBandH alpha = options->nDstAlphaBand > 0 ? gdal.GDALGetRasterBand(options->hDstDS, options->nDstAlphaBand) : NULL;
+    GDALRasterBandH alpha = options->nDstAlphaBand > 0
+                                ? gdal.GDALGetRasterBand(options->hDstDS, options->nDstAlphaBand)
+                                : NULL;
     return alpha_io(GF_Write, alpha, canvas, buffer->area) ? CE_None : CE_Failure;
 }
 
 static CPLErr ask_stock(Request *request, const Chunk *chunk)
 {
     request->job.stock_pixels = window_pixels(chunk->destination);
-    return stock_warp_to_buffer(request->setup.operation, chunk, request->buffer.data, request->progress);
+    return stock_warp_to_buffer(request->setup.operation, chunk, request->buffer.data,
+                                request->progress);
 }
 
 static void compare_with_stock(Request *request, const HostBuffer *ours)
@@ -129,7 +148,8 @@ static void compare_with_stock(Request *request, const HostBuffer *ours)
     const HostBuffer data = part_of(&stock, stock.area, 0, setup->args.bands);
     host_buffer_copy(&data, &request->buffer);
     if (alpha_io(GF_Read, setup->destination_alpha.band, &stock, stock.area))
-        job_verified(&request->job, window_pixels(stock.area) * (uint64_t)stock.bands, host_buffer_differences(ours, &stock));
+        job_verified(&request->job, window_pixels(stock.area) * (uint64_t)stock.bands,
+                     host_buffer_differences(ours, &stock));
     free(stock.data);
 }
 
@@ -142,9 +162,10 @@ static CPLErr compute_in_place(Request *request, const Chunk *chunk)
         return outcome == COMPUTED ? CE_None : CE_Failure;
     const HostBuffer *buffer = &request->buffer;
     for (int band = 0; band < buffer->bands; band++)
-        gdal.GDALCopyWords64((char *)request->setup.initial + band * buffer->pixel_space, (GDALDataType)buffer->type, 0,
-                             (char *)buffer->data + band * buffer->band_space, (GDALDataType)buffer->type,
-                             (int)buffer->pixel_space, (GPtrDiff_t)window_pixels(buffer->area));
+        gdal.GDALCopyWords64(
+            (char *)request->setup.initial + band * buffer->pixel_space, (GDALDataType)buffer->type,
+            0, (char *)buffer->data + band * buffer->band_space, (GDALDataType)buffer->type,
+            (int)buffer->pixel_space, (GPtrDiff_t)window_pixels(buffer->area));
     return ask_stock(request, chunk);
 }
 
@@ -156,7 +177,8 @@ static CPLErr compute_aside(Request *request, const Chunk *chunk, bool fresh)
     if (canvas.data && !fresh) {
         const HostBuffer data = part_of(&canvas, area, 0, setup->args.bands);
         host_buffer_copy(&data, &request->buffer);
-        if (!setup->alpha_starts_clear && !alpha_io(GF_Read, setup->destination_alpha.band, &canvas, area)) {
+        if (!setup->alpha_starts_clear &&
+            !alpha_io(GF_Read, setup->destination_alpha.band, &canvas, area)) {
             free(canvas.data);
             return CE_Failure;
         }
@@ -169,7 +191,8 @@ static CPLErr compute_aside(Request *request, const Chunk *chunk, bool fresh)
         if (result == CE_None)
             compare_with_stock(request, &canvas);
     } else if (outcome != FAILED) {
-        result = outcome == COMPUTED ? deliver(setup->options, &canvas, &request->buffer) : ask_stock(request, chunk);
+        result = outcome == COMPUTED ? deliver(setup->options, &canvas, &request->buffer)
+                                     : ask_stock(request, chunk);
     }
     request->job.pixels = outcome == COMPUTED ? window_pixels(area) : 0;
     free(canvas.data);
@@ -183,7 +206,8 @@ static CPLErr compute_chunk(Request *request)
         request->job.silent = true; /* there is nothing to resample */
         return ask_stock(request, &request->asked);
     }
-    const Choice choice = warp_choose(&request->job, &request->setup, &chunk, 1, repeats_of(request, chunk.destination, NULL));
+    const Choice choice = warp_choose(&request->job, &request->setup, &chunk, 1,
+                                      repeats_of(request, chunk.destination, NULL));
     if (choice != CHOICE_PLUGIN)
         return choice == CHOICE_STOCK ? ask_stock(request, &chunk) : CE_Failure;
     const bool fresh = holds_initial_pixels(request);
@@ -197,7 +221,8 @@ static CPLErr compute_chunk(Request *request)
 static Tiling blocks_ahead(const Request *request, const ReadScope *scope)
 {
     const Window block = request->asked.destination;
-    const Window raster = {0, 0, gdal.GDALGetRasterXSize(scope->dataset), gdal.GDALGetRasterYSize(scope->dataset)};
+    const Window raster = {0, 0, gdal.GDALGetRasterXSize(scope->dataset),
+                           gdal.GDALGetRasterYSize(scope->dataset)};
     int width = 1;
     int height = 1;
     gdal.GDALGetBlockSize(gdal.GDALGetRasterBand(scope->dataset, 1), &width, &height);
@@ -206,10 +231,13 @@ static Tiling blocks_ahead(const Request *request, const ReadScope *scope)
         return (Tiling){0};
     const Window read = scope->window;
     const Window first = tiling_tile(&all, tiling_index(&all, read.x, block.y));
-    const Window last = tiling_tile(&all, tiling_index(&all, read.x + read.width - 1, read.y + read.height - 1));
+    const Window last =
+        tiling_tile(&all, tiling_index(&all, read.x + read.width - 1, read.y + read.height - 1));
     Window area = window_union(first, last);
-    const size_t row_bytes = raster_bytes(&(Raster){NULL, {0, 0, area.width, height}, canvas_bands(&request->setup), request->setup.type});
-    area.height = (int)fmin(area.height, floor((double)MOST_BYTES_AHEAD / (double)row_bytes) * height);
+    const size_t row_bytes = raster_bytes(&(Raster){
+        NULL, {0, 0, area.width, height}, canvas_bands(&request->setup), request->setup.type});
+    area.height =
+        (int)fmin(area.height, floor((double)MOST_BYTES_AHEAD / (double)row_bytes) * height);
     return tiling_make(area, width, height);
 }
 
@@ -228,30 +256,35 @@ static Outcome compute_ahead(Request *request, ReadScope *scope, const Tiling *b
     BlocksAhead *ahead = &scope->ahead;
     free(ahead->pixels.data);
     *ahead = (BlocksAhead){setup->operation, {.area = blocks->area}, true};
-    const Choice choice = warp_choose(&request->job, setup, chunks, tiling_count(blocks), repeats_of(request, blocks->area, scope));
+    const Choice choice = warp_choose(&request->job, setup, chunks, tiling_count(blocks),
+                                      repeats_of(request, blocks->area, scope));
     Outcome outcome = choice == CHOICE_ERROR ? FAILED : FOR_STOCK;
     if (choice == CHOICE_PLUGIN) {
         ahead->pixels = new_canvas(setup, blocks->area);
         outcome = run_into(request, chunks, tiling_count(blocks), &ahead->pixels, true);
     }
     ahead->declined = outcome != COMPUTED;
-    *(ahead->declined ? &request->job.stock_pixels : &request->job.pixels) = window_pixels(blocks->area);
+    *(ahead->declined ? &request->job.stock_pixels : &request->job.pixels) =
+        window_pixels(blocks->area);
     free(chunks);
     return outcome;
 }
 
-static CPLErr serve_from_ahead(void *operation, const BlocksAhead *ahead, const Chunk *chunk, void *data, ProgressRange progress)
+static CPLErr serve_from_ahead(void *operation, const BlocksAhead *ahead, const Chunk *chunk,
+                               void *data, ProgressRange progress)
 {
     const GDALWarpOptions *options = operation_options(operation);
     const HostBuffer buffer = planar_buffer(options, data, chunk->destination);
-    return ahead->declined ? stock_warp_to_buffer(operation, chunk, data, progress) : deliver(options, &ahead->pixels, &buffer);
+    return ahead->declined ? stock_warp_to_buffer(operation, chunk, data, progress)
+                           : deliver(options, &ahead->pixels, &buffer);
 }
 
 static CPLErr compute_request(Request *request, ReadScope *scope)
 {
     const GDALWarpOptions *options = request->setup.options;
-    const bool may_look_ahead = scope && request->setup.initial && !request->job.options.verify &&
-                                !list_flag(options->papszWarpOptions, "ERROR_OUT_IF_EMPTY_SOURCE_WINDOW", true);
+    const bool may_look_ahead =
+        scope && request->setup.initial && !request->job.options.verify &&
+        !list_flag(options->papszWarpOptions, "ERROR_OUT_IF_EMPTY_SOURCE_WINDOW", true);
     const Tiling blocks = may_look_ahead ? blocks_ahead(request, scope) : (Tiling){0};
     if (tiling_count(&blocks) <= 1)
         return compute_chunk(request);
@@ -259,7 +292,8 @@ static CPLErr compute_request(Request *request, ReadScope *scope)
         return CE_Failure;
     if (scope->ahead.operation != request->setup.operation)
         return compute_chunk(request);
-    return serve_from_ahead(request->setup.operation, &scope->ahead, &request->asked, request->buffer.data, request->progress);
+    return serve_from_ahead(request->setup.operation, &scope->ahead, &request->asked,
+                            request->buffer.data, request->progress);
 }
 
 CPLErr warp_to_buffer(void *operation, const Chunk *chunk, void *buffer, ProgressRange progress)
@@ -268,12 +302,18 @@ CPLErr warp_to_buffer(void *operation, const Chunk *chunk, void *buffer, Progres
     const Window area = chunk->destination;
     const bool maybe_block = chunk->source.width == 0 && chunk->source.height == 0;
     ReadScope *scope = maybe_block && options->hDstDS ? read_scope_of(options->hDstDS, area) : NULL;
-    if (scope && scope->ahead.operation == operation && window_equal(window_intersection(scope->ahead.pixels.area, area), area))
+    if (scope && scope->ahead.operation == operation &&
+        window_equal(window_intersection(scope->ahead.pixels.area, area), area))
         return serve_from_ahead(operation, &scope->ahead, chunk, buffer, progress);
 
-    Request request = {.setup = {.operation = operation}, .asked = *chunk, .buffer = planar_buffer(options, buffer, area), .progress = progress};
+    Request request = {.setup = {.operation = operation},
+                       .asked = *chunk,
+                       .buffer = planar_buffer(options, buffer, area),
+                       .progress = progress};
     job_begin(&request.job, OP_WARP);
-    const char *why = request.job.options.mode == MODE_OFF ? "GDAL_CUDA_MODE=off" : warp_setup_open(&request.setup, operation);
+    const char *why = request.job.options.mode == MODE_OFF
+                          ? "GDAL_CUDA_MODE=off"
+                          : warp_setup_open(&request.setup, operation);
     if (why)
         job_decline(&request.job, "%s", why);
     const CPLErr result = why ? ask_stock(&request, chunk) : compute_request(&request, scope);

@@ -52,7 +52,8 @@ static void record_chunks(void *operation, Window area, Recording *notes)
     recording = notes;
     options->pfnProgress = note_progress;
     options->pProgressArg = notes;
-    notes->incomplete |= stock_warper.chunk_and_warp_image(operation, area.x, area.y, area.width, area.height) != CE_None;
+    notes->incomplete |= stock_warper.chunk_and_warp_image(operation, area.x, area.y, area.width,
+                                                           area.height) != CE_None;
     options->pfnProgress = progress;
     options->pProgressArg = progress_arg;
     recording = outer;
@@ -75,7 +76,8 @@ static bool survive_working_type(const WarpSetup *setup, const GDALRasterBandH *
         const GDALDataType type = gdal.GDALGetRasterDataType(bands[i]);
         const bool rounds = type == GDT_Int64 || type == GDT_UInt64;
         if ((PixelType)type != setup->type &&
-            (rounds || (PixelType)gdal.GDALDataTypeUnion(type, (GDALDataType)setup->type) != setup->type))
+            (rounds ||
+             (PixelType)gdal.GDALDataTypeUnion(type, (GDALDataType)setup->type) != setup->type))
             return false;
     }
     return true;
@@ -83,14 +85,17 @@ static bool survive_working_type(const WarpSetup *setup, const GDALRasterBandH *
 
 /* Stock would blend a second time into the pieces that are written already, so they are put back
  * after it. */
-static CPLErr finish_blended_chunk(const WarpRun *run, const GDALRasterBandH *bands, int chunk, ProgressRange progress)
+static CPLErr finish_blended_chunk(const WarpRun *run, const GDALRasterBandH *bands, int chunk,
+                                   ProgressRange progress)
 {
     const WarpSetup *setup = run->setup;
     const Window window = run->chunks[chunk].destination;
     const Raster shape = {NULL, window, canvas_bands(setup), setup->type};
-    const HostBuffer saved = host_buffer_packed(malloc(raster_bytes(&shape)), window, shape.bands, shape.type);
+    const HostBuffer saved =
+        host_buffer_packed(malloc(raster_bytes(&shape)), window, shape.bands, shape.type);
     if (!saved.data)
-        gdal.CPLError(CE_Failure, CPLE_OutOfMemory, "Cannot allocate %zu bytes for a warp chunk", raster_bytes(&shape));
+        gdal.CPLError(CE_Failure, CPLE_OutOfMemory, "Cannot allocate %zu bytes for a warp chunk",
+                      raster_bytes(&shape));
     bool succeeded = saved.data && band_io(GF_Read, bands, &saved) &&
                      stock_warp_chunk(setup->operation, &run->chunks[chunk], progress) == CE_None;
     for (int i = 0; succeeded && i < run->piece_count; i++) {
@@ -99,7 +104,8 @@ static CPLErr finish_blended_chunk(const WarpRun *run, const GDALRasterBandH *ba
             continue;
         HostBuffer part = saved;
         part.area = piece->window;
-        part.data = (char *)saved.data + raster_index(&shape, part.area.x, part.area.y) * (size_t)pixel_size(shape.type);
+        part.data = (char *)saved.data +
+                    raster_index(&shape, part.area.x, part.area.y) * (size_t)pixel_size(shape.type);
         succeeded = band_io(GF_Write, bands, &part);
     }
     free(saved.data);
@@ -120,7 +126,8 @@ static CPLErr finish_by_stock(const WarpRun *run, const GDALRasterBandH *bands)
     Job *job = run->job;
     for (int chunk = 0; chunk < run->chunk_count; chunk++) {
         const bool written = chunk_is_written(run, chunk);
-        *(written ? &job->pixels : &job->stock_pixels) += window_pixels(run->chunks[chunk].destination);
+        *(written ? &job->pixels : &job->stock_pixels) +=
+            window_pixels(run->chunks[chunk].destination);
         if (written)
             warn_of_avoided_nodata(run, chunk);
     }
@@ -131,10 +138,12 @@ static CPLErr finish_by_stock(const WarpRun *run, const GDALRasterBandH *bands)
         if (chunk_is_written(run, chunk))
             continue;
         const double pixels = (double)window_pixels(run->chunks[chunk].destination);
-        const ProgressRange progress = {run->progress_reached + left * (pixels_done / (double)job->stock_pixels),
+        const ProgressRange progress = {run->progress_reached +
+                                            left * (pixels_done / (double)job->stock_pixels),
                                         left * (pixels / (double)job->stock_pixels)};
-        result = is_partly_blended(run, chunk) ? finish_blended_chunk(run, bands, chunk, progress)
-                                               : stock_warp_chunk(run->setup->operation, &run->chunks[chunk], progress);
+        result = is_partly_blended(run, chunk)
+                     ? finish_blended_chunk(run, bands, chunk, progress)
+                     : stock_warp_chunk(run->setup->operation, &run->chunks[chunk], progress);
         pixels_done += pixels;
     }
     return result;
@@ -150,14 +159,16 @@ static CPLErr run_into_dataset(WarpRun *run, const GDALRasterBandH *bands)
     run->may_rewrite = survive_working_type(setup, bands);
     run->empty_keeps_alpha = gdal_has(WARP_SKIPS_EMPTY_CHUNKS);
     run->progress = (ProgressRange){0, 1};
-    run->sink = sink_open(run->job, bands, canvas_bands(setup), setup->type, area);
+    run->sink = (is_mosaic() ? sink_open_unfinished
+                             : sink_open)(run->job, bands, canvas_bands(setup), setup->type, area);
     const RunResult outcome = warp_run(run);
     const bool closed = sink_close(run->sink);
     CPLErr result = CE_Failure;
     if (closed && (outcome == RUN_DONE || outcome == RUN_ABANDONED))
         result = finish_by_stock(run, bands);
     for (int i = 0; result != CE_None && !run->job->stock_pixels && i < run->piece_count; i++)
-        run->job->pixels += piece_is_written(run, &run->pieces[i]) ? window_pixels(run->pieces[i].window) : 0;
+        run->job->pixels +=
+            piece_is_written(run, &run->pieces[i]) ? window_pixels(run->pieces[i].window) : 0;
     warp_run_close(run);
     if (result == CE_None && list_flag(setup->options->papszWarpOptions, "WRITE_FLUSH", false))
         gdal.GDALFlushCache(setup->options->hDstDS);
@@ -180,16 +191,20 @@ static CPLErr warp_recorded(Job *job, WarpSetup *setup, Window area, WarpImageMe
     record_chunks(setup->operation, area, &notes);
     GDALRasterBandH *bands = destination_bands(setup);
     WarpRun run = {.job = job, .setup = setup, .chunks = notes.chunks, .chunk_count = notes.count};
-    const Choice choice = notes.incomplete || !bands ? job_decline(job, "the chunk list could not be recorded")
-                          : notes.count == 0        ? CHOICE_STOCK
-                                                    : warp_choose(job, setup, notes.chunks, notes.count, mosaic_sources_left());
+    const Choice choice =
+        notes.incomplete || !bands ? job_decline(job, "the chunk list could not be recorded")
+        : notes.count == 0
+            ? CHOICE_STOCK
+            : warp_choose(job, setup, notes.chunks, notes.count, mosaic_sources_left());
     /* Stock's threads need its own call; otherwise the list is replayed, and not computed twice. */
-    const bool replays = !notes.incomplete && bands && (stock == stock_warper.chunk_and_warp_image || notes.count == 0);
+    const bool replays = !notes.incomplete && bands &&
+                         (stock == stock_warper.chunk_and_warp_image || notes.count == 0);
     CPLErr result = CE_Failure;
     if (choice == CHOICE_STOCK && !replays) {
         result = leave_to_stock(job, setup->operation, area, stock);
     } else if (choice != CHOICE_ERROR) {
-        result = choice == CHOICE_PLUGIN ? run_into_dataset(&run, bands) : finish_by_stock(&run, bands);
+        result =
+            choice == CHOICE_PLUGIN ? run_into_dataset(&run, bands) : finish_by_stock(&run, bands);
         if (result == CE_None && setup->options->pfnProgress)
             setup->options->pfnProgress(notes.final_progress, "", setup->options->pProgressArg);
     }
@@ -207,12 +222,14 @@ CPLErr warp_to_dataset(void *operation, Window area, WarpImageMethod stock)
     if (job.options.verify && job.options.mode != MODE_OFF)
         return stock(operation, area.x, area.y, area.width, area.height);
     WarpSetup setup = {0};
-    const char *why = job.options.mode == MODE_OFF ? "GDAL_CUDA_MODE=off" : warp_setup_open(&setup, operation);
+    const char *why =
+        job.options.mode == MODE_OFF ? "GDAL_CUDA_MODE=off" : warp_setup_open(&setup, operation);
     if (!why && !setup.options->hDstDS)
         why = "there is no destination dataset";
     if (why)
         job_decline(&job, "%s", why);
-    const CPLErr result = why ? leave_to_stock(&job, operation, area, stock) : warp_recorded(&job, &setup, area, stock);
+    const CPLErr result = why ? leave_to_stock(&job, operation, area, stock)
+                              : warp_recorded(&job, &setup, area, stock);
     warp_setup_close(&setup);
     job_end(&job);
     mosaic_source_done();

@@ -34,13 +34,15 @@ static bool fill_with_noise(GDALDatasetH dataset, const Trial *trial)
         state = state * 1664525 + 1013904223;
         samples[i] = state % 11 == 0 ? 0 : (uint16_t)(state >> (trial->type == GDT_Byte ? 24 : 16));
     }
-    const bool filled = samples && gdal.GDALDatasetRasterIOEx(dataset, GF_Write, 0, 0, SIDE, SIDE, samples, SIDE, SIDE,
-                                              GDT_UInt16, DATA_BANDS + 1, NULL, 0, 0, 0, NULL) == CE_None;
+    const bool filled = samples && gdal.GDALDatasetRasterIOEx(
+                                       dataset, GF_Write, 0, 0, SIDE, SIDE, samples, SIDE, SIDE,
+                                       GDT_UInt16, DATA_BANDS + 1, NULL, 0, 0, 0, NULL) == CE_None;
     free(samples);
     return filled;
 }
 
-static void warp_between(GDALDatasetH source, GDALDatasetH destination, const Trial *trial, int method)
+static void warp_between(GDALDatasetH source, GDALDatasetH destination, const Trial *trial,
+                         int method)
 {
     void *exact = gdal.GDALCreateGenImgProjTransformer2(source, destination, NULL);
     if (!exact)
@@ -50,7 +52,8 @@ static void warp_between(GDALDatasetH source, GDALDatasetH destination, const Tr
     options->hDstDS = destination;
     options->eResampleAlg = (GDALResampleAlg)method;
     options->pfnTransformer = gdal.GDALApproxTransform;
-    options->pTransformerArg = gdal.GDALCreateApproxTransformer(gdal.GDALGenImgProjTransform, exact, 0.125);
+    options->pTransformerArg =
+        gdal.GDALCreateApproxTransformer(gdal.GDALGenImgProjTransform, exact, 0.125);
     options->papszWarpOptions = gdal.CSLSetNameValue(NULL, "NUM_THREADS", "1");
     gdal.GDALWarpInitDefaultBandMapping(options, DATA_BANDS);
     options->nSrcAlphaBand = options->nDstAlphaBand = trial->alpha ? DATA_BANDS + 1 : 0;

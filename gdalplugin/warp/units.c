@@ -9,7 +9,8 @@ static double bytes_per_pixel(const WarpRun *run)
     double source_pixels = 0;
     for (int i = 0; i < run->chunk_count; i++)
         source_pixels += (double)window_pixels(run->chunks[i].source);
-    const double ratio = source_pixels / fmax(1, (double)chunk_pixels(run->chunks, run->chunk_count));
+    const double ratio =
+        source_pixels / fmax(1, (double)chunk_pixels(run->chunks, run->chunk_count));
     const double sample = pixel_size(setup->type);
     const bool every_point = !setup->transformer.approximated && !run->fits_curves;
     return canvas_bands(setup) * sample + (setup->destination_alpha.band ? sizeof(float) : 0) +
@@ -23,7 +24,8 @@ static int cut_into_pieces(WarpRun *run, const Tiling *tiling, int *first_chunk,
 {
     int count = 0;
     for (int chunk = 0; chunk < run->chunk_count; chunk++) {
-        const Tiling own = tiling_make(run->chunks[chunk].destination, tiling->tile_width, tiling->tile_height);
+        const Tiling own =
+            tiling_make(run->chunks[chunk].destination, tiling->tile_width, tiling->tile_height);
         for (int i = 0; run->pieces && i < tiling_count(&own); i++) {
             const Window window = tiling_tile(&own, i);
             const int tile = tiling_index(tiling, window.x, window.y);
@@ -44,7 +46,8 @@ static int by_order(const void *first, const void *second)
 {
     const Piece *a = first;
     const Piece *b = second;
-    return a->order != b->order ? (a->order > b->order) - (a->order < b->order) : a->chunk - b->chunk;
+    return a->order != b->order ? (a->order > b->order) - (a->order < b->order)
+                                : a->chunk - b->chunk;
 }
 
 static void add_unit(WarpRun *run, Window window, int first_piece, int piece_count)
@@ -72,7 +75,8 @@ static void group_into_units(WarpRun *run, const Tiling *tiling)
 bool plan_units(WarpRun *run)
 {
     const Tiling tiling = sink_tiling(run->sink, bytes_per_pixel(run));
-    const bool by_rows = list_flag(run->setup->options->papszWarpOptions, "STREAMABLE_OUTPUT", false);
+    const bool by_rows =
+        list_flag(run->setup->options->papszWarpOptions, "STREAMABLE_OUTPUT", false);
     const size_t count = (size_t)cut_into_pieces(run, &tiling, NULL, by_rows) + 1;
     int *first_chunk = calloc((size_t)tiling_count(&tiling) + 1, sizeof *first_chunk);
     run->pieces = calloc(count, sizeof *run->pieces);
