@@ -1,30 +1,14 @@
 /* Bilinear, cubic and cubic spline as filters that widen when the image shrinks. */
+#include "cuda/filters.h"
 #include "cuda/warp/footprint.h"
 #include "cuda/warp/kernels.h"
 #include "cuda/warp/output.h"
 
-/* Six times the cubic B-spline, with no cut-off above 2. */
-MATH_FN double spline_weight(double t)
-{
-    const double before = t - 1.0;
-    const double after = t + 1.0;
-    const double far = t + 2.0;
-    double sum = before > 0 ? -4.0 * before * before * before : 0;
-    sum = t > 0 ? sum + 6.0 * t * t * t : 0;
-    sum = after > 0 ? sum + -4.0 * after * after * after : 0;
-    return far > 0 ? sum + far * far * far : 0;
-}
-
 MATH_FN double filter_weight(WarpMethod method, double t)
 {
-    const double distance = fabs(t);
     if (method == WARP_SPLINE)
-        return spline_weight(t);
-    if (method == WARP_BILINEAR)
-        return distance <= 1 ? 1 - distance : 0;
-    if (distance <= 1)
-        return t * t * (1.5 * distance - 2.5) + 1;
-    return distance <= 2 ? t * t * (-0.5 * distance + 2.5) - 4 * distance + 2 : 0;
+        return spline_filter(t);
+    return method == WARP_CUBIC ? cubic_filter(t) : bilinear_filter(t);
 }
 
 /* The unmasked loop takes taps in fours: it steps t by addition, and sums each four apart. */

@@ -1,6 +1,7 @@
 /* The methods that sample around a point: nearest, bilinear, cubic, cubicspline and lanczos. */
 #include <stdlib.h>
 
+#include "cuda/filters.h"
 #include "cuda/warp/lanczos_weights.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/support/system.h"
@@ -35,11 +36,8 @@ static const double *send_centred_weights(Lane *lane, const FilterAxis *axis)
 {
     const size_t bytes = (2 * (size_t)axis->radius + 1) * sizeof(double);
     double *weights = lane_staging(lane, bytes);
-    for (int k = -axis->radius; weights && k <= axis->radius; k++) {
-        const double angle = PI * (k * axis->scale);
-        weights[k + axis->radius] =
-            k == 0 ? 1 : sin(angle) * sin(angle / 3) / (angle * (angle / 3));
-    }
+    for (int k = -axis->radius; weights && k <= axis->radius; k++)
+        weights[k + axis->radius] = lanczos_filter(k * axis->scale, false);
     return lane_send(lane, weights, bytes);
 }
 
