@@ -104,8 +104,6 @@ MATH_FN bool order_statistic(const WarpArgs *args, const Channel *channel, const
         const int rank = (int)ceilf(share * (float)range.count - 1);
         *result = select_rank(&args->source, channel, box, range, rank);
     }
-    if (channel->part == 1)
-        *result = 0;
     return range.count > 0;
 }
 

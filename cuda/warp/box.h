@@ -17,7 +17,7 @@ typedef struct {
 /* How far outside the window a corner may lie. */
 MATH_FN double box_margin(const FilterAxis *axis)
 {
-    return 2 * fmax(1, ceil(1 / axis->scale));
+    return 2 * fmax(1.0, ceil(1 / axis->scale));
 }
 
 MATH_FN bool near_window(const WarpArgs *args, Point corner)
@@ -33,7 +33,7 @@ MATH_FN bool fit_extent(const WarpArgs *args, Extent *extent, int size, bool wra
 {
     if (args->rules.area_skips_outside && !(extent->high > -1e-10 && extent->low < size + 1e-10))
         return false;
-    extent->first = (int)fmin(fmax(floor(extent->low + 1e-10), 0), size);
+    extent->first = (int)fmin(fmax(floor(extent->low + 1e-10), 0.0), (double)size);
     extent->end = (int)ceil(extent->high - 1e-10);
     if (!wraps)
         extent->end = min_int(extent->end, size);

@@ -31,7 +31,7 @@ MATH_FN void share_out(const SumArgs *args, int pixel, int x, int y, double weig
     }
 }
 
-MATH_FN double overlap_along(double a, double b, int pixel)
+MATH_FN double overlap_along(double a, double b, double pixel)
 {
     return fmin(fmax(a, b), pixel + 1.0) - fmax(fmin(a, b), pixel);
 }
@@ -49,8 +49,8 @@ MATH_FN double greatest_of(const double values[4])
 MATH_FN void spread(const SumArgs *args, const Quad *quad)
 {
     const Window *piece = &args->warp.piece;
-    const int left = piece->x - args->chunk.x;
-    const int top = piece->y - args->chunk.y;
+    const double left = piece->x - args->chunk.x;
+    const double top = piece->y - args->chunk.y;
     const double first_x = fmax(floor(least_of(quad->x)), left);
     const double first_y = fmax(floor(least_of(quad->y)), top);
     const double end_x = fmin(ceil(greatest_of(quad->x)), left + piece->width);
@@ -69,7 +69,7 @@ MATH_FN void spread(const SumArgs *args, const Quad *quad)
                                                        overlap_along(quad->y[0], quad->y[2], y)
                                                  : overlap_area(quad, x, y);
             if (overlap / area > 0)
-                share_out(args, pixel, x - left, y - top, overlap / area);
+                share_out(args, pixel, x - (int)left, y - (int)top, overlap / area);
         }
     }
 }

@@ -72,14 +72,18 @@ int operation_initial_pixel(void *operation, void *pixel, size_t bytes)
     int initialised = 0;
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
-    gdal.CPLErrorReset();
     void *buffer = create_destination_buffer(operation, 1, 1, &initialised);
-    const bool objected = !buffer || gdal.CPLGetLastErrorType() != CE_None;
+    const bool objected = !buffer;
     error_trap_end(&trap);
     if (!objected && initialised)
         memcpy(pixel, buffer, bytes);
     gdal.VSIFree(buffer);
     return objected ? -1 : initialised != 0;
+}
+
+void operation_repeat_complaints(void *operation)
+{
+    gdal.VSIFree(create_destination_buffer(operation, 1, 1, NULL));
 }
 
 void bypass_begin(Bypass *bypass, const void *operation)

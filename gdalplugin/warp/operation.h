@@ -49,6 +49,9 @@ CPLErr operation_find_source(void *operation, Chunk *chunk);
  * value, and -1 if GDAL objects to the option. */
 int operation_initial_pixel(void *operation, void *pixel, size_t bytes);
 
+/* Has GDAL say whatever it says about INIT_DEST for each chunk. */
+void operation_repeat_complaints(void *operation);
+
 /* While an operation is left to stock, the hooks pass its calls through, on every thread. */
 typedef struct Bypass {
     struct Bypass *next;

@@ -128,8 +128,10 @@ static CPLErr finish_by_stock(const WarpRun *run, const GDALRasterBandH *bands)
         const bool written = chunk_is_written(run, chunk);
         *(written ? &job->pixels : &job->stock_pixels) +=
             window_pixels(run->chunks[chunk].destination);
-        if (written)
+        if (written) {
+            operation_repeat_complaints(run->setup->operation);
             warn_of_avoided_nodata(run, chunk);
+        }
     }
     const double left = 1 - run->progress_reached;
     double pixels_done = 0;
