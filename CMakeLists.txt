@@ -15,7 +15,19 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 
 # Only GDAL's headers are needed: the plugin uses whichever libgdal loads it.
-find_path(GDAL_INCLUDE_DIR gdalwarper.h PATH_SUFFIXES gdal REQUIRED)
+find_path(GDAL_INCLUDE_DIR gdalwarper.h HINTS ENV CONDA_PREFIX
+  PATH_SUFFIXES include include/gdal gdal)
+if(NOT GDAL_INCLUDE_DIR)
+  message(FATAL_ERROR "GDAL's headers were not found. Install libgdal-dev or conda-forge's "
+    "libgdal-core, or name their folder with -DGDAL_INCLUDE_DIR=...")
+endif()
+string(REGEX REPLACE "/include(/gdal)?/?$" "" gdal_prefix "${GDAL_INCLUDE_DIR}")
+file(STRINGS "${GDAL_INCLUDE_DIR}/gdal_version.h" gdal_release REGEX "define +GDAL_RELEASE_NAME")
+string(REGEX MATCH "[0-9][0-9.]+" gdal_release "${gdal_release}")
+if(gdal_release VERSION_LESS 3.6)
+  message(FATAL_ERROR "GDAL ${gdal_release} is too old: 3.6 or later is needed. "
+    "docs/install.md shows how to get one from conda-forge.")
+endif()
 find_package(Threads REQUIRED)
 
 add_library(settings INTERFACE)
@@ -41,13 +53,20 @@ include(Kernels)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cuda/*.cu)
 add_kernels(plugin_objects ${kernel_sources})
 
-add_library(gdal_CUDA MODULE)
-target_link_libraries(gdal_CUDA PRIVATE plugin_objects)
-set_target_properties(gdal_CUDA PROPERTIES PREFIX ""
-  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/gdalplugins")
-# Rebound slots point into the plugin, so it must never be unloaded.
-target_link_options(gdal_CUDA PRIVATE -Wl,-z,nodelete
-  $<$<NOT:$<BOOL:${GDAL_CUDA_SANITIZE}>>:-Wl,--no-undefined>)
+function(set_up_plugin target)
+  target_link_libraries(${target} PRIVATE settings)
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME gdal_CUDA
+    LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/gdalplugins")
+  # Rebound slots point into the plugin, so it must never be unloaded.
+  target_link_options(${target} PRIVATE -Wl,-z,nodelete
+    $<$<NOT:$<BOOL:${GDAL_CUDA_SANITIZE}>>:-Wl,--no-undefined>)
+endfunction()
+
+add_library(gdal_CUDA MODULE $<TARGET_OBJECTS:plugin_objects>)
+set_up_plugin(gdal_CUDA)
+
+configure_file(gdalplugin/apps/gdal_cuda_check.py gdal-cuda-check COPYONLY)
+include(Packaging)
 
 include(CTest)
 if(BUILD_TESTING)

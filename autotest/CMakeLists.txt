@@ -1,10 +1,12 @@
+add_subdirectory(cuda_double)
+
 find_library(CMOCKA_LIBRARY cmocka)
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)
 if(NOT CMOCKA_LIBRARY OR NOT CMOCKA_INCLUDE_DIR)
   message(STATUS "cmocka was not found, so the unit tests are not built")
   return()
 endif()
-find_library(GDAL_LIBRARY gdal REQUIRED)
+find_library(GDAL_LIBRARY gdal HINTS "${gdal_prefix}/lib" REQUIRED)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})
