@@ -18,7 +18,7 @@ MATH_FN double convert_sample(double value, PixelType from, PixelType to)
     if (to == PIXEL_F32)
         return narrow_to_float(value);
     if (to == PIXEL_F16)
-        return fabs(value) > pixel_highest(to) ? value * (double)INFINITY : (float)value;
+        return fabs(value) > pixel_highest(to) ? value * (double)INFINITY : value;
     if (isnan(value))
         return 0;
     const double shifted = value + (value < 0 ? -0.5 : 0.5);

@@ -27,10 +27,11 @@ MATH_FN double sum_of_pairs(const Recipe *recipe, double a, double b, double c, 
 }
 
 /* `v` holds the top row, then the bottom row. */
-MATH_FN double mean_of_four(const Recipe *recipe, const double v[4], int group)
+MATH_FN double mean_of_four(const Recipe *recipe, const double v[4], const Cell *cell)
 {
     const bool single = recipe->work == PIXEL_F32;
-    const bool vectored = single ? group >= 4 : recipe->guards_overflow && group >= 2;
+    const bool vectored =
+        single ? in_simd_step(cell, 4) : recipe->guards_overflow && in_simd_step(cell, 2);
     const double before = recipe->guards_overflow ? 0.25 : 1;
     double parts[4];
     UNROLL
@@ -41,9 +42,9 @@ MATH_FN double mean_of_four(const Recipe *recipe, const double v[4], int group)
     return recipe->guards_overflow ? sum : as_work(recipe, sum * 0.25);
 }
 
-MATH_FN double rms_of_four(const Recipe *recipe, const double v[4], int group)
+MATH_FN double rms_of_four(const Recipe *recipe, const double v[4], const Cell *cell)
 {
-    const bool vectored = recipe->work == PIXEL_F32 && group >= 4;
+    const bool vectored = recipe->work == PIXEL_F32 && in_simd_step(cell, 4);
     if (!vectored && !recipe->guards_overflow)
         return as_work(recipe,
                        sqrt(0.25 * (v[0] * v[0] + v[1] * v[1] + v[2] * v[2] + v[3] * v[3])));
@@ -88,8 +89,7 @@ MATH_FN void put_average_of_four(const ResampleArgs *args, const Cell *cell)
         v[k] = cell_value(args, cell, k % 2, k / 2);
     double value = 0;
     if (pixel_is_float(recipe->work))
-        value = rms ? rms_of_four(recipe, v, cell->column.group)
-                    : mean_of_four(recipe, v, cell->column.group);
+        value = rms ? rms_of_four(recipe, v, cell) : mean_of_four(recipe, v, cell);
     else if (rms)
         value = whole_root((v[0] * v[0] + v[1] * v[1] + v[2] * v[2] + v[3] * v[3]) / 4, false);
     else

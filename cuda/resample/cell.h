@@ -29,6 +29,12 @@ MATH_FN Cell cell_at(const ResampleArgs *args, int x, int y)
     return cell;
 }
 
+/* Whether stock, taking `step` columns at a time, reaches this one before it runs out of steps. */
+MATH_FN bool in_simd_step(const Cell *cell, int step)
+{
+    return (cell->column.place | (step - 1)) < cell->column.chunk_size;
+}
+
 MATH_FN size_t cell_index(const Raster *raster, const Cell *cell, int i, int j)
 {
     return raster_index(raster, cell->column.first + i, cell->row.first + j);
@@ -73,9 +79,16 @@ MATH_FN void put_bits(const ResampleArgs *args, const Cell *cell, uint64_t bits)
 MATH_FN void put_value(const ResampleArgs *args, const Cell *cell, PixelType held, double value)
 {
     const PixelType type = args->output.type;
-    /* The float just below one half becomes 1 in stock's scalar code, and 0 in its SIMD code. */
-    if (args->recipe.uneven_int16 && cell->column.group == 8 && value > 0 && value < 0.5)
-        value = 0;
+    if (type == PIXEL_F32 && args->recipe.rounds_to_float_max)
+        value = (float)value;
+    if (args->recipe.uneven_rounding && in_simd_step(cell, 8)) {
+        /* Float16 is reached by way of Float32, and the float just below 0.5 does not round up. */
+        if (type == PIXEL_F16) {
+            store_sample(type, args->output.samples, output_index(args, cell), (float)value);
+            return;
+        }
+        value = value > 0 && value < 0.5 ? 0 : value;
+    }
     store_sample(type, args->output.samples, output_index(args, cell),
                  convert_sample(value, held, type));
 }

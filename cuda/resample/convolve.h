@@ -151,19 +151,49 @@ MATH_FN bool too_scattered(ResampleMethod method, const Run *run)
     return longest < run->count / 2;
 }
 
-/* Doubles a sum that was made with halved weights. Infinities of one sign stay infinite. */
-MATH_FN double unhalve(ResampleMethod method, const Run *run, double sum, PixelType type)
+/* Doubles a sum that was made with halved weights. */
+MATH_FN double unhalve(double sum, PixelType type)
 {
     const double limit = pixel_highest(type) / 2;
-    if (isfinite(sum))
-        return fmin(fmax(sum, -limit), limit) * 2;
+    return isfinite(sum) ? fmin(fmax(sum, -limit), limit) * 2 : sum;
+}
+
+/* Infinities under weights of both signs sum to NaN. If its taps have one sign, stock then takes
+ * the first of them instead. */
+MATH_FN bool infinities_cancelled(ResampleMethod method, const Run *run, double sum)
+{
     if (!isnan(sum) || !has_negative_weights(method))
-        return sum;
-    const double first = run_value(run, 0);
+        return false;
     for (int k = 0; k < run->count; k++)
-        if (isnan(run_value(run, k)) || (run_value(run, k) >= 0) != (first >= 0))
-            return sum;
-    return first;
+        if (isnan(run_value(run, k)))
+            return false;
+    return true;
+}
+
+MATH_FN bool has_one_sign(const Run *run)
+{
+    for (int k = 1; k < run->count; k++)
+        if ((run_value(run, k) >= 0) != (run_value(run, 0) >= 0))
+            return false;
+    return true;
+}
+
+/* In the vertical pass stock looks for the signs not down the column but along the chunk's filtered
+ * rows, from the first tap on. */
+MATH_FN bool row_has_one_sign(const ResampleArgs *args, const Cell *cell, bool positive)
+{
+    const Taps *column = &cell->column;
+    for (int k = 1; k < cell->row.count; k++) {
+        const int x = cell->x - column->place + (column->place + k) % column->chunk_size;
+        const size_t line = (size_t)cell->row.offset + (column->place + k) / column->chunk_size;
+        if (x < 0 || x >= args->piece.width) {
+            raise_flags(args->undecided, 1);
+            return false;
+        }
+        if ((args->filtered[line * args->piece.width + x] >= 0) != positive)
+            return false;
+    }
+    return true;
 }
 
 MATH_FN void filter_line_of(PixelType type, bool narrow, const ResampleArgs *args, int x, int y)
@@ -187,11 +217,13 @@ MATH_FN void filter_line_of(PixelType type, bool narrow, const ResampleArgs *arg
                column->count};
 
     if (state == CHUNK_PLAIN) {
-        const double sum =
+        double sum =
             in_lanes ? sum_in_lanes(&run, line.alone, column->short_kernel) : sum_in_pairs(&run);
-        args->filtered[at] = !in_lanes && recipe->guards_overflow
-                                 ? unhalve(recipe->method, &run, sum, PIXEL_F64)
-                                 : sum;
+        if (!in_lanes && recipe->guards_overflow)
+            sum = infinities_cancelled(recipe->method, &run, sum) && has_one_sign(&run)
+                      ? run_value(&run, 0)
+                      : unhalve(sum, PIXEL_F64);
+        args->filtered[at] = sum;
     } else if (state == CHUNK_MASKED) {
         run.mask = (const uint8_t *)args->mask.samples +
                    raster_index(&args->mask, column->first, line.row);
@@ -252,9 +284,13 @@ MATH_FN void filter_column(const ResampleArgs *args, int x, int y)
             put_bits(args, &cell, recipe->invalid);
     } else {
         const bool vectored =
-            held == PIXEL_F32 && cell.column.group == 8 && !recipe->guards_overflow;
-        const double sum = vectored ? sum_in_order(&run, 0, 0) : sum_in_pairs(&run);
-        put_convolved(args, &cell, held,
-                      recipe->guards_overflow ? unhalve(recipe->method, &run, sum, held) : sum);
+            held == PIXEL_F32 && in_simd_step(&cell, 8) && !recipe->guards_overflow;
+        double sum = vectored ? sum_in_order(&run, 0, 0) : sum_in_pairs(&run);
+        if (recipe->guards_overflow)
+            sum = infinities_cancelled(recipe->method, &run, sum) &&
+                          row_has_one_sign(args, &cell, run_value(&run, 0) >= 0)
+                      ? run_value(&run, 0)
+                      : unhalve(sum, held);
+        put_convolved(args, &cell, held, sum);
     }
 }

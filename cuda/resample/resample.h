@@ -29,12 +29,12 @@ MATH_FN bool is_convolution(ResampleMethod method)
 /* The source pixels of one output column or row. */
 typedef struct {
     int first, count;
-    int chunk;         /* counted along this axis, within the piece */
-    int offset;        /* convolution rows: the first Line; gauss: how many taps were cut off */
-    uint8_t group;     /* 1, 2, 4 or 8: the widest SIMD step of stock's that includes this column */
-    bool paired;       /* average and rms: fit for the 2x2 shortcut */
-    bool short_kernel; /* convolution: it reaches less than four source pixels to either side */
-    double head, tail; /* average and rms: the weights of the first and last tap */
+    int chunk;             /* counted along this axis, within the piece */
+    int offset;            /* convolution rows: the first Line; gauss: how many taps were cut off */
+    int place, chunk_size; /* in output pixels: where it lies in its chunk, and how long that is */
+    bool paired;           /* average and rms: fit for the 2x2 shortcut */
+    bool short_kernel;     /* convolution: it reaches less than four source pixels to either side */
+    double head, tail;     /* average and rms: the weights of the first and last tap */
     double total; /* the sum of the weights; for convolution, the factor that normalises them */
 } Taps;
 
@@ -58,14 +58,15 @@ typedef struct {
     ResampleMethod method;
     PixelType work; /* the type in which stock holds the source */
 
-    bool guards_overflow;   /* floats are scaled down before they are summed */
-    bool drops_nan;         /* under a mask, convolution leaves NaN out */
-    bool nans_are_equal;    /* for the mode */
-    bool rms_overflows;     /* the rounding test for UInt16 wraps at 32 bits */
-    bool uneven_int16;      /* Float32 rounds to Int16 differently in SIMD steps */
-    bool needs_whole_cell;  /* one invalid pixel voids an average */
-    bool mode_ignores_mask; /* it skips the pixels that equal `reserved` instead */
-    bool clamps;            /* convolution results are first held to [lowest, highest] */
+    bool guards_overflow; /* floats are scaled down before they are summed */
+    bool drops_nan;       /* under a mask, convolution leaves NaN out */
+    bool nans_are_equal;  /* for the mode */
+    bool rms_overflows;   /* the rounding test for UInt16 wraps at 32 bits */
+    bool uneven_rounding; /* stock's SIMD code rounds to the output type unlike its scalar code */
+    bool rounds_to_float_max; /* a double just above it does not become infinite */
+    bool needs_whole_cell;    /* one invalid pixel voids an average */
+    bool mode_ignores_mask;   /* it skips the pixels that equal `reserved` instead */
+    bool clamps;              /* convolution results are first held to [lowest, highest] */
 
     double reserved; /* a valid result that equals it gives way to `replacement`; NaN for none */
     double lowest, highest;
@@ -99,6 +100,7 @@ typedef struct {
     const Line *lines;
     double *filtered; /* piece.width values for each line */
     uint8_t *filtered_valid;
+    unsigned *undecided; /* set if a result depends on columns outside the piece */
 
     int gauss_size;
     const PaletteEntry *palette;

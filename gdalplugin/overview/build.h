@@ -1,0 +1,13 @@
+/* Computes planned overview levels, one pipeline run for each. */
+#pragma once
+
+#include "gdalplugin/overview/levels.h"
+#include "gdalplugin/resample/task.h"
+
+/* The pixels of all levels. */
+uint64_t levels_pixels(const Levels *levels);
+
+Estimate levels_estimate(const Levels *levels);
+
+/* Writes and flushes every level. */
+RunResult levels_build(Job *job, const Levels *levels, Progress *progress);

@@ -1,0 +1,151 @@
+#include "gdalplugin/resample/input.h"
+
+#include <stdlib.h>
+
+#include "gdalplugin/io/band_io.h"
+#include "gdalplugin/resample/vrt.h"
+#include "gdalplugin/support/system.h"
+
+/* Whether the channel's mask is GDAL's nodata mask, and if so for which value. */
+static bool has_nodata_mask(const Channel *channel, double *nodata)
+{
+    if (channel->mask == channel->band || gdal.GDALGetMaskFlags(channel->band) != GMF_NODATA)
+        return false;
+    int present = 0;
+    *nodata = gdal.GDALGetRasterNoDataValue(channel->band, &present);
+    if (!pixel_is_float(channel->ingredients.source))
+        *nodata = trunc(*nodata);
+    return present;
+}
+
+static void choose_mask(Input *input, int index)
+{
+    const Channel *channels = input->task->channels;
+    const Channel *channel = &channels[index];
+    Feed *feed = &input->feeds[index];
+    if (!channel->mask)
+        return;
+    const bool own_values = !input->by_chunks && input->type == channel->ingredients.source;
+    feed->mask_kind = MASK_NODATA;
+    if (own_values && has_nodata_mask(channel, &feed->nodata))
+        return;
+    feed->mask_kind = MASK_CHANNEL;
+    for (feed->mask_channel = 0; feed->mask_channel < input->task->count; feed->mask_channel++)
+        if (input->type == PIXEL_U8 && channels[feed->mask_channel].band == channel->mask)
+            return;
+    feed->mask_kind = MASK_READ;
+    for (feed->mask_channel = 0; channels[feed->mask_channel].mask != channel->mask;)
+        feed->mask_channel++;
+}
+
+static bool open_feed(Input *input, Job *job, int index, Window area)
+{
+    const Channel *channel = &input->task->channels[index];
+    Feed *feed = &input->feeds[index];
+    feed->recipe = recipe_make(&channel->ingredients);
+    if (recipe_uses_palette(&channel->ingredients)) {
+        feed->palette = recipe_palette(&channel->ingredients, &feed->palette_size);
+        if (!feed->palette)
+            return false;
+    }
+    choose_mask(input, index);
+    if (feed->mask_kind != MASK_READ || feed->mask_channel != index || input->by_chunks)
+        return true;
+    feed->mask_source = channel->mask == channel->band
+                            ? source_open(job, &channel->band, 1, PIXEL_U8, area)
+                            : source_open_mask(job, channel->band, area);
+    return feed->mask_source != NULL;
+}
+
+bool input_open(Input *input, Job *job, const Task *task)
+{
+    const Channel *first = &task->channels[0];
+    const Ingredients *common = &first->ingredients;
+    /* A virtual band need not round its values to its own type when it is read as another. */
+    const bool as_work = !task->resident && band_is_virtual(first->band);
+    *input = (Input){.task = task,
+                     .feeds = calloc((size_t)task->count, sizeof(Feed)),
+                     .bands = calloc((size_t)task->count, sizeof(GDALRasterBandH)),
+                     .type = as_work ? work_type(common->method, common->source) : common->source,
+                     .by_chunks = as_work && band_depends_on_window(first->band)};
+    if (!input->feeds || !input->bands)
+        return false;
+
+    Window area = {0};
+    for (int i = 0; i < task->count; i++) {
+        input->bands[i] = task->channels[i].band;
+        if (i == 0 || task->channels[i].layout != task->channels[i - 1].layout)
+            area = window_union(area, layout_source(task->channels[i].layout));
+    }
+    for (int i = 0; i < task->count; i++)
+        if (!open_feed(input, job, i, area))
+            return false;
+    if (task->resident || input->by_chunks)
+        return true;
+    input->source = source_open(job, input->bands, task->count, input->type, area);
+    return input->source != NULL;
+}
+
+void input_close(Input *input)
+{
+    for (int i = 0; input->feeds && i < input->task->count; i++) {
+        free(input->feeds[i].palette);
+        source_close(input->feeds[i].mask_source);
+    }
+    source_close(input->source);
+    free(input->feeds);
+    free(input->bands);
+}
+
+typedef struct {
+    Job *job;
+    const GDALRasterBandH *bands;
+    HostBuffer buffer;
+    bool together;
+} ChunkRead;
+
+static bool read_on_caller(void *argument)
+{
+    const ChunkRead *read = argument;
+    const double began = seconds_now();
+    HostBuffer part = read->buffer;
+    part.bands = read->together ? read->buffer.bands : 1;
+    bool succeeded = true;
+    for (int i = 0; succeeded && i < read->buffer.bands; i += part.bands) {
+        part.data = host_buffer_at(&read->buffer, part.area.x, part.area.y, i);
+        succeeded = band_io(GF_Read, read->bands + i, &part);
+    }
+    job_add_time(read->job, STAGE_READ, began);
+    return succeeded;
+}
+
+static Raster read_chunk(Lane *lane, const GDALRasterBandH *bands, Raster raster, bool together)
+{
+    void *samples = lane_staging(lane, raster_bytes(&raster));
+    ChunkRead read = {lane_job(lane), bands,
+                      host_buffer_packed(samples, raster.window, raster.bands, raster.type),
+                      together};
+    if (samples && lane_on_caller(lane, read_on_caller, &read))
+        raster.samples = lane_send(lane, samples, raster_bytes(&raster));
+    return raster;
+}
+
+Raster input_pixels(const Input *input, Lane *lane, Window window)
+{
+    const Task *task = input->task;
+    if (task->resident)
+        return *task->resident;
+    if (input->source)
+        return source_fetch(input->source, lane, window);
+    return read_chunk(lane, input->bands, (Raster){NULL, window, task->count, input->type},
+                      task->reads_together);
+}
+
+Raster input_mask(const Input *input, Lane *lane, int channel, Window window)
+{
+    Source *source = input->feeds[input->feeds[channel].mask_channel].mask_source;
+    if (source)
+        return source_fetch(source, lane, window);
+    return read_chunk(lane, &input->task->channels[channel].mask,
+                      (Raster){NULL, window, 1, PIXEL_U8}, false);
+}

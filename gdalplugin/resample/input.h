@@ -1,0 +1,42 @@
+/* A task's source pixels and masks, on the back end. */
+#pragma once
+
+#include "gdalplugin/io/source.h"
+#include "gdalplugin/resample/task.h"
+
+typedef enum {
+    MASK_NONE,
+    MASK_NODATA,  /* follows from the channel's own pixels */
+    MASK_CHANNEL, /* is another channel, or this one: alpha */
+    MASK_READ,    /* comes from GDAL */
+} MaskKind;
+
+/* A channel, worked out. */
+typedef struct {
+    Recipe recipe;
+    PaletteEntry *palette;
+    int palette_size;
+    MaskKind mask_kind;
+    double nodata;    /* MASK_NODATA */
+    int mask_channel; /* MASK_CHANNEL: that channel; MASK_READ: the first that has this mask */
+    Source *mask_source;
+} Feed;
+
+typedef struct {
+    const Task *task;
+    Feed *feeds;
+    GDALRasterBandH *bands;
+    PixelType type;
+    bool by_chunks; /* the pixels depend on the window read, so only stock's windows will do */
+    Source *source;
+} Input;
+
+/* False if out of memory. Call input_close() either way. */
+bool input_open(Input *input, Job *job, const Task *task);
+void input_close(Input *input);
+
+/* All channels. The raster may hold more than `window`. */
+Raster input_pixels(const Input *input, Lane *lane, Window window);
+
+/* For a channel of MASK_READ. */
+Raster input_mask(const Input *input, Lane *lane, int channel, Window window);

@@ -1,0 +1,17 @@
+/* What the resampler must know about virtual datasets. */
+#pragma once
+
+#include "gdalplugin/gdal/api.h"
+
+/* In any letter case. */
+bool is_among(const char *name, const char *const *names, int count);
+
+/* Whether the band's pixels may be computed on request rather than stored. */
+bool band_is_virtual(GDALRasterBandH band);
+
+/* Whether a pixel's value may depend on the window in which it is read, as in a VRT that warps or
+ * resamples. */
+bool band_depends_on_window(GDALRasterBandH band);
+
+/* Whether the dataset is a VRT in which each band is nothing but one resampled source. */
+bool vrt_only_resamples(GDALDatasetH dataset);
