@@ -1,0 +1,122 @@
+#include "gdalplugin/pixelfunc/graph/evaluate.h"
+
+#include <stdlib.h>
+
+#include "gdalplugin/pixelfunc/graph/planes.h"
+
+static Window window_of_inputs(const Graph *graph, const Step *step, Window window)
+{
+    if (step->whole_rows)
+        return (Window){0, window.y, graph->extent.width, window.height};
+    return window_intersection(window_grown(window, step->reach, step->reach), graph->extent);
+}
+
+Window *graph_windows(const Graph *graph, Window window)
+{
+    Window *windows = calloc((size_t)graph->step_count, sizeof *windows);
+    if (!windows)
+        return NULL;
+    for (int i = 0; i < graph->output_count; i++)
+        windows[graph->outputs[i].step] = window;
+    for (int i = graph->step_count - 1; i >= 0; i--) {
+        const Step *step = &graph->steps[i];
+        for (int input = 0; !window_is_empty(windows[i]) && input < step->input_count; input++) {
+            Window *needed = &windows[step->inputs[input].step];
+            *needed = window_union(*needed, window_of_inputs(graph, step, windows[i]));
+        }
+    }
+    return windows;
+}
+
+static bool is_one_raster_already(const Graph *graph)
+{
+    const Step *step = &graph->steps[graph->outputs[0].step];
+    return graph->output_count == 1 && step->bands == 1 && step->storage.type == graph->output_type;
+}
+
+double graph_footprint(const Graph *graph, int width, int height)
+{
+    const Window extent = graph->extent;
+    width = min_int(width, extent.width);
+    height = min_int(height, extent.height);
+    const Window central = {(extent.width - width) / 2, (extent.height - height) / 2, width,
+                            height};
+    Window *windows = graph_windows(graph, central);
+    double kept = 0;
+    double peak = 0;
+    for (int i = 0; windows && i < graph->step_count; i++) {
+        const Step *step = &graph->steps[i];
+        if (window_is_empty(windows[i]))
+            continue;
+        kept += (double)window_pixels(windows[i]) * step->bands * pixel_size(step->storage.type);
+        const size_t within_reach = window_pixels(window_of_inputs(graph, step, windows[i]));
+        peak = fmax(peak, kept + step->scratch_bytes * (double)within_reach);
+    }
+    free(windows);
+    if (!is_one_raster_already(graph))
+        kept += (double)width * height * graph->output_count * pixel_size(graph->output_type);
+    return fmax(peak, kept);
+}
+
+static Operand operand_for(Value value, const Raster *results)
+{
+    return (Operand){results[value.step], value.band, value.nodata, value.fill};
+}
+
+static Raster run_step(StepRun run, Window window, const Raster *results)
+{
+    const Step *step = run.step;
+    Operand *inputs = calloc((size_t)step->input_count + 1, sizeof *inputs);
+    if (!inputs)
+        lane_fail(run.lane, "out of memory");
+    for (int i = 0; inputs && i < step->input_count; i++)
+        inputs[i] = operand_for(step->inputs[i], results);
+    run.inputs = inputs;
+    run.target = (Target){lane_alloc_raster(run.lane, window, step->bands, step->storage.type), 0,
+                          step->storage.from_float, step->storage.nodata};
+    const int mark = lane_mark(run.lane);
+    if (lane_ok(run.lane))
+        step->run(&run);
+    lane_release(run.lane, mark);
+    free(inputs);
+    return run.target.raster;
+}
+
+static Raster interleave(const Graph *graph, Lane *lane, const Raster *results, Window window)
+{
+    if (is_one_raster_already(graph))
+        return results[graph->outputs[0].step];
+    Target all =
+        target_of(lane_alloc_raster(lane, window, graph->output_count, graph->output_type));
+    for (; all.band < graph->output_count; all.band++) {
+        const Operand output = operand_for(graph->outputs[all.band], results);
+        transfer(lane, &output, &all, false);
+    }
+    return all.raster;
+}
+
+Raster graph_evaluate(const Graph *graph, Lane *lane, Source *const *sources, const char *constants,
+                      Window window)
+{
+    Window *windows = graph_windows(graph, window);
+    Raster *results = calloc((size_t)graph->step_count, sizeof *results);
+    Raster outputs = {0};
+    if (windows && results) {
+        for (int i = 0; i < graph->step_count && lane_ok(lane); i++) {
+            const StepRun run = {.lane = lane,
+                                 .step = &graph->steps[i],
+                                 .extent = graph->extent,
+                                 .constants = constants,
+                                 .sources = sources};
+            if (!window_is_empty(windows[i]))
+                results[i] = run.step->run ? run_step(run, windows[i], results)
+                                           : source_fetch(sources[i], lane, windows[i]);
+        }
+        outputs = interleave(graph, lane, results, window);
+    } else {
+        lane_fail(lane, "out of memory");
+    }
+    free(windows);
+    free(results);
+    return outputs;
+}

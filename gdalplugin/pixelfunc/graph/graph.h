@@ -1,0 +1,116 @@
+/* The bands of one or more nested VRTs as steps that run on the back end, one after another. */
+#pragma once
+
+#include "cuda/pixelfunc/operand.h"
+#include "gdalplugin/io/source.h"
+#include "gdalplugin/pixelfunc/text/problem.h"
+
+/* One band of a step's result. `nodata` and `fill` are those of an Operand. */
+typedef struct {
+    int step, band;
+    double nodata, fill;
+} Value;
+
+typedef struct Step Step;
+
+/* What a step works with for one unit. Memory that it takes from the lane is released after it. */
+typedef struct {
+    Lane *lane;
+    const Step *step;
+    const Operand *inputs;
+    Target target;
+    Window extent;          /* the whole raster */
+    const char *constants;  /* the graph's, on the back end */
+    Source *const *sources; /* by step */
+} StepRun;
+
+/* How a step's results are stored: see Target. */
+typedef struct {
+    PixelType type;
+    bool from_float;
+    double nodata;
+} Storage;
+
+struct Step {
+    void (*run)(const StepRun *run); /* NULL for a step that reads `source_bands` */
+    void *details;
+    const Value *inputs;
+    int input_count;
+    Storage storage;
+    int bands;
+
+    int reach;            /* how far around a pixel the inputs are needed */
+    bool whole_rows;      /* ... or that they are needed from edge to edge */
+    double scratch_bytes; /* that run() takes for each pixel within reach */
+
+    /* Estimates for one pixel on one core. The second is 0 for work that stock cannot do. */
+    double nanoseconds, stock_nanoseconds;
+
+    GDALRasterBandH *source_bands;
+    bool on_demand; /* a source of another size, which steps fetch from themselves */
+};
+
+typedef struct {
+    Window extent;
+    Problem problem;
+
+    Step *steps; /* each comes after its inputs */
+    int step_count;
+    Value *outputs;
+    int output_count;
+    PixelType output_type;
+
+    char *constants; /* tables that go to the back end once */
+    size_t constant_bytes;
+    bool reads_memory; /* a source may change between reads without a flush */
+
+    struct GraphBlock *blocks;
+    struct GraphDataset *datasets;
+    int dataset_count;
+} Graph;
+
+/* The functions that can fail set the graph's problem, and return NULL or false. */
+Graph *graph_new(int width, int height);
+void graph_free(Graph *graph);
+
+/* Zeroed memory that lasts as long as the graph. */
+void *graph_alloc(Graph *graph, size_t bytes);
+
+/* Appends to the constants. Returns where to write, until the next call, and sets *offset. */
+void *graph_add_constants(Graph *graph, size_t bytes, size_t *offset);
+
+/* Copies the step, its inputs and `detail_bytes` of its details. *result is its first band. */
+bool graph_add_step(Graph *graph, Step step, size_t detail_bytes, Value *result);
+
+/* `value` converted as GDAL converts between buffers. */
+bool graph_convert(Graph *graph, Value value, Storage storage, Value *result);
+
+/* A read-only dataset that the graph owns; the same one for the same name and options.
+ * NULL, with GDAL's last error set and no problem, if it does not open. */
+GDALDatasetH graph_open(Graph *graph, const char *name, char **options);
+
+/* How many datasets all graphs of the process hold open. */
+int graph_open_datasets(void);
+
+/* A band of a dataset from graph_open(), read as `type`. Bands of one dataset are read together. */
+bool graph_read(Graph *graph, GDALRasterBandH band, PixelType type, Value *result);
+bool graph_read_on_demand(Graph *graph, GDALRasterBandH band, PixelType type, Value *result);
+
+static inline Storage storage_plain(PixelType type)
+{
+    return (Storage){type, type == PIXEL_F32, NAN};
+}
+
+static inline PixelType value_type(const Graph *graph, Value value)
+{
+    return graph->steps[value.step].storage.type;
+}
+
+/* Whether every value of one real type is also one of the other. */
+bool type_fits(PixelType from, PixelType to);
+
+/* Whether the band has a nodata value. If not, *nodata is NaN. */
+bool band_nodata(GDALRasterBandH band, double *nodata);
+
+/* What a pixel of `type` holds where it is nodata. */
+double nodata_as_pixel(double nodata, PixelType type);

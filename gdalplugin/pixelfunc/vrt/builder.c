@@ -1,0 +1,162 @@
+#include "gdalplugin/pixelfunc/vrt/builder.h"
+
+#include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/gdal/release.h"
+#include "gdalplugin/pixelfunc/vrt/stock_checks.h"
+
+enum { DEEPEST_NESTING = 30, LONGEST_DEFAULT_NAME = 16 };
+
+typedef struct BuiltBand {
+    struct BuiltBand *next;
+    GDALRasterBandH band;
+    PixelType type;
+    Value value;
+} BuiltBand;
+
+bool converts_as_stock(PixelType type)
+{
+    return (type >= PIXEL_U8 && type <= PIXEL_F64) || type == PIXEL_I8;
+}
+
+bool converts_nan_as_stock(PixelType from, PixelType to)
+{
+    return from != PIXEL_F32 || ((to != PIXEL_I16 || gdal_has(FLOAT_NAN_IS_INT16_ZERO)) &&
+                                 (to != PIXEL_I32 || gdal_has(FLOAT_NAN_IS_INT32_ZERO)));
+}
+
+PixelType stated_transfer_type(const CPLXMLNode *band)
+{
+    return (PixelType)gdal.GDALGetDataTypeByName(
+        gdal.CPLGetXMLValue(band, "SourceTransferType", ""));
+}
+
+FormulaInput *source_names(Graph *graph, const CPLXMLNode *band)
+{
+    const size_t count = (size_t)count_sources(band);
+    FormulaInput *inputs = graph_alloc(graph, count * sizeof *inputs);
+    char *numbered = graph_alloc(graph, count * LONGEST_DEFAULT_NAME);
+    const CPLXMLNode *source = NULL;
+    for (size_t i = 0; inputs && numbered && i < count; i++) {
+        source = next_source(band, source);
+        char *fallback = numbered + i * LONGEST_DEFAULT_NAME;
+        (void)snprintf(fallback, LONGEST_DEFAULT_NAME, "B%d", (int)i + 1);
+        const char *name = gdal.CPLGetXMLValue(source, "name", "");
+        inputs[i] = (FormulaInput){*name ? name : fallback, INFINITY};
+    }
+    return numbered ? inputs : NULL;
+}
+
+const double *band_geotransform(GDALRasterBandH band, double terms[6])
+{
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
+    return dataset && gdal.GDALGetGeoTransform(dataset, terms) == CE_None ? terms : NULL;
+}
+
+bool is_vrt_band(GDALRasterBandH band)
+{
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
+    GDALDriverH driver = dataset ? gdal.GDALGetDatasetDriver(dataset) : NULL;
+    return !driver || strcmp(gdal.GDALGetDescription(driver), "VRT") == 0;
+}
+
+/* A file's pixels travel in their own type if that is narrower. A VRT's may depend on the type
+ * that they are read as. */
+static bool read_from_gdal(Graph *graph, GDALRasterBandH band, PixelType type, Value *result)
+{
+    const PixelType own = (PixelType)gdal.GDALGetRasterDataType(band);
+    const bool narrows = !pixel_is_complex(own) && type_fits(own, type) && !is_vrt_band(band);
+    return graph_read(graph, band, narrows ? own : type, result);
+}
+
+/* NOLINTBEGIN(misc-no-recursion): `depth` bounds it */
+
+static const char *build_selection(Builder *builder, GDALRasterBandH band, const BandNote *note,
+                                   PixelType type, Value *result)
+{
+    const SourceElement source =
+        source_element_read(builder->graph, next_source(note->xml, NULL), note->folder);
+    if (!source.aligned || !source.unprocessed ||
+        source.type != (PixelType)gdal.GDALGetRasterDataType(band) ||
+        gdal.GDALGetMetadataItem(band, "NBITS", "IMAGE_STRUCTURE"))
+        return "the band changes its source";
+    build_band(builder, source.band, type, result);
+    return NULL;
+}
+
+/* Returns NULL, or why the band has no steps. */
+static const char *build_steps(Builder *builder, GDALRasterBandH band, PixelType type,
+                               Value *result)
+{
+    Graph *graph = builder->graph;
+    const BandNote *note = band_note(band);
+    if (!note)
+        return "the band computes nothing that the plugin knows";
+    if (note->kind == BAND_SELECTION)
+        return build_selection(builder, band, note, type, result);
+    if (note->kind == BAND_OWN) {
+        if (build_own_function(builder, band, note, result) &&
+            !type_fits(value_type(graph, *result), type))
+            graph_convert(graph, *result, storage_plain(type), result);
+        return NULL;
+    }
+    if (builder->mode == MODE_OFF)
+        return "GDAL_CUDA_MODE=off";
+    if (!converts_as_stock(type) || !converts_as_stock((PixelType)gdal.GDALGetRasterDataType(band)))
+        return "64-bit integers, Float16 and complex types are not supported";
+    if (gdal.GDALGetMetadataItem(band, "NBITS", "IMAGE_STRUCTURE") ||
+        gdal.CPLGetXMLValue(note->xml, "HideNoDataValue", NULL) ||
+        gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_FORCE_CACHING", "NO")))
+        return "NBITS, HideNoDataValue and GDAL_FORCE_CACHING are not supported";
+    if (!stock_function_is_trusted(note->kind))
+        return "the self-test failed on this GDAL release";
+    return (note->kind == BAND_EXPRESSION ? build_stock_expression
+                                          : build_stock_kernel)(builder, band, note, type, result);
+}
+
+bool build_band(Builder *builder, GDALRasterBandH band, PixelType type, Value *result)
+{
+    Graph *graph = builder->graph;
+    for (const BuiltBand *built = builder->built; built; built = built->next) {
+        *result = built->value;
+        if (built->band == band && built->type == type)
+            return true;
+    }
+    if (builder->depth > DEEPEST_NESTING)
+        return problem_set(&graph->problem, "VRTs are nested more than %d deep, or read themselves",
+                           DEEPEST_NESTING);
+    builder->depth++;
+    const char *why_not = build_steps(builder, band, type, result);
+    builder->depth--;
+    if (why_not && builder->depth == 0)
+        problem_set(&graph->problem, "%s", why_not);
+    else if (why_not && !problem_found(&graph->problem))
+        read_from_gdal(graph, band, type, result);
+
+    BuiltBand *built = problem_found(&graph->problem) ? NULL : graph_alloc(graph, sizeof *built);
+    if (built) {
+        *built = (BuiltBand){builder->built, band, type, *result};
+        builder->built = built;
+    }
+    return built != NULL;
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+Graph *graph_of_bands(const GDALRasterBandH *bands, int count, PixelType type, Mode mode)
+{
+    Graph *graph =
+        graph_new(gdal.GDALGetRasterBandXSize(bands[0]), gdal.GDALGetRasterBandYSize(bands[0]));
+    if (!graph)
+        return NULL;
+    ErrorTrap trap;
+    error_trap_begin(&trap, NULL);
+    Builder builder = {.graph = graph, .mode = mode};
+    graph->output_type = type;
+    graph->outputs = graph_alloc(graph, (size_t)count * sizeof(Value));
+    while (graph->outputs && graph->output_count < count &&
+           build_band(&builder, bands[graph->output_count], type,
+                      &graph->outputs[graph->output_count]))
+        graph->output_count++;
+    error_trap_end(&trap);
+    return graph;
+}

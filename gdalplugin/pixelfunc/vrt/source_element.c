@@ -1,0 +1,167 @@
+#include "gdalplugin/pixelfunc/vrt/source_element.h"
+
+#include <stdlib.h>
+
+#include "gdalplugin/pixelfunc/text/typed.h"
+#include "gdalplugin/pixelfunc/vrt/band_note.h"
+
+char *xml_element_text(const CPLXMLNode *element)
+{
+    CPLXMLNode alone = *element;
+    alone.psNext = NULL;
+    return gdal.CPLSerializeXMLTree(&alone);
+}
+
+NodataElement nodata_element(const double *nodata)
+{
+    NodataElement element = {""};
+    if (nodata)
+        gdal.CPLsnprintf(element.text, sizeof element.text, "<NoDataValue>%.17g</NoDataValue>",
+                         *nodata);
+    return element;
+}
+
+static bool is_one_of(const char *name, const char *list)
+{
+    return text_find(name, strlen(name), list) >= 0;
+}
+
+static const CPLXMLNode *child(const CPLXMLNode *parent, const char *name)
+{
+    return gdal.CPLGetXMLNode((CPLXMLNode *)parent, name);
+}
+
+static long whole_value(const CPLXMLNode *parent, const char *path)
+{
+    return strtol(gdal.CPLGetXMLValue(parent, path, "0"), NULL, 10);
+}
+
+static GDALDatasetH open_dataset(Graph *graph, const char *name, const CPLXMLNode *listed_options,
+                                 const char *folder)
+{
+    char **options = NULL;
+    for (const CPLXMLNode *item = listed_options ? listed_options->psChild : NULL; item;
+         item = item->psNext) {
+        const char *key = gdal.CPLGetXMLValue(item, "key", NULL);
+        const CPLXMLNode *value = key ? item->psChild->psNext : NULL;
+        if (value && item->eType == CXT_Element && is_one_of(item->pszValue, "OOI"))
+            options = gdal.CSLSetNameValue(options, key, value->pszValue);
+    }
+    if (strstr(name, "<VRTDataset"))
+        options = gdal.CSLSetNameValue(options, "ROOT_PATH", folder);
+    const bool wanted = band_notes_want_selections(true);
+    GDALDatasetH dataset = graph_open(graph, name, options);
+    band_notes_want_selections(wanted);
+    gdal.CSLDestroy(options);
+    return dataset;
+}
+
+static GDALDatasetH open_source(Graph *graph, const CPLXMLNode *xml, const char *folder)
+{
+    const char *written = gdal.CPLGetXMLValue(xml, "SourceFilename", "");
+    const CPLXMLNode *inner = child(xml, "VRTDataset");
+    char *name = NULL;
+    if (*written && whole_value(xml, "SourceFilename.relativeToVRT") && !strstr(written, "<VRT"))
+        name = gdal.VSIStrdup(gdal.CPLProjectRelativeFilename(folder, written));
+    else if (*written)
+        name = gdal.VSIStrdup(written);
+    else if (inner)
+        name = xml_element_text(inner);
+    GDALDatasetH dataset =
+        name ? open_dataset(graph, name, child(xml, "OpenOptions"), folder) : NULL;
+    gdal.VSIFree(name);
+    return dataset;
+}
+
+static bool is_whole_raster(const CPLXMLNode *rectangle, Window extent)
+{
+    return rectangle && gdal.CPLAtof(gdal.CPLGetXMLValue(rectangle, "xOff", "-1")) == 0 &&
+           gdal.CPLAtof(gdal.CPLGetXMLValue(rectangle, "yOff", "-1")) == 0 &&
+           gdal.CPLAtof(gdal.CPLGetXMLValue(rectangle, "xSize", "-1")) == extent.width &&
+           gdal.CPLAtof(gdal.CPLGetXMLValue(rectangle, "ySize", "-1")) == extent.height;
+}
+
+static bool is_aligned(const SourceElement *source, Window extent)
+{
+    const CPLXMLNode *from = child(source->xml, "SrcRect");
+    const CPLXMLNode *to = child(source->xml, "DstRect");
+    return gdal.GDALGetRasterBandXSize(source->band) == extent.width &&
+           gdal.GDALGetRasterBandYSize(source->band) == extent.height &&
+           ((!from && !to) || (is_whole_raster(from, extent) && is_whole_raster(to, extent)));
+}
+
+/* Anything that a later GDAL adds counts as processing. */
+static bool is_unprocessed(const CPLXMLNode *xml)
+{
+    for (const CPLXMLNode *node = xml->psChild; node; node = node->psNext) {
+        const bool averages = is_one_of(node->pszValue, "resampling") && node->psChild &&
+                              strncasecmp(node->psChild->pszValue, "aver", 4) == 0;
+        if (averages || (node->eType != CXT_Comment &&
+                         !is_one_of(node->pszValue,
+                                    "name, resampling, SourceFilename, VRTDataset, OpenOptions, "
+                                    "SourceBand, SourceProperties, SrcRect, DstRect, NODATA, "
+                                    "Kernel, Function")))
+            return false;
+    }
+    return true;
+}
+
+SourceElement source_element_read(Graph *graph, const CPLXMLNode *xml, const char *folder)
+{
+    SourceElement source = {.xml = xml,
+                            .folder = folder,
+                            .type = PIXEL_F64,
+                            .is_simple = is_one_of(xml->pszValue, "SimpleSource"),
+                            .is_complex = is_one_of(xml->pszValue, "ComplexSource"),
+                            .is_kernel = is_one_of(xml->pszValue, "KernelFilteredSource"),
+                            .nodata = NAN};
+    const char *nodata = source.is_simple ? NULL : gdal.CPLGetXMLValue(xml, "NODATA", NULL);
+    source.has_nodata = nodata != NULL;
+    if (nodata)
+        source.nodata = gdal.CPLAtofM(nodata);
+
+    const char *band = gdal.CPLGetXMLValue(xml, "SourceBand", "1");
+    const bool is_mask = strncasecmp(band, "mask", 4) == 0;
+    const long number = strtol(!is_mask ? band : band[4] == ',' ? band + 5 : "1", NULL, 10);
+    GDALDatasetH dataset = open_source(graph, xml, folder);
+    if (!dataset || number < 1 || number > gdal.GDALGetRasterCount(dataset))
+        return source;
+    source.band = gdal.GDALGetRasterBand(dataset, (int)number);
+    if (is_mask)
+        source.band = gdal.GDALGetMaskBand(source.band);
+    source.type = (PixelType)gdal.GDALGetRasterDataType(source.band);
+    source.aligned = !is_mask && is_aligned(&source, graph->extent);
+    source.unprocessed = is_unprocessed(xml);
+    return source;
+}
+
+static char *changed_text(const CPLXMLNode *xml, const SourceChange *change)
+{
+    if (!change)
+        return xml_element_text(xml);
+    CPLXMLNode text = {CXT_Text, (char *)change->text, NULL, NULL};
+    CPLXMLNode added = {CXT_Element, (char *)change->child, xml->psChild, &text};
+    const CPLXMLNode changed = {
+        CXT_Element, change->element ? (char *)change->element : xml->pszValue, NULL, &added};
+    return xml_element_text(&changed);
+}
+
+GDALRasterBandH source_element_band(Graph *graph, const SourceElement *source, PixelType type,
+                                    const double *background, const SourceChange *change)
+{
+    char *element = changed_text(source->xml, change);
+    char *vrt = NULL;
+    if (asprintf(&vrt,
+                 "<VRTDataset rasterXSize=\"%d\" rasterYSize=\"%d\">"
+                 "<VRTRasterBand dataType=\"%s\" band=\"1\">%s%s</VRTRasterBand></VRTDataset>",
+                 graph->extent.width, graph->extent.height,
+                 gdal.GDALGetDataTypeName((GDALDataType)type), nodata_element(background).text,
+                 element ? element : "") < 0)
+        vrt = NULL;
+    GDALDatasetH dataset = vrt && element ? open_dataset(graph, vrt, NULL, source->folder) : NULL;
+    free(vrt);
+    gdal.VSIFree(element);
+    if (!dataset)
+        problem_set(&graph->problem, "cannot read a source: %s", gdal.CPLGetLastErrorMsg());
+    return dataset ? gdal.GDALGetRasterBand(dataset, 1) : NULL;
+}

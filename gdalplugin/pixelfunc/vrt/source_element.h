@@ -1,0 +1,39 @@
+/* One source of a VRT band. */
+#pragma once
+
+#include "gdalplugin/pixelfunc/graph/graph.h"
+
+typedef struct {
+    const CPLXMLNode *xml;
+    const char *folder;
+    GDALRasterBandH band; /* NULL if only GDAL knows how to open it */
+    PixelType type;
+
+    bool is_simple, is_complex, is_kernel;
+    bool aligned;     /* each of its pixels is the VRT's pixel at the same place */
+    bool unprocessed; /* it has no scaling, table or mask; it may have a NODATA */
+    bool has_nodata;
+    double nodata;
+} SourceElement;
+
+SourceElement source_element_read(Graph *graph, const CPLXMLNode *xml, const char *folder);
+
+/* A child to add to the element, such as <NODATA>0</NODATA>. */
+typedef struct {
+    const char *element; /* what the source becomes, or NULL */
+    const char *child, *text;
+} SourceChange;
+
+/* A band in which GDAL itself reads the source, for what the graph cannot express. Where the
+ * source gives nothing the band holds *background, or 0 for NULL. NULL on failure. */
+GDALRasterBandH source_element_band(Graph *graph, const SourceElement *source, PixelType type,
+                                    const double *background, const SourceChange *change);
+
+/* The element without its siblings, for gdal.VSIFree(). */
+char *xml_element_text(const CPLXMLNode *element);
+
+/* "<NoDataValue>...</NoDataValue>", or "" for NULL. */
+typedef struct {
+    char text[80];
+} NodataElement;
+NodataElement nodata_element(const double *nodata);
