@@ -1,5 +1,8 @@
 add_subdirectory(cuda_double)
 
+add_executable(resident_gray benchmark/resident_gray.c)
+target_link_libraries(resident_gray PRIVATE plugin_objects)
+
 find_library(CMOCKA_LIBRARY cmocka)
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)
 if(NOT CMOCKA_LIBRARY OR NOT CMOCKA_INCLUDE_DIR)

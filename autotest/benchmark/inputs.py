@@ -42,6 +42,7 @@ RASTERS = {
     "dem.tif": Raster(
         14400, 1, "float32", 1500, 400, 1 / 3600, (-400, 9000), -9999, 4326, (13, 49)
     ),
+    "huge.tif": replace(ORTHO, size=50000, bands=1),
     **{f"scene_{2**n}.tif": replace(SCENE, size=2**n) for n in range(8, 14)},
 }
 
@@ -142,7 +143,7 @@ class Inputs:
 
     def paths(self, name: str) -> list[Path]:
         """The files that a command names: one, or all of the mosaic's."""
-        names = [name] if name in SCENE_VRTS else list(self._rasters(name))
+        names = [name] if name.endswith(".vrt") else list(self._rasters(name))
         return [self.folder / each for each in names]
 
     def make(self, names: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pixel_functions
 import process
 from bench import Bench, Result, summarise_report
 from jobs import SCENE, SWEEP, TENFOLD
@@ -133,4 +134,9 @@ SCENARIOS = {
     "warm": Scenario(warm, SWEEP_SOURCES),
     "batch": Scenario(batch, (SCENE.source,)),
     "tenfold": Scenario(tenfold, (SCENE.source, TENFOLD.source)),
+    "chain": Scenario(pixel_functions.chain, ("ortho.tif",)),
+    "texture": Scenario(pixel_functions.texture, ("scene.tif",)),
+    "texture-sizes": Scenario(pixel_functions.texture_sizes, pixel_functions.TEXTURE_SOURCES),
+    "huge": Scenario(pixel_functions.huge, ("huge.tif",)),
+    "resident": Scenario(pixel_functions.resident, ()),
 }
