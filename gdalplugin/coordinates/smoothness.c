@@ -110,11 +110,11 @@ static bool reprojection_is_smooth(const ReprojectionLayout *reprojection)
     return smooth;
 }
 
-/* RPCs are smooth, but heights from an elevation model are not. */
+/* RPCs are smooth, but heights from an elevation model are not. Nor is a thin plate spline: it has
+ * a kink at each control point, and its inverse stops iterating at a tolerance. */
 static bool side_is_smooth(const ImageSideLayout *side)
 {
-    if (!side->argument || has_class(side->argument, "GDALGCPTransformer") ||
-        has_class(side->argument, "GDALTPSTransformer"))
+    if (!side->argument || has_class(side->argument, "GDALGCPTransformer"))
         return true;
     if (!has_class(side->argument, "GDALRPCTransformer"))
         return false;
