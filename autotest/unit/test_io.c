@@ -193,7 +193,8 @@ static void choose_layout(Shape *shape, bool may_lose)
         codec = shape->bands == 3 ? ANY_OF(colour_codecs) : "JPEG";
     (void)snprintf(shape->options, sizeof shape->options, "%s COMPRESS=%s %s %s %s",
                    ANY_OF(layouts), codec, predicts && !lossy ? predictor : "",
-                   lossy || below(3) ? "" : "INTERLEAVE=BAND", below(3) ? "" : "SPARSE_OK=YES");
+                   (lossy && strcmp(codec, "JPEG") != 0) || below(3) ? "" : "INTERLEAVE=BAND",
+                   below(3) ? "" : "SPARSE_OK=YES");
 }
 
 static Window any_area(const Shape *shape)
@@ -214,14 +215,15 @@ static uint64_t size_of(const char *name)
 static void test_any_file_reads_as_gdal_reads_it(void **state)
 {
     (void)state;
-    uint64_t blocks = 0;
+
     for (int round = 0; round < 120; round++) {
         Shape shape = any_shape();
         choose_layout(&shape, true);
         const char *name = below(4) ? "in.tif" : "/vsimem/in.tif";
         File file = create(name, &shape);
         paint(&file, &shape);
-        if (below(4))
+        const bool is_closed = below(4);
+        if (is_closed)
             file = reopen(file, name, 0);
         if (below(3) == 0) {
             file.bands[0] = file.bands[file.count - 1];
@@ -232,16 +234,19 @@ static void test_any_file_reads_as_gdal_reads_it(void **state)
         const HostBuffer want = read_all(&file, area, type);
         const HostBuffer got = new_buffer(area, file.count, type);
         Job job;
-        begin_job(&job, below(2) ? 0 : (size_t)below(400000) + 1);
+        const size_t cache_bytes = below(2) ? 0 : (size_t)below(400000) + 1;
+        const bool is_plain =
+            is_closed && !cache_bytes && area.height == shape.height && area.width == shape.width;
+        begin_job(&job, cache_bytes);
         Copy copy = {source_open(&job, file.bands, file.count, type, area),
                      sink_open_buffer(&job, &got, type),
                      tiling_make(area, 40 + below(300), 40 + below(100)), false, -1};
         assert_int_equal(run_copy(&job, &copy, NULL), RUN_DONE);
         assert_same(want, got, shape.options);
-        blocks += counter(&job, "blocks_read");
+        if (is_plain && counter(&job, "blocks_read") == 0)
+            fail_msg("GDAL read the blocks of %s", shape.options);
         gdal.GDALClose(file.dataset);
     }
-    assert_true(blocks > 500);
 }
 
 static void test_new_files_hold_what_gdal_would_write(void **state)
@@ -269,8 +274,8 @@ static void test_new_files_hold_what_gdal_would_write(void **state)
         got = reopen(got, "got.tif", 0);
         const Window all = band_extent(want.bands[0]);
         assert_same(read_all(&want, all, type), read_all(&got, all, type), shape.options);
-        const bool may_be_left =
-            shape.nodata > 0 && (strstr(shape.options, "JPEG") || strstr(shape.options, "WEBP"));
+        const bool may_be_left = (shape.nodata > 0 || shape.height <= 128) &&
+                                 (strstr(shape.options, "JPEG") || strstr(shape.options, "WEBP"));
         if (window_equal(area, all) && !counter(&job, "blocks_written") && !may_be_left)
             fail_msg("GDAL wrote the blocks of %s", shape.options);
         if (window_equal(area, all) && size_of("got.tif") > size_of("want.tif"))
@@ -348,6 +353,9 @@ static void test_mosaics_are_encoded_once(void **state)
         paint(&from, &shape);
         const bool is_cramped = below(3) == 0;
         choose_layout(&shape, !is_cramped);
+        /* A band that GDAL evicts alone leaves zeros in the others, where there should be nodata.
+         */
+        shape.nodata = is_cramped ? 0 : shape.nodata;
         File want = create("want.tif", &shape);
         File got = create("got.tif", &shape);
         ((void (*)(GIntBig))gdal_symbol("GDALSetCacheMax64"))(is_cramped ? 200000 : 100000000);

@@ -53,15 +53,8 @@ static bool keeps_blocks_whole(GDALRasterBandH band, const Tiling *windows)
 /* If the file changes pixels as it stores them, those that GDAL still caches are the right ones. */
 static bool flush_changes_nothing(const TiffImage *image)
 {
-    if (!block_format_may_lose(&image->format) && !tiff_writes_may_be_altered())
-        return true;
-    for (int number = 1; number <= image->bands; number++) {
-        const char *has_cache = gdal.GDALGetMetadataItem(
-            gdal.GDALGetRasterBand(image->dataset, number), "HAS_BLOCK_CACHE", "_DEBUG_");
-        if (!has_cache || strcmp(has_cache, "0") != 0)
-            return false;
-    }
-    return true;
+    return (!block_format_may_lose(&image->format) && !tiff_writes_may_be_altered()) ||
+           tiff_image_is_uncached(image);
 }
 
 static BlockReader *open_blocks(const Reader *reader, int count, const Tiling *windows)

@@ -143,22 +143,29 @@ static bool read_uncompressed(const BlockReader *reader, Lane *lane, const Block
     return true;
 }
 
-bool block_load(BlockReader *reader, Lane *lane, const BlockPart *part, const HostBuffer *block)
+static bool read_compressed(BlockReader *reader, Lane *lane, const BlockPart *part,
+                            const HostBuffer *block)
 {
-    const BlockFormat *format = &reader->image.format;
     const BlockPlace place = reader->places[part->slot];
     Decoder *decoder = &reader->decoders[lane_index(lane)];
-    if (place.size == 0) {
-        host_buffer_fill(block, part->part, blank_pixel(reader, part));
-        return true;
-    }
-    decoder->blocks_read++;
-    if (!block_format_is_compressed(format))
-        return read_uncompressed(reader, lane, part, block);
     const bool plausible = place.size <= 2 * host_buffer_bytes(block) + MIB;
     return plausible && bytes_reuse(&decoder->stored, place.size) &&
            tiff_image_read(&reader->image, lane, place.offset, place.size, decoder->stored.data) &&
-           codec_decode(&decoder->codec, format, block->area.height, &decoder->stored, block->data);
+           codec_decode(&decoder->codec, &reader->image.format, block->area.height,
+                        &decoder->stored, block->data);
+}
+
+bool block_load(BlockReader *reader, Lane *lane, const BlockPart *part, const HostBuffer *block)
+{
+    if (reader->places[part->slot].size == 0) {
+        host_buffer_fill(block, part->part, blank_pixel(reader, part));
+        return true;
+    }
+    const bool loaded = block_format_is_compressed(&reader->image.format)
+                            ? read_compressed(reader, lane, part, block)
+                            : read_uncompressed(reader, lane, part, block);
+    reader->decoders[lane_index(lane)].blocks_read += loaded;
+    return loaded;
 }
 
 /* Whether the block, as it is stored, is a run of the buffer's rows. */

@@ -291,6 +291,13 @@ static bool padding_is_uncertain(const TiffImage *image)
     return image->tiled && block_format_may_lose(&image->format) && may_differ && !is_replaced;
 }
 
+/* GDAL keeps the last block that it encoded, and the next overview is made from those exact pixels
+ * if that block is also the first to be read. */
+static bool loss_is_delayed(const TiffImage *image)
+{
+    return block_format_may_lose(&image->format) && tiling_count(&image->blocks) == 1;
+}
+
 bool image_takes_blocks(const TiffImage *image)
 {
     return gdal.GDALGetAccess(image->dataset) == GA_Update && !tiff_writes_may_be_altered() &&
@@ -318,9 +325,14 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
                                bool unfinished)
 {
     TiffImage image;
+    if (!tiff_image_of(bands[0], &image))
+        return NULL;
+    if ((unfinished && block_format_is_compressed(&image.format)) || loss_is_delayed(&image)) {
+        tiff_image_use_cache(&image);
+        return NULL;
+    }
     /* The flush completes a new file's directory, so the image is looked at again after it. */
-    if (!tiff_image_of(bands[0], &image) || !covers_each_block(&image, bands, count) ||
-        (unfinished && block_format_is_compressed(&image.format)) || !image_takes_blocks(&image) ||
+    if (!covers_each_block(&image, bands, count) || !image_takes_blocks(&image) ||
         !tiff_image_flush(&image) || !tiff_image_of(bands[0], &image) ||
         !block_format_can_encode(&image.format) || !tiff_image_begin_writing(&image))
         return NULL;

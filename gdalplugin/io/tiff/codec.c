@@ -74,11 +74,13 @@ bool block_format_of(TIFF *tiff, int width, int height, BlockFormat *format)
     if (libtiff.IsByteSwapped(tiff) || short_field(tiff, TAG_FILL_ORDER) != 1 ||
         !read_settings(tiff, format))
         return false;
-    if (block_format_may_lose(format) && (format->bits != 8 || format->samples != samples))
+    if (block_format_may_lose(format) && format->bits != 8)
         return false;
-    if (format->compression == TIFF_JPEG)
-        return read_jpeg_fields(tiff, format);
-    /* Only subsampling changes what is stored; a palette would need its colours. */
+    if (format->compression == TIFF_JPEG && !read_jpeg_fields(tiff, format))
+        return false;
+    if (format->compression == TIFF_JPEG && format->samples == samples)
+        return true;
+    /* Otherwise only subsampling changes what is stored; a palette would need its colours. */
     const bool subsampled = format->photometric == TIFF_YCBCR;
     format->photometric = TIFF_GREY;
     return !subsampled;
@@ -172,7 +174,7 @@ static bool apply_settings(TIFF *tiff, const BlockFormat *format)
     return ok;
 }
 
-static bool create_image(Codec *codec, const BlockFormat *format, int rows)
+static bool create_image(Codec *codec, const BlockFormat *format, int rows, bool with_tables)
 {
     codec_close(codec);
     if (!open_file(codec, "w"))
@@ -197,16 +199,16 @@ static bool create_image(Codec *codec, const BlockFormat *format, int rows)
     if (format->photometric == TIFF_YCBCR)
         ok = ok && libtiff.SetField(tiff, TAG_SUBSAMPLING, format->subsampling[0],
                                     format->subsampling[1]);
+    if (with_tables && format->table_bytes)
+        ok = ok && libtiff.SetField(tiff, TAG_JPEG_TABLES, format->table_bytes, format->tables);
     return ok && apply_settings(tiff, format) && libtiff.WriteCheck(tiff, false, "block");
 }
 
 /* libtiff decodes only an image whose directory it has read. */
 static bool create_image_to_read(Codec *codec, const BlockFormat *format, int rows)
 {
-    if (!create_image(codec, format, rows))
+    if (!create_image(codec, format, rows, true))
         return false;
-    if (format->table_bytes)
-        libtiff.SetField(codec->tiff, TAG_JPEG_TABLES, format->table_bytes, format->tables);
     libtiff.WriteDirectory(codec->tiff);
     close_tiff(codec);
     return open_file(codec, "rmc") && apply_settings(codec->tiff, format);
@@ -235,7 +237,7 @@ bool codec_encode(Codec *codec, const BlockFormat *format, int rows, void *pixel
 {
     uint64_t *offset = NULL;
     uint64_t *size = NULL;
-    if ((codec->rows != rows && !create_image(codec, format, rows)) ||
+    if ((codec->rows != rows && !create_image(codec, format, rows, false)) ||
         !libtiff.GetField(codec->tiff, TAG_STRIP_OFFSETS, &offset) ||
         !libtiff.GetField(codec->tiff, TAG_STRIP_SIZES, &size))
         return false;

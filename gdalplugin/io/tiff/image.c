@@ -143,9 +143,45 @@ bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image)
            describe(band, 1, image);
 }
 
+static bool says(GDALRasterBandH band, const char *key, const char *domain, const char *value)
+{
+    const char *answer = gdal.GDALGetMetadataItem(band, key, domain);
+    return answer && strcmp(answer, value) == 0;
+}
+
+bool tiff_image_is_uncached(const TiffImage *image)
+{
+    bool uncached = true;
+    for (int number = 1; uncached && number <= image->bands; number++)
+        uncached =
+            says(gdal.GDALGetRasterBand(image->dataset, number), "HAS_BLOCK_CACHE", "_DEBUG_", "0");
+    return uncached;
+}
+
+/* For its side effects: GDAL writes a new file's directory, and sets up the band's cache. */
+static void read_first_block(const TiffImage *image)
+{
+    ErrorTrap trap;
+    void *block = malloc(block_row_bytes(&image->format) * (size_t)image->format.height);
+    error_trap_begin(&trap, NULL);
+    if (block)
+        (void)!gdal.GDALReadBlock(gdal.GDALGetRasterBand(image->dataset, 1), 0, 0, block);
+    error_trap_end(&trap);
+    free(block);
+}
+
+void tiff_image_use_cache(const TiffImage *image)
+{
+    if (tiff_image_is_uncached(image))
+        read_first_block(image);
+}
+
 bool tiff_image_flush(const TiffImage *image)
 {
     const GUInt32 errors = gdal.CPLGetErrorCounter();
+    /* Left to the flush, a new file's directory would be written twice. */
+    if (says(gdal.GDALGetRasterBand(image->dataset, 1), "IFD_OFFSET", "TIFF", "0"))
+        read_first_block(image);
     gdal.GDALFlushCache(image->dataset);
     const Access access = access_begin(image->dataset);
     settle(access.tiff);

@@ -27,6 +27,12 @@ bool tiff_image_of(GDALRasterBandH band, TiffImage *image);
 /* The same for a mask of one bit to a pixel. */
 bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image);
 
+/* True only if GDAL has never cached a block of the image. */
+bool tiff_image_is_uncached(const TiffImage *image);
+
+/* Until an image has a cache, GDAL encodes whole blocks as soon as it gets them. This ends that. */
+void tiff_image_use_cache(const TiffImage *image);
+
 /* Makes GDAL write and forget what it holds of the image. False if that raised an error. */
 bool tiff_image_flush(const TiffImage *image);
 
