@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/overview/chunks.h"
-#include "gdalplugin/resample/vrt.h"
+#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/system.h"
 
 /* What a sample of a virtual source is taken to cost, when it is read once more than by stock. */

@@ -5,7 +5,7 @@
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/resample/source_window.h"
-#include "gdalplugin/resample/vrt.h"
+#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/system.h"
 
 /* What one run should make and read, and what all stores together may hold. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/io/band_io.h"
-#include "gdalplugin/resample/vrt.h"
+#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/system.h"
 
 /* Whether the channel's mask is GDAL's nodata mask, and if so for which value. */

@@ -10,7 +10,7 @@
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/resample/session.h"
 #include "gdalplugin/resample/source_window.h"
-#include "gdalplugin/resample/vrt.h"
+#include "gdalplugin/io/virtual_bands.h"
 
 enum { MARKS = 3 };
 

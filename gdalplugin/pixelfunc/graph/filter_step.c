@@ -105,7 +105,7 @@ static double nanoseconds_per_tap(Reduction reduction, int taps)
     switch (reduction) {
     case FILTER_SUM:
     case FILTER_MEAN:
-    case FILTER_MAGNITUDE: return 0.4;
+    case FILTER_MAGNITUDE: return 0.7;
     case FILTER_MEDIAN: return 15;
     case FILTER_MODE: return taps;
     default: return 2;
@@ -117,7 +117,8 @@ bool graph_add_filter(Graph *graph, const Filter *filter, Value input, Storage s
 {
     const TapList total = total_reach(filter);
     const double per_iteration =
-        3 + total.tap_count * nanoseconds_per_tap(filter->reduction, total.tap_count);
+        8 * filter->pass_count +
+        total.tap_count * nanoseconds_per_tap(filter->reduction, total.tap_count);
     const int planes = min_int(2, filter->iterations * filter->pass_count);
     Filter details = *filter;
     return graph_add_step(graph,

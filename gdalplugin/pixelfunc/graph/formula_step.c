@@ -72,9 +72,9 @@ bool graph_add_formula(Graph *graph, const FormulaStep *step, Value *result)
     if (!program)
         return false;
     memcpy(program, formula->program, bytes);
-    double nanoseconds = 2 + step->input_count;
+    double nanoseconds = 5 + 2 * step->input_count;
     for (int i = 0; i < formula->length; i++)
-        nanoseconds += formula->program[i].opcode >= OP_POW ? 15 : 0.4;
+        nanoseconds += formula->program[i].opcode >= OP_POW ? 15 : 0.6;
     return graph_add_step(graph,
                           (Step){.run = run_formula,
                                  .details = &details,

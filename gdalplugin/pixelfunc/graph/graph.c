@@ -114,7 +114,7 @@ bool graph_convert(Graph *graph, Value value, Storage storage, Value *result)
                        .input_count = 1,
                        .storage = storage,
                        .bands = 1,
-                       .nanoseconds = 2};
+                       .nanoseconds = 5};
     return graph_add_step(graph, step, 0, result);
 }
 

@@ -6,6 +6,13 @@
 #include "gdalplugin/pixelfunc/graph/evaluate.h"
 #include "gdalplugin/support/system.h"
 
+/* A core does about two a nanosecond. On a card that is slow at doubles nothing else limits these
+ * kernels, so they come five times nearer its peak rate than the cost model expects. */
+#define DOUBLE_OPS_PER_NANOSECOND 0.4
+
+/* The host gains from planes that stay in its caches. */
+#define HOST_UNIT_BYTES (8 * MIB)
+
 enum { SMALLEST_SIDE = 128, FEWEST_ROWS = 16, MOST_OPEN_FILES = 256 };
 
 typedef struct {
@@ -31,7 +38,7 @@ Estimate graph_estimate(const Graph *graph, double pixels)
         const Step *step = &graph->steps[i];
         each.stock_seconds += 1e-9 * (step->stock_nanoseconds > 0 ? step->stock_nanoseconds
                                                                   : step->nanoseconds / cores);
-        each.double_ops += 4 * step->nanoseconds;
+        each.double_ops += DOUBLE_OPS_PER_NANOSECOND * step->nanoseconds;
         if (!step->run)
             each.bytes += step->bands * pixel_size(step->storage.type);
     }
@@ -72,6 +79,9 @@ static void limit_lanes(const Graph *graph, Job *job, double unit_bytes)
     const int affordable = (int)fmin(job->lanes, (double)all / unit_bytes);
     job->lanes = max_int(1, min_int(affordable, MOST_OPEN_FILES / (graph->dataset_count + 1)));
     job->unit_bytes = all / (size_t)job->lanes;
+    if (job->backend == &host_backend && !needs_whole_rows(graph))
+        job->unit_bytes =
+            (size_t)fmin((double)job->unit_bytes, fmax(HOST_UNIT_BYTES, 4 * unit_bytes));
 }
 
 /* The sink's units, cut down where the pixels around them would not fit. */

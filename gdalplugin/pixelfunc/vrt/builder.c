@@ -11,6 +11,7 @@ typedef struct BuiltBand {
     GDALRasterBandH band;
     PixelType type;
     Value value;
+    bool depends_on_window;
 } BuiltBand;
 
 bool converts_as_stock(PixelType type)
@@ -52,19 +53,12 @@ const double *band_geotransform(GDALRasterBandH band, double terms[6])
     return dataset && gdal.GDALGetGeoTransform(dataset, terms) == CE_None ? terms : NULL;
 }
 
-bool is_vrt_band(GDALRasterBandH band)
-{
-    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
-    GDALDriverH driver = dataset ? gdal.GDALGetDatasetDriver(dataset) : NULL;
-    return !driver || strcmp(gdal.GDALGetDescription(driver), "VRT") == 0;
-}
-
 /* A file's pixels travel in their own type if that is narrower. A VRT's may depend on the type
  * that they are read as. */
 static bool read_from_gdal(Graph *graph, GDALRasterBandH band, PixelType type, Value *result)
 {
     const PixelType own = (PixelType)gdal.GDALGetRasterDataType(band);
-    const bool narrows = !pixel_is_complex(own) && type_fits(own, type) && !is_vrt_band(band);
+    const bool narrows = !pixel_is_complex(own) && type_fits(own, type) && !band_is_virtual(band);
     return graph_read(graph, band, narrows ? own : type, result);
 }
 
@@ -109,8 +103,12 @@ static const char *build_steps(Builder *builder, GDALRasterBandH band, PixelType
         return "NBITS, HideNoDataValue and GDAL_FORCE_CACHING are not supported";
     if (!stock_function_is_trusted(note->kind))
         return "the self-test failed on this GDAL release";
-    return (note->kind == BAND_EXPRESSION ? build_stock_expression
-                                          : build_stock_kernel)(builder, band, note, type, result);
+    const char *why_not = note->kind == BAND_EXPRESSION
+                              ? build_stock_expression(builder, band, note, type, result)
+                              : build_stock_kernel(builder, band, note, type, result);
+    if (!why_not && builder->depends_on_window)
+        return "a source is warped, resampled or computed, so its pixels may depend on the request";
+    return why_not;
 }
 
 bool build_band(Builder *builder, GDALRasterBandH band, PixelType type, Value *result)
@@ -118,25 +116,31 @@ bool build_band(Builder *builder, GDALRasterBandH band, PixelType type, Value *r
     Graph *graph = builder->graph;
     for (const BuiltBand *built = builder->built; built; built = built->next) {
         *result = built->value;
-        if (built->band == band && built->type == type)
+        if (built->band == band && built->type == type) {
+            builder->depends_on_window |= built->depends_on_window;
             return true;
+        }
     }
     if (builder->depth > DEEPEST_NESTING)
         return problem_set(&graph->problem, "VRTs are nested more than %d deep, or read themselves",
                            DEEPEST_NESTING);
+    const bool others_depend = builder->depends_on_window;
+    builder->depends_on_window = false;
     builder->depth++;
     const char *why_not = build_steps(builder, band, type, result);
     builder->depth--;
     if (why_not && builder->depth == 0)
         problem_set(&graph->problem, "%s", why_not);
     else if (why_not && !problem_found(&graph->problem))
-        read_from_gdal(graph, band, type, result);
+        builder->depends_on_window =
+            read_from_gdal(graph, band, type, result) && band_depends_on_window(band);
 
     BuiltBand *built = problem_found(&graph->problem) ? NULL : graph_alloc(graph, sizeof *built);
     if (built) {
-        *built = (BuiltBand){builder->built, band, type, *result};
+        *built = (BuiltBand){builder->built, band, type, *result, builder->depends_on_window};
         builder->built = built;
     }
+    builder->depends_on_window |= others_depend;
     return built != NULL;
 }
 

@@ -1,6 +1,7 @@
 /* Turns VRT bands, and the VRT bands that they read, into one graph. */
 #pragma once
 
+#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/pixelfunc/vrt/band_note.h"
 #include "gdalplugin/pixelfunc/vrt/source_element.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     Graph *graph;
     Mode mode;
     int depth;
+    bool depends_on_window; /* some source of the band being built does */
     struct BuiltBand *built;
 } Builder;
 
@@ -44,5 +46,3 @@ FormulaInput *source_names(Graph *graph, const CPLXMLNode *band);
 
 /* Fills `terms` and returns it, or returns NULL if the band's dataset has no geotransform. */
 const double *band_geotransform(GDALRasterBandH band, double terms[6]);
-
-bool is_vrt_band(GDALRasterBandH band);

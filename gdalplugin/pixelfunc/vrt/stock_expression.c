@@ -74,7 +74,7 @@ static bool is_transparent(const SourceElement *source, PixelType transfer_type)
     const bool exact_nodata =
         pixel_size(source->type) <= 2 && source->nodata == floor(source->nodata);
     return source->is_simple ||
-           (type_fits(source->type, transfer_type) && !is_vrt_band(source->band) &&
+           (type_fits(source->type, transfer_type) && !band_is_virtual(source->band) &&
             (!source->has_nodata || exact_nodata));
 }
 

@@ -99,7 +99,7 @@ const char *build_stock_kernel(Builder *builder, GDALRasterBandH band, const Ban
         return why_not;
     const int taps = filter.passes[0].tap_count + filter.passes[1].tap_count;
     const bool sorts = filter.reduction == FILTER_MEDIAN || filter.reduction == FILTER_MODE;
-    const bool may_hold_nan = pixel_is_float(source.type) || is_vrt_band(source.band);
+    const bool may_hold_nan = pixel_is_float(source.type) || band_is_virtual(source.band);
     if (may_hold_nan && !converts_nan_as_stock(PIXEL_F32, type))
         return "this GDAL converts NaN to the buffer's type unevenly";
     if (may_hold_nan && sorts && !heeds_nodata)

@@ -1,4 +1,4 @@
-#include "gdalplugin/resample/vrt.h"
+#include "gdalplugin/io/virtual_bands.h"
 
 #include <math.h>
 

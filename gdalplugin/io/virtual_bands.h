@@ -1,4 +1,4 @@
-/* What the resampler must know about virtual datasets. */
+/* What a reader must know about virtual datasets. */
 #pragma once
 
 #include "gdalplugin/gdal/api.h"
