@@ -1,7 +1,9 @@
 add_subdirectory(cuda_double)
 
-add_executable(resident_gray benchmark/resident_gray.c)
-target_link_libraries(resident_gray PRIVATE plugin_objects)
+foreach(name resident_cubic resident_gray)
+  add_executable(${name} benchmark/${name}.c)
+  target_link_libraries(${name} PRIVATE plugin_objects)
+endforeach()
 
 find_library(CMOCKA_LIBRARY cmocka)
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)

@@ -1,7 +1,9 @@
 /* The entry point: finds the GDAL that loaded us, sets the hooks and registers the driver. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdio.h>
 
+#include "gdalplugin/backend/backend.h"
 #include "gdalplugin/gdal/api.h"
 #include "gdalplugin/gdal/feature.h"
 #include "gdalplugin/gdal/host_library.h"
@@ -64,6 +66,16 @@ static void install_feature(GDALDriverH driver, const Feature *feature, const ch
         feature->registered(!missing);
 }
 
+/* Any other program's environment is not ours to change. */
+static bool runs_in_gdal_utility(void)
+{
+    static const char *const utilities[] = {"gdal", "gdalwarp", "gdal_translate", "gdaladdo"};
+    for (int i = 0; i < COUNT_OF(utilities); i++)
+        if (strcmp(program_invocation_short_name, utilities[i]) == 0)
+            return true;
+    return false;
+}
+
 static void register_in_own_library(const char *missing_function)
 {
     char unusable[128] = "";
@@ -87,8 +99,11 @@ void gdal_cuda_register_in(void *library)
     static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     static const char *missing_function;
     pthread_mutex_lock(&lock);
-    if (!gdal_library())
+    if (!gdal_library()) {
         missing_function = gdal_bind(library);
+        if (runs_in_gdal_utility())
+            cuda_prefer_quick_start();
+    }
     if (library != gdal_library()) {
         void *twin = plugin_copy_for(library);
         void *entry = twin ? dlsym(twin, "gdal_cuda_register_in") : NULL;

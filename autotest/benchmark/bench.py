@@ -117,6 +117,17 @@ class Bench:
                 return {"comparison": comparison, "stock_file_bytes": reference.stat().st_size}
         return {}
 
+    def run_resident(self, name: str, size: int) -> Result:
+        """Runs one of the programs that time a kernel on data already on the card."""
+        program = Path(self.plugin_variables["GDAL_DRIVER_PATH"]).parent / "autotest" / name
+        if not program.exists():
+            raise RuntimeError(f"{program} is missing: build with the tests")
+        maps = Path("/proc/self/maps").read_text().split()
+        libgdal = next(word for word in maps if "/libgdal.so" in word)
+        where = "host" if self.plugin_variables.get("GDAL_CUDA_MODE") == "host" else "gpu"
+        finished = process.run([str(program), libgdal, str(size), where], {})
+        return dict(json.loads(finished.output))
+
     def smallest_job_seconds(self) -> float:
         """One tile forced onto the back end: what starting and stopping GDAL and CUDA cost."""
         if not self._smallest_job_seconds:

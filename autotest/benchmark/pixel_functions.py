@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import process
 from bench import Bench, Result
 from jobs import TILED, Job
 from osgeo import gdal
@@ -121,14 +120,8 @@ def huge(bench: Bench) -> Rows:
 
 def resident(bench: Bench) -> Rows:
     """RGB to grey on the card: over 109 times a C loop, and 70 % of the copy bandwidth."""
-    program = Path(bench.plugin_variables["GDAL_DRIVER_PATH"]).parent / "autotest/resident_gray"
-    if not program.exists():
-        raise RuntimeError(f"{program} is missing: build with the tests")
-    maps = Path("/proc/self/maps").read_text().split()
-    libgdal = next(word for word in maps if "/libgdal.so" in word)
     pixels = bench.inputs.side(20000) ** 2
-    where = "host" if bench.plugin_variables.get("GDAL_CUDA_MODE") == "host" else "gpu"
-    seconds = json.loads(process.run([str(program), libgdal, str(pixels), where], {}).output)
+    seconds = bench.run_resident("resident_gray", pixels)
     kernel_rate, copy_rate = 4 * pixels / seconds["kernel"], 6 * pixels / seconds["copy"]
     note = (
         f"`typed` is the loop; {kernel_rate / 1e9:.0f} GB/s, "

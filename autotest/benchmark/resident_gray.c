@@ -3,36 +3,8 @@
  *
  *     resident_gray LIBGDAL PIXELS gpu|host
  */
-#include <dlfcn.h>
-#include <stdio.h>
-#include <stdlib.h>
-
+#include "autotest/benchmark/resident.h"
 #include "cuda/pixelfunc/pointwise.h"
-#include "gdalplugin/backend/backend.h"
-#include "gdalplugin/gdal/api.h"
-#include "gdalplugin/job/options.h"
-#include "gdalplugin/support/system.h"
-
-enum { REPEATS = 20 };
-
-static const Backend *backend;
-static Queue *queue;
-
-static void check(const char *failure)
-{
-    if (!failure)
-        return;
-    (void)fprintf(stderr, "resident_gray: %s\n", failure);
-    exit(EXIT_FAILURE);
-}
-
-static void *allocate(size_t bytes)
-{
-    void *memory = NULL;
-    check(backend->allocate(queue, bytes, SIZE_MAX, &memory));
-    check(memory ? NULL : "out of memory");
-    return memory;
-}
 
 static void gray_loop(const uint8_t *rgb, uint8_t *gray, size_t pixels)
 {
@@ -56,20 +28,6 @@ static double seconds_each(const GrayArgs *args, void *copy_to)
             began = seconds_now();
     }
     return (seconds_now() - began) / REPEATS;
-}
-
-static void start(const char *libgdal, bool on_gpu)
-{
-    void *library = dlopen(libgdal, RTLD_LAZY);
-    check(library ? gdal_bind(library) : "cannot load libgdal");
-    backend = on_gpu ? &cuda_backend : &host_backend;
-    if (on_gpu) {
-        check(cuda_unavailable());
-        cuda_start(ANY_DEVICE);
-    }
-    check(backend->await_start());
-    queue = backend->open_queue();
-    check(queue ? NULL : "cannot open a queue");
 }
 
 int main(int count, char **arguments)

@@ -74,6 +74,13 @@ def small(bench: Bench) -> Rows:
 def view(bench: Bench) -> Rows:
     """A 3840×2160 cubic view in EPSG:3857, drawn again in a running program."""
     yield "view", in_process(bench, "views", "ortho.tif", typical_repeat) | {"target": 10}
+    yield "view-zoomed", in_process(bench, "zoomed-views", "ortho.tif", typical_repeat)
+
+
+def resident_cubic(bench: Bench) -> Rows:
+    """The kernels of `scene`, nodata included, on data already on the card: at most 10 ms."""
+    seconds = bench.run_resident("resident_cubic", bench.inputs.side(10980))["kernel"]
+    yield "resident-cubic", {"plugin": seconds, "note": f"{seconds * 1000:.2f} ms"}
 
 
 def cold(bench: Bench) -> Rows:
@@ -130,6 +137,7 @@ SCENARIOS = {
     "load": Scenario(load, ("scene_256.tif",)),
     "small": Scenario(small, ("ortho.tif",)),
     "view": Scenario(view, ("ortho.tif",)),
+    "resident-cubic": Scenario(resident_cubic, ()),
     "cold": Scenario(cold, SWEEP_SOURCES),
     "warm": Scenario(warm, SWEEP_SOURCES),
     "batch": Scenario(batch, (SCENE.source,)),

@@ -38,7 +38,15 @@ def tiles(path: str) -> Iterator[bytes]:
         yield warped.ReadRaster(*window)
 
 
-def views(path: str) -> Iterator[gdal.Dataset]:
+def views(path: str) -> Iterator[bytes]:
+    """The whole raster on a 4K screen, through a new warped VRT each time, as a viewer draws."""
+    dataset = gdal.Open(path)
+    for _ in range(3):
+        arguments = "-of VRT -r cubic -t_srs EPSG:3857 -ts 3840 2160"
+        yield gdal.Warp("", dataset, options=arguments).ReadRaster()
+
+
+def zoomed_views(path: str) -> Iterator[gdal.Dataset]:
     """The middle of the raster, at about its own resolution, on a 4K screen."""
     dataset = gdal.Open(path)
     whole = gdal.Warp("", dataset, format="VRT", dstSRS="EPSG:3857")
@@ -72,12 +80,13 @@ def start_back_end() -> None:
 
 def main(name: str, *arguments: str) -> None:
     gdal.UseExceptions()
-    if name in ("views", "repeated"):
+    if name in ("views", "zoomed-views", "repeated"):
         start_back_end()
     workloads: dict[str, Callable[..., Iterator[bytes | gdal.Dataset]]] = {
         "reads": reads,
         "tiles": tiles,
         "views": views,
+        "zoomed-views": zoomed_views,
         "repeated": repeated,
     }
     seconds, checksums = [], []

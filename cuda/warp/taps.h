@@ -79,7 +79,7 @@ MATH_FN Sample masked_tap(const WarpSource *source, const Channel *channel, int 
         return tap;
     if (source->density)
         tap.density = source->density[pixel];
-    if (source->taps_check_valid && !source->valid[pixel])
+    if (source->taps_check_valid && source->valid && !source->valid[pixel])
         tap.density = 0;
     if (source->taps_check_nodata) {
         Channel real = *channel;

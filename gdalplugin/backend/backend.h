@@ -40,6 +40,9 @@ extern Backend cuda_backend;
 /* NULL if CUDA runs or may yet start; otherwise why it cannot. Starts nothing. */
 const char *cuda_unavailable(void);
 
+/* Call while the process has one thread, and only if nothing else in it will use CUDA. */
+void cuda_prefer_quick_start(void);
+
 /* Begins CUDA's start in the background, once. The process then keeps that device. */
 void cuda_start(int device);
 

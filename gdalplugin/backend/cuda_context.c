@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "gdalplugin/backend/cuda_driver.h"
@@ -83,6 +84,13 @@ static void disown_in_child(void)
     (void)snprintf(failure, sizeof failure,
                    "CUDA cannot be used in a process forked after its start");
     state = FAILED;
+}
+
+/* The driver sets up eight work queues by default, which takes a quarter of its start and stop.
+ * Our kernels are too short to gain from more than one. The user's own setting stays. */
+void cuda_prefer_quick_start(void)
+{
+    (void)setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
 }
 
 void cuda_start(int device)

@@ -16,6 +16,7 @@ typedef struct Request {
     void (*release)(void *argument); /* set if no lane waits for the request */
     size_t bytes;
     bool answered, succeeded;
+    char complaint[160]; /* GDAL's last message, if a read failed */
 } Request;
 
 typedef struct {
@@ -88,7 +89,11 @@ static void serve_read(Run *run, Request *request)
         ErrorTrap trap;
         pthread_mutex_unlock(&run->lock);
         error_trap_begin(&trap, &run->log);
+        gdal.CPLErrorReset();
         succeeded = request->task(request->argument);
+        if (!succeeded)
+            (void)snprintf(request->complaint, sizeof request->complaint, "%s",
+                           gdal.CPLGetLastErrorMsg());
         error_trap_end(&trap);
         pthread_mutex_lock(&run->lock);
     }
@@ -169,7 +174,8 @@ static void call_caller(Run *run)
     error_trap_begin(run->inline_trap, &run->log);
 }
 
-static bool ask_and_wait(Lane *lane, Request **list, CallerTask task, void *argument)
+static bool ask_and_wait(Lane *lane, Request **list, const char *what, CallerTask task,
+                         void *argument)
 {
     Run *run = lane->run;
     Request request = {.task = task, .argument = argument};
@@ -181,19 +187,19 @@ static bool ask_and_wait(Lane *lane, Request **list, CallerTask task, void *argu
     while (!request.answered)
         pthread_cond_wait(&run->wake_lanes, &run->lock);
     pthread_mutex_unlock(&run->lock);
-    return request.succeeded; /* NOLINT(clang-analyzer-core.StackAddressEscape): unlinked by now */
+    /* NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): the caller has unlinked it */
+    return request.succeeded || lane_fail(lane, "a %s failed%s%s", what,
+                                          request.complaint[0] ? ": " : "", request.complaint);
 }
 
 bool lane_on_caller(Lane *lane, CallerTask task, void *argument)
 {
-    return ask_and_wait(lane, &lane->run->reads, task, argument) ||
-           lane_fail(lane, "a read failed");
+    return ask_and_wait(lane, &lane->run->reads, "read", task, argument);
 }
 
 bool lane_write_in_order(Lane *lane, CallerTask task, void *argument)
 {
-    return ask_and_wait(lane, &lane->run->units[lane->unit].writes, task, argument) ||
-           lane_fail(lane, "a write failed");
+    return ask_and_wait(lane, &lane->run->units[lane->unit].writes, "write", task, argument);
 }
 
 bool lane_write_later(Lane *lane, CallerTask task, void (*release)(void *argument), void *argument,

@@ -1,0 +1,140 @@
+#include "unit.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/job/report.h"
+#include "gdalplugin/job/self_test.h"
+#include "gdalplugin/support/system.h"
+
+/* Reads the options with one of them set. Returns how many distinct messages that raised. */
+static int read_with(const char *name, const char *value, Options *options)
+{
+    ErrorLog log = ERROR_LOG_INITIALIZER;
+    ErrorTrap trap;
+    gdal.CPLSetThreadLocalConfigOption(name, value);
+    error_trap_begin(&trap, &log);
+    *options = options_read();
+    error_trap_end(&trap);
+    gdal.CPLSetThreadLocalConfigOption(name, NULL);
+    const int messages = log.count;
+    error_log_replay(&log, CE_None);
+    return messages;
+}
+
+static void memory_is_spelt_like_gdal_cachemax(void **state)
+{
+    (void)state;
+    const struct {
+        const char *text;
+        size_t bytes;
+    } cases[] = {{"512", 512 * MIB},   {"512MB", 512 * MIB}, {" 2 gb ", 2048 * MIB},
+                 {"1.5G", 1536 * MIB}, {"4096KiB", 4 * MIB}, {"200000000", 200000000},
+                 {"100001", MIB}};
+    Options options;
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(read_with("GDAL_CUDA_MEMORY", cases[i].text, &options), 0);
+        assert_int_equal(options.memory, cases[i].bytes);
+    }
+}
+
+static void a_wrong_value_warns_once_and_gives_the_default(void **state)
+{
+    (void)state;
+    const char *const cases[][2] = {{"GDAL_CUDA_MODE", "fast"},   {"GDAL_CUDA_MEMORY", "-1"},
+                                    {"GDAL_CUDA_MEMORY", "lots"}, {"GDAL_CUDA_MEMORY", "nan"},
+                                    {"GDAL_CUDA_DEVICE", "1st"},  {"GDAL_CUDA_VERIFY", "maybe"}};
+    const Options defaults = options_read();
+    Options options;
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(read_with(cases[i][0], cases[i][1], &options), 1);
+        assert_int_equal(read_with(cases[i][0], cases[i][1], &options), 0);
+        assert_true(options.mode == defaults.mode && options.memory == defaults.memory &&
+                    options.device == defaults.device && options.verify == defaults.verify);
+    }
+    assert_int_equal(read_with("gdal_cuda_mode", "HoSt", &options), 0);
+    assert_int_equal(options.mode, MODE_HOST);
+}
+
+static void any_bytes_make_a_json_string(void **state)
+{
+    (void)state;
+    char text[128] = "";
+    FILE *out = fmemopen(text, sizeof text, "w");
+    write_json_string(out, "a\"\\\n\xc3\xa9\xff\xc0\x80\xed\xa0\x80\xe2\x82");
+    assert_int_equal(fclose(out), 0);
+    assert_string_equal(text, "\"a\\u0022\\u005c\\u000a\xc3\xa9\\ufffd\\ufffd\\ufffd\\ufffd\\ufffd"
+                              "\\ufffd\\ufffd\\ufffd\"");
+}
+
+static void compare_with_differences(int different)
+{
+    Job job;
+    job_begin(&job, OP_WARP);
+    assert_true(job.options.mode == MODE_HOST && job.options.verify);
+    if (different >= 0)
+        job_verified(&job, 10, (uint64_t)different);
+    job_end(&job);
+}
+
+static void a_self_test_passes_only_if_it_compared_and_agreed(void **state)
+{
+    (void)state;
+    SelfTestVerdict verdicts[4] = {0};
+    assert_true(self_test_passes(&verdicts[0], compare_with_differences, 1));
+    gdal.CPLSetThreadLocalConfigOption("GDAL_CUDA_SELF_TEST", "YES");
+    assert_true(self_test_passes(&verdicts[1], compare_with_differences, 0));
+    assert_false(self_test_passes(&verdicts[2], compare_with_differences, 1));
+    assert_false(self_test_passes(&verdicts[2], compare_with_differences, 0));
+    assert_false(self_test_passes(&verdicts[3], compare_with_differences, -1));
+    gdal.CPLSetThreadLocalConfigOption("GDAL_CUDA_SELF_TEST", NULL);
+}
+
+static void small_jobs_pay_only_once_many_have_come(void **state)
+{
+    (void)state;
+    assert_true(gpu_pays(&(Estimate){.stock_seconds = 5, .bytes = 1e9, .double_ops = 1e10}));
+    assert_false(gpu_pays(&(Estimate){.stock_seconds = 1, .double_ops = 1e12}));
+    int declined = 0;
+    while (declined < 1000 && !gpu_pays(&(Estimate){.stock_seconds = 0.101}))
+        declined++;
+    assert_in_range(declined, 95, 105);
+    assert_false(gpu_pays(&(Estimate){.stock_seconds = SMALLEST_JOB_SECONDS / 2}));
+}
+
+static void write_quota(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "w");
+    assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+static void a_quota_on_any_ancestor_limits_the_cores(void **state)
+{
+    (void)state;
+    char root[] = "/tmp/cgroupXXXXXX";
+    assert_true(mkdtemp(root) && chdir(root) == 0 && mkdir("a", 0700) == 0 &&
+                mkdir("a/b", 0700) == 0);
+    write_quota("a/b/cpu.max", "max 100000\n");
+    assert_int_equal(cgroup_cores(root, "/a/b"), INT_MAX);
+    write_quota("a/cpu.max", "250000 100000\n");
+    assert_int_equal(cgroup_cores(root, "/a/b"), 3);
+    const char *const made[] = {"a/b/cpu.max", "a/cpu.max", "a/b", "a", root};
+    for (int i = 0; i < COUNT_OF(made); i++)
+        assert_int_equal(remove(made[i]), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(memory_is_spelt_like_gdal_cachemax),
+        cmocka_unit_test(a_wrong_value_warns_once_and_gives_the_default),
+        cmocka_unit_test(any_bytes_make_a_json_string),
+        cmocka_unit_test(a_self_test_passes_only_if_it_compared_and_agreed),
+        cmocka_unit_test(small_jobs_pay_only_once_many_have_come),
+        cmocka_unit_test(a_quota_on_any_ancestor_limits_the_cores),
+    };
+    return cmocka_run_group_tests(tests, load_gdal, NULL);
+}
