@@ -207,7 +207,8 @@ def test_overviews(plugin, tmp_path, flags, codec):
     make_raster(
         picture(shape=(3, 300, 600)), tmp_path / "in.tif", options=[*TILED, f"COMPRESS={codec}"]
     )
-    command = f"cp ../in.tif out.tif && gdaladdo -q {flags} --config COMPRESS_OVERVIEW {codec} -r cubic out.tif 2 4 8"
+    flags += f" --config COMPRESS_OVERVIEW {codec}"
+    command = f"cp ../in.tif out.tif && gdaladdo -q {flags} -r cubic out.tif 2 4 8"
     plugin.assert_command_matches(command, "overview", **THREADS)
     assert total(plugin, "blocks_written") > 0
     assert_no_larger(plugin)
@@ -240,7 +241,7 @@ def test_an_output_that_cannot_grow_fails_as_in_stock(plugin, tmp_path, flags):
 )
 def test_a_cog_has_stocks_bytes(plugin, tmp_path, command):
     make_raster(picture(), tmp_path / "in.tif")
-    command += " -of COG -co BLOCKSIZE=128 in.tif"
+    command = command.replace(" -q ", " -q -of COG -co BLOCKSIZE=128 ") + " in.tif"
     assert shell(f"{command} a.tif", tmp_path).returncode == 0
     ours = plugin.run(f"{command} b.tif", CPL_DEBUG="CUDA", **THREADS)
     assert ours.returncode == 0
