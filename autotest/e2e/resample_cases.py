@@ -1,8 +1,10 @@
 """Random rasters for the tests of resampled reads and overviews."""
 
 import os
+import threading
 
 import numpy as np
+import pytest
 from harness import gdal_version, make_raster, noise
 from osgeo import gdal
 
@@ -116,3 +118,39 @@ def assert_did_or_refused(plugin, op):
     if not refusals:
         plugin.assert_did(op)
     return not refusals
+
+
+def make_scene(path, bands=3, size=(700, 500), nodata=None, options=("TILED=YES",), dtype="uint8"):
+    """Noise, with a corner of nodata if there is such a value."""
+    pixels = noise(1, (bands, size[1], size[0]), dtype)
+    if nodata is not None:
+        pixels[:, :150, :200] = nodata
+    make_raster(pixels, path, nodata, options)
+    return path
+
+
+class Watcher:
+    """A progress function that cancels once the job is past `cancel_at`."""
+
+    def __init__(self, cancel_at=2):
+        self.cancel_at = cancel_at
+        self.shares = []
+        self.threads = set()
+
+    def __call__(self, share, message, data):
+        self.shares.append(share)
+        self.threads.add(threading.get_ident())
+        return int(share < self.cancel_at)
+
+    def assert_complete(self):
+        assert self.shares == sorted(self.shares)
+        assert len(set(self.shares)) > 2
+        assert self.shares[-1] == pytest.approx(1)
+        assert self.threads == {threading.get_ident()}
+
+
+def failure_of(action):
+    """The message with which a GDAL call fails."""
+    with pytest.raises(RuntimeError) as raised:
+        action()
+    return str(raised.value)

@@ -112,8 +112,11 @@ def test_overviews(plugin, tmp_path, batch):
         described = random_raster(rng, stock / "in.tif", method, size, pick(rng, [[], ["COMPRESS=DEFLATE"]]))
         shutil.copytree(stock, ours)
         factors = pick(rng, [[2], [2, 4, 8], [2, 4, 8], [3, 9], [8, 2], [2, 3, 5], [2, 70]])
-        # The external overviews of Float16 have another type.
-        access = gdal.GA_Update if "Float16" in described else pick(rng, [gdal.GA_Update, gdal.GA_ReadOnly])
+        access = pick(rng, [gdal.GA_Update, gdal.GA_ReadOnly])
+        if "Float16" in described:  # its external overviews have another type
+            access = gdal.GA_Update
+        if "Int64" in described and " nodata " in described:  # stock corrupts the file
+            access = gdal.GA_ReadOnly
         arguments = access, method, factors
         settings = pick(rng, [{}, {}, {"GDAL_OVR_CHUNK_MAX_SIZE": 200000}, {"GDAL_OVR_CHUNKYSIZE": 17}])
         settings |= pick(rng, [{}, {"GDAL_TIFF_OVR_BLOCKSIZE": 64}, {"GDAL_OVR_PROPAGATE_NODATA": "YES"}])

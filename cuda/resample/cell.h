@@ -82,8 +82,9 @@ MATH_FN void put_value(const ResampleArgs *args, const Cell *cell, PixelType hel
     if (type == PIXEL_F32 && args->recipe.rounds_to_float_max)
         value = (float)value;
     /* Stock saturates only above this value, and its cast wraps. */
-if (type == PIXEL_U64 && held == PIXEL_F64 && value == pixel_highest(type)) value = 0;
-if (args->recipe.uneven_rounding && in_simd_step(cell, 8)) {
+    if (type == PIXEL_U64 && held == PIXEL_F64 && value == pixel_highest(type))
+        value = 0;
+    if (args->recipe.uneven_rounding && in_simd_step(cell, 8)) {
         /* Float16 is reached by way of Float32, and the float just below 0.5 does not round up. */
         if (type == PIXEL_F16) {
             store_sample(type, args->output.samples, output_index(args, cell), (float)value);

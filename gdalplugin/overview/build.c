@@ -62,28 +62,67 @@ Estimate levels_estimate(const Levels *levels)
     return estimate;
 }
 
-/* Whether a level reads back as it was written. */
-static bool is_lossless(GDALRasterBandH target)
-{
-    static const char *const codecs[] = {"NONE", "LZW", "DEFLATE", "ZSTD", "LZMA", "PACKBITS"};
+/* What stock finds when it reads a level that it has just written. */
+typedef enum {
+    READS_AS_WRITTEN,
+    READS_AS_STORED, /* perhaps after a lossy codec */
+    /* The file is lossy, but the GeoTIFF driver still holds the level's only block unencoded. */
+    READS_FROM_BUFFER,
+} ReadBack;
 
-    GDALDatasetH dataset = gdal.GDALGetBandDataset(target);
-    if (!dataset || band_nbits(target) != 0 ||
+static ReadBack read_back_of(GDALRasterBandH level)
+{
+    static const char *const lossless[] = {"NONE", "LZW", "DEFLATE", "ZSTD", "LZMA", "PACKBITS"};
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(level);
+    if (!dataset || band_nbits(level) != 0 ||
         !(object_is(dataset, "GTiffDataset") || object_is(dataset, "MEMDataset")))
-        return false;
+        return READS_AS_STORED;
     const char *codec = gdal.GDALGetMetadataItem(dataset, "COMPRESSION", "IMAGE_STRUCTURE");
-    return is_among(codec ? codec : "NONE", codecs, COUNT_OF(codecs));
+    if (is_among(codec ? codec : "NONE", lossless, COUNT_OF(lossless)))
+        return READS_AS_WRITTEN;
+    const char *interleave = gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE");
+    const Window extent = band_extent(level);
+    const bool buffered =
+        gdal.GDALGetRasterCount(dataset) > 1 && interleave && EQUAL(interleave, "PIXEL");
+    return buffered && window_equal(window_intersection(extent, block_extent(level)), extent)
+               ? READS_FROM_BUFFER
+               : READS_AS_STORED;
 }
 
-/* Whether the next step can take this one's level from the back end, not from the file. */
-static bool is_worth_keeping(const Builder *builder, int index, const Raster *raster)
+static bool feeds_next_step(const Levels *levels, int index)
+{
+    return index + 1 < levels->step_count &&
+           levels->steps[index + 1].from == levels->steps[index].level;
+}
+
+static GDALRasterBandH step_target(const Levels *levels, int index)
+{
+    return level_band(levels->call, 0, levels->steps[index].level);
+}
+
+static bool makes_whole_level(const Levels *levels, int index)
+{
+    return window_equal(levels->steps[index].area, band_extent(step_target(levels, index)));
+}
+
+const char *levels_unsupported(const Levels *levels)
+{
+    for (int i = 0; i < levels->step_count; i++)
+        if (!makes_whole_level(levels, i) && feeds_next_step(levels, i) &&
+            read_back_of(step_target(levels, i)) == READS_FROM_BUFFER)
+            return "part of a lossy level of one block is refreshed";
+    return NULL;
+}
+
+/* Whether the next step takes this one's level from the back end, not from the file. */
+static bool is_kept(const Builder *builder, int index, const Raster *raster)
 {
     const Levels *levels = builder->levels;
-    const Step *step = &levels->steps[index];
-    return index + 1 < levels->step_count && step[1].from == step->level &&
-           window_equal(step->area, band_extent(builder->targets[0])) &&
-           builder->kept_bytes + raster_bytes(raster) <= builder->job->kept_bytes &&
-           is_lossless(builder->targets[0]);
+    if (!feeds_next_step(levels, index) || !makes_whole_level(levels, index))
+        return false;
+    const ReadBack found = read_back_of(step_target(levels, index));
+    const bool fits = builder->kept_bytes + raster_bytes(raster) <= builder->job->kept_bytes;
+    return found == READS_FROM_BUFFER || (found == READS_AS_WRITTEN && fits);
 }
 
 static void describe_channels(Builder *builder, const Step *step)
@@ -125,7 +164,7 @@ static RunResult build_step(Builder *builder, int index)
                        .count = bands,
                        .area = step->area,
                        .resident = builder->previous.samples ? &builder->previous : NULL,
-                       .kept = is_worth_keeping(builder, index, &output) ? &output : NULL,
+                       .kept = is_kept(builder, index, &output) ? &output : NULL,
                        .progress = builder->progress,
                        .progress_base = (double)builder->pixels_done / total,
                        .progress_scale = (double)window_pixels(step->area) / total};

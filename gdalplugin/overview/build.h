@@ -7,6 +7,9 @@
 /* The pixels of all levels. */
 uint64_t levels_pixels(const Levels *levels);
 
+/* NULL, or why stock must make these levels. */
+const char *levels_unsupported(const Levels *levels);
+
 Estimate levels_estimate(const Levels *levels);
 
 /* Writes and flushes every level. */

@@ -156,6 +156,7 @@ static Choice choose(Job *job, Levels *levels, const OverviewCall *call)
     static SelfTestVerdict verdicts[TRIAL_KINDS];
     const char *why =
         job->options.mode == MODE_OFF ? "GDAL_CUDA_MODE=off" : levels_plan(levels, call);
+    why = why ? why : levels_unsupported(levels);
     if (why)
         return job_decline(job, "%s", why);
     const Estimate estimate = levels_estimate(levels);

@@ -41,18 +41,6 @@ static CPLErr call_stock(const void *argument)
                               to->line_space, to->band_space, call->extra);
 }
 
-static Geometry geometry_of(const Call *call)
-{
-    const GDALRasterIOExtraArg *extra = call->extra;
-    const Window from = call->window;
-    const Window to = call->buffer.area;
-    if (!extra->bFloatingPointWindowValidity)
-        return (Geometry){{from.x, from.width, from.x, from.width, to.width},
-                          {from.y, from.height, from.y, from.height, to.height}};
-    return (Geometry){{from.x, from.width, extra->dfXOff, extra->dfXSize, to.width},
-                      {from.y, from.height, extra->dfYOff, extra->dfYSize, to.height}};
-}
-
 /* Version 3 of GDALRasterIOExtraArg ends with these, which older headers lack. */
 typedef struct {
     int use_only_this_scale, operate_in_buffer_type;
@@ -69,7 +57,9 @@ static bool rounds_to_buffer_type(const Call *call)
 
 static CPLErr handle(const Call *call, const Member *members)
 {
-    const Placement placement = {geometry_of(call), 0, 0};
+    const Placement placement = {
+        geometry_of(call->window, call->buffer.area.width, call->buffer.area.height, call->extra),
+        0, 0};
     const PixelType own_type = (PixelType)gdal.GDALGetRasterDataType(members[0].band);
     const Reads reads = {.method = method_of_algorithm(call->extra->eResampleAlg),
                          .result = rounds_to_buffer_type(call) ? call->buffer.type : own_type,

@@ -8,6 +8,15 @@ enum { CHUNK_PIXELS = 1 << 20 };
 /* An offset this close to a whole number of output pixels counts as one. */
 #define ALIGNMENT_TOLERANCE 1e-8
 
+Geometry geometry_of(Window window, int columns, int rows, const GDALRasterIOExtraArg *extra)
+{
+    if (!extra || !extra->bFloatingPointWindowValidity)
+        return (Geometry){{window.x, window.width, window.x, window.width, columns},
+                          {window.y, window.height, window.y, window.height, rows}};
+    return (Geometry){{window.x, window.width, extra->dfXOff, extra->dfXSize, columns},
+                      {window.y, window.height, extra->dfYOff, extra->dfYSize, rows}};
+}
+
 static bool samplings_equal(const Sampling *a, const Sampling *b)
 {
     return a->offset == b->offset && a->size == b->size && a->exact_offset == b->exact_offset &&

@@ -14,6 +14,9 @@ typedef struct {
     Sampling x, y;
 } Geometry;
 
+/* From the arguments of RasterIO. `extra` may be NULL. */
+Geometry geometry_of(Window window, int columns, int rows, const GDALRasterIOExtraArg *extra);
+
 bool geometry_equal(const Geometry *a, const Geometry *b);
 
 /* A band, and whether stock resamples it in the dataset's function, together with others. */

@@ -13,6 +13,9 @@ typedef struct {
     int algorithm;
     Window window; /* of the VRT */
     Geometry read;
+    GDALRasterBandH band; /* set if the read was then moved to an overview of this band */
+    int level;
+    GDALRIOResampleAlg level_algorithm;
 } Origin;
 
 /* Sets the hook. Where that fails, no read has an origin. */

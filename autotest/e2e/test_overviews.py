@@ -1,0 +1,142 @@
+"""Overviews: each way through GDAL, and each way of going wrong."""
+
+import shutil
+
+import pytest
+from harness import assert_same_dataset, gdal_version, make_raster, noise, shell
+from osgeo import gdal
+from resample_cases import ALGORITHMS, Watcher, failure_of, make_scene
+
+COPY = "cp ../in.tif out.tif"
+
+
+def build(path, method="cubic", callback=None):
+    gdal.Open(str(path), gdal.GA_Update).BuildOverviews(method, [2, 4, 8], callback=callback)
+
+
+def build_both_ways(plugin, source, method="cubic", **settings):
+    """Returns the plugin's jobs, after comparing its file with stock's."""
+    ours = shutil.copy(source, plugin.folder / "plugin.tif")
+    build(source, method)
+    with plugin.on(**settings):
+        build(ours, method)
+    assert_same_dataset(source, ours)
+    return plugin.report("overview")
+
+
+def test_lossless_levels_cascade_on_the_back_end(plugin, tmp_path):
+    source = make_scene(tmp_path / "in.tif", 4, nodata=0, options=["TILED=YES", "COMPRESS=LZW"], dtype="uint16")
+    (job,) = build_both_ways(plugin, source, GDAL_NUM_THREADS=4)
+    assert (job["ran"], job["levels_from_device"]) == (plugin.mode, 2)
+    assert job["bytes_up"] < 1.25 * 700 * 500 * 8
+
+
+def test_levels_too_large_to_keep_are_read_back(plugin, tmp_path):
+    source = make_scene(tmp_path / "in.tif", 3, (900, 700), dtype="float64")
+    (job,) = build_both_ways(plugin, source, GDAL_CUDA_MEMORY="16MB")
+    assert (job["ran"], job["levels_from_device"]) == (plugin.mode, 1)
+
+
+@pytest.mark.parametrize("where", ["", "-ro"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "--config COMPRESS_OVERVIEW DEFLATE --config INTERLEAVE_OVERVIEW PIXEL",
+        "--config COMPRESS_OVERVIEW JPEG --config INTERLEAVE_OVERVIEW PIXEL --config PHOTOMETRIC_OVERVIEW YCBCR",
+        "--config COMPRESS_OVERVIEW JPEG --config INTERLEAVE_OVERVIEW BAND",
+        "--config COMPRESS_OVERVIEW WEBP --config INTERLEAVE_OVERVIEW PIXEL",
+    ],
+)
+def test_gdaladdo(plugin, tmp_path, where, options):
+    make_scene(tmp_path / "in.tif")
+    plugin.assert_command_matches(f"{COPY} && gdaladdo {where} {options} -r average out.tif 2 4 8 16", "overview")
+
+
+@pytest.mark.parametrize("name", ["HFA", "GPKG", "PNG"])
+def test_other_formats(plugin, tmp_path, name):
+    make_scene(tmp_path / "in.tif")
+    command = f"gdal_translate -q -of {name} ../in.tif out.tif 2>/dev/null && gdaladdo -q -r cubic out.tif 2 4 8"
+    plugin.assert_command_matches(command, "overview")
+
+
+@pytest.mark.parametrize("options", ["", "-b 2", "-r lanczos -outsize 480 350", "-scale 0 255 3 90.5 -ot Int16"])
+def test_cog_from_a_virtual_source(plugin, tmp_path, options):
+    make_scene(tmp_path / "in.tif", nodata=0)
+    plugin.assert_command_matches(f"gdal_translate -of COG -co BLOCKSIZE=64 {options} ../in.tif out.tif", "overview")
+
+
+def test_a_warped_vrt_is_read_in_stocks_windows(plugin, tmp_path):
+    make_scene(tmp_path / "in.tif", nodata=0)
+    warp = "gdalwarp -q -of VRT -r bilinear -t_srs EPSG:4326 ../in.tif w.vrt"
+    options = "-of COG -co BLOCKSIZE=128 -co OVERVIEWS=IGNORE_EXISTING"
+    plugin.assert_command_matches(f"{warp} && gdal_translate {options} w.vrt out.tif", "overview")
+
+
+@pytest.mark.skipif(gdal_version() < (3, 8), reason="no partial refresh")
+def test_partial_refresh(plugin, tmp_path):
+    build(make_scene(tmp_path / "in.tif"), "nearest")
+    window = "300710 5296010 304480 5299090"
+    plugin.assert_command_matches(f"{COPY} && gdaladdo -r cubic --partial-refresh-from-projwin {window} out.tif", "overview")
+
+
+def test_stocks_warnings_are_raised(plugin, tmp_path):
+    make_scene(tmp_path / "in.tif", 4, nodata=0, options=["ALPHA=YES", "PHOTOMETRIC=RGB"])
+    plugin.assert_command_matches(f"{COPY} && gdaladdo -r average out.tif 2 4", "overview")
+
+
+def test_progress_and_cancelling(plugin, tmp_path):
+    source = make_scene(tmp_path / "in.tif")
+    message = failure_of(lambda: build(source, callback=Watcher(cancel_at=0.4)))
+    with plugin.on(GDAL_NUM_THREADS=4):
+        build(source, callback=(watcher := Watcher()))
+        watcher.assert_complete()
+        plugin.assert_did("overview")
+        assert failure_of(lambda: build(source, callback=Watcher(cancel_at=0.4))) == message
+
+
+def test_a_truncated_source_gives_stocks_errors(plugin, tmp_path):
+    source = make_scene(tmp_path / "in.tif", options=["TILED=YES", "COMPRESS=DEFLATE"])
+    source.write_bytes(source.read_bytes()[:-200000])
+    command = "rm -f in.tif.ovr; gdaladdo -q -ro -r cubic in.tif 2 4"
+    stock, ours = shell(command, tmp_path), plugin.run(command)
+    assert stock.returncode != 0
+    assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr)
+    assert "read" in plugin.report("overview")[0]["reason"]
+
+
+def test_a_failure_at_a_later_level_gives_stocks_pixels(plugin, tmp_path):
+    """A pixel of the second level needs more of the first than the cap holds."""
+    make_raster(noise(1, (1, 2000, 3000), "uint16") % 4, tmp_path / "in.tif")
+    command = f"{COPY} && gdaladdo -r mode out.tif 2 2000"
+    for side in ("stock", "plugin"):
+        (tmp_path / side).mkdir()
+    stock = shell(command, tmp_path / "stock")
+    ours = plugin.run(command, tmp_path / "plugin", GDAL_CUDA_MEMORY="16MB")
+    assert (ours.returncode, ours.stdout, ours.stderr) == (0, stock.stdout, "")
+    assert_same_dataset(tmp_path / "stock/out.tif", tmp_path / "plugin/out.tif")
+    assert "memory" in plugin.report("overview")[0]["reason"]
+
+
+def test_verify_compares_every_value(plugin, tmp_path):
+    (job,) = build_both_ways(plugin, make_scene(tmp_path / "in.tif"), GDAL_CUDA_VERIFY="YES")
+    assert (job["ran"], job["verified"], job["different"]) == (plugin.mode, 3 * job["pixels"], 0)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "int32", "float32", "float64"])
+def test_every_method_passes_the_self_test(plugin, tmp_path, dtype):
+    source = make_scene(tmp_path / "in.tif", 1, (90, 60), dtype=dtype)
+    with plugin.on(GDAL_CUDA_SELF_TEST="YES"):
+        for method in [*ALGORITHMS, "nearest"]:
+            build(source, method)
+    plugin.assert_did("overview")
+    assert len(plugin.report()) == len(ALGORITHMS) + 1
+
+
+@pytest.mark.parametrize(
+    ("dtype", "method", "reason"),
+    [("complex64", "average", "complex values"), ("uint8", "average_bit2grayscale", "a method that the plugin lacks")],
+)
+def test_refusals(plugin, tmp_path, dtype, method, reason):
+    jobs = build_both_ways(plugin, make_scene(tmp_path / "in.tif", 1, (90, 60), dtype=dtype), method)
+    assert [(job["ran"], job["reason"]) for job in jobs] == [("stock", reason)]
