@@ -94,10 +94,10 @@ def random_cutline(rng, source):
     return arguments + pick(rng, [[], [], ["-wo", "CUTLINE_BLEND_DIST=2.5"]])
 
 
-def random_job(seed):
+def random_job(seed, method=None, dtype=None):
     rng = np.random.default_rng(seed)
-    method = pick(rng, POINT_METHODS if rng.random() < 0.65 else AREA_METHODS)
-    dtype = pick(rng, COMMON_TYPES if rng.random() < 0.7 else OTHER_TYPES)
+    method = method or pick(rng, POINT_METHODS if rng.random() < 0.65 else AREA_METHODS)
+    dtype = dtype or pick(rng, COMMON_TYPES if rng.random() < 0.7 else OTHER_TYPES)
     if method in AREA_METHODS[2:] and dtype.startswith("complex"):
         dtype = "float64"
     source, arguments = random_source(rng, method, dtype)
@@ -162,3 +162,15 @@ def test_random_warps_match_stock(plugin, first):
             jobs,
         )
         assert jobs or not want.any() or np.all(want == want.flat[0]) or np.isnan(want).all(), label
+
+
+@pytest.mark.parametrize("first", SEEDS[: len(SEEDS) // 5 : SEEDS_PER_TEST])
+def test_random_sums_differ_only_by_the_order_of_addition(plugin, first):
+    for seed in range(first, first + SEEDS_PER_TEST):
+        source, arguments, twice, settings = random_job(seed, "sum", "float64")
+        want, _ = warp(source, arguments, twice)
+        with plugin.on(**settings):
+            got, _ = warp(source, arguments, twice)
+        label = f"seed {seed}: {' '.join(arguments)}"
+        np.testing.assert_allclose(got, want, rtol=1e-11, atol=1e-9, err_msg=label)
+        assert all(job["ran"] == plugin.mode for job in plugin.report("warp")), label

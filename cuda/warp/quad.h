@@ -2,85 +2,47 @@
 #pragma once
 
 #include "cuda/warp/kernels.h"
+#include "cuda/warp/overlap.h"
 
-/* Clipping a quadrilateral to a square leaves at most eight corners, and rounding may add some. */
-enum { MOST_CORNERS = 12 };
-
-typedef struct {
-    int count;
-    double x[MOST_CORNERS], y[MOST_CORNERS];
-} Polygon;
-
-MATH_FN double polygon_area(const double *x, const double *y, int count)
+MATH_FN void corners_from(const Quad *quad, double x, double y, Vertex corners[4])
 {
-    double twice = 0;
-    for (int i = 0; i < count; i++)
-        twice += x[i] * (y[(i + 1) % count] - y[(i + count - 1) % count]);
-    return 0.5 * fabs(twice);
-}
-
-MATH_FN void add_corner(Polygon *polygon, double x, double y)
-{
-    if (polygon->count < MOST_CORNERS) {
-        polygon->x[polygon->count] = x;
-        polygon->y[polygon->count++] = y;
+    for (int i = 0; i < 4; i++) {
+        corners[i].x = quad->x[i] - x;
+        corners[i].y = quad->y[i] - y;
     }
 }
 
-/* Keeps the part with x in [0, 1], and turns it a quarter about the unit square's centre. */
-MATH_FN void clip_and_turn(const Polygon *from, Polygon *to)
-{
-    to->count = 0;
-    for (int i = 0; i < from->count; i++) {
-        const int next = i + 1 < from->count ? i + 1 : 0;
-        const double x = from->x[i];
-        const double run = from->x[next] - x;
-        if (x >= 0 && x <= 1)
-            add_corner(to, from->y[i], 1 - x);
-        for (int crossing = 0; crossing < 2; crossing++) {
-            const double side = (crossing == 0) == (run > 0) ? 0 : 1;
-            if ((x < side && from->x[next] > side) || (x > side && from->x[next] < side))
-                add_corner(to, from->y[i] + (side - x) / run * (from->y[next] - from->y[i]),
-                           1 - side);
-        }
-    }
-}
-
-/* The area that the quad shares with output pixel (x, y). */
+/* The area that the quad shares with output pixel (x, y). One that is not convex counts as two
+ * triangles. */
 MATH_FN double overlap_area(const Quad *quad, int x, int y)
 {
-    Polygon polygon;
-    Polygon turned;
-    polygon.count = 0;
-    for (int i = 0; i < 4; i++)
-        add_corner(&polygon, quad->x[i] - x, quad->y[i] - y);
-    clip_and_turn(&polygon, &turned);
-    clip_and_turn(&turned, &polygon);
-    return polygon_area(polygon.x, polygon.y, polygon.count);
+    Vertex corners[4];
+    corners_from(quad, x, y, corners);
+    const bool convex = looks_convex(corners);
+    double area = 0;
+    for (int part = 0; part < (convex ? 1 : 2); part++) {
+        area += area_in_unit_square(corners, convex ? 4 : 3);
+        corners[1] = corners[2];
+        corners[2] = corners[3];
+    }
+    return area;
 }
 
 /* Taken from the first corner, so that large coordinates do not cancel. */
 MATH_FN double quad_area(const Quad *quad)
 {
-    double x[4];
-    double y[4];
-    for (int i = 0; i < 4; i++) {
-        x[i] = quad->x[i] - quad->x[0];
-        y[i] = quad->y[i] - quad->y[0];
-    }
-    return polygon_area(x, y, 4);
+    Vertex corners[4];
+    corners_from(quad, quad->x[0], quad->y[0], corners);
+    return outline_area(corners, 4);
 }
 
-/* Whether the sides from corner a to b and from c to d meet. */
-MATH_FN bool sides_meet(const Quad *quad, int a, int b, int c, int d)
+MATH_FN bool is_twisted(const Quad *quad)
 {
-    const double *x = quad->x;
-    const double *y = quad->y;
-    const double cross = (x[a] - x[b]) * (y[c] - y[d]) - (y[a] - y[b]) * (x[c] - x[d]);
-    const double along_first = (x[a] - x[c]) * (y[c] - y[d]) - (y[a] - y[c]) * (x[c] - x[d]);
-    const double along_second = (x[a] - x[c]) * (y[a] - y[b]) - (y[a] - y[c]) * (x[a] - x[b]);
-    return cross != 0 && along_first * cross >= 0 && fabs(along_first) <= fabs(cross) &&
-           along_second * cross >= 0 && fabs(along_second) <= fabs(cross);
+    Vertex c[4];
+    double share;
+    corners_from(quad, 0, 0, c);
+    return segments_meet(c[0], c[1], c[2], c[3], &share) ||
+           segments_meet(c[1], c[2], c[0], c[3], &share);
 }
 
 /* Source pixel (i, j) of the chunk's window, clockwise from its top left. False if a corner

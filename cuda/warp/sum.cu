@@ -36,40 +36,49 @@ MATH_FN double overlap_along(double a, double b, double pixel)
     return fmin(fmax(a, b), pixel + 1.0) - fmax(fmin(a, b), pixel);
 }
 
-MATH_FN double least_of(const double values[4])
+/* The output pixels that a quad touches along one axis, even at a point, within the piece. */
+typedef struct {
+    int first, end;
+    bool inside_one; /* with room to spare */
+} Reach;
+
+MATH_FN Reach reach_of(const double corners[4], int piece_offset, int piece_size, int chunk_size)
 {
-    return fmin(fmin(values[0], values[1]), fmin(values[2], values[3]));
+    const double least = fmin(fmin(corners[0], corners[1]), fmin(corners[2], corners[3]));
+    const double greatest = fmax(fmax(corners[0], corners[1]), fmax(corners[2], corners[3]));
+    Reach reach = {0, 0, floor(least - 1e-6) == floor(greatest + 1e-6)};
+    if (least < chunk_size && greatest > 0) {
+        reach.first = (int)fmax(ceil(least) - 1, (double)piece_offset);
+        reach.end = (int)fmin(floor(greatest) + 1, (double)(piece_offset + piece_size));
+    }
+    return reach;
 }
 
-MATH_FN double greatest_of(const double values[4])
+MATH_FN double share_in(const SumArgs *args, const Quad *quad, int x, int y)
 {
-    return fmax(fmax(values[0], values[1]), fmax(values[2], values[3]));
+    if (!args->upright)
+        return overlap_area(quad, x, y) / (quad->area != 0 ? quad->area : quad_area(quad));
+    return overlap_along(quad->x[0], quad->x[2], x) * overlap_along(quad->y[0], quad->y[2], y) /
+           (fabs(quad->x[2] - quad->x[0]) * fabs(quad->y[2] - quad->y[0]));
 }
 
 MATH_FN void spread(const SumArgs *args, const Quad *quad)
 {
     const Window *piece = &args->warp.piece;
-    const double left = piece->x - args->chunk.x;
-    const double top = piece->y - args->chunk.y;
-    const double first_x = fmax(floor(least_of(quad->x)), left);
-    const double first_y = fmax(floor(least_of(quad->y)), top);
-    const double end_x = fmin(ceil(greatest_of(quad->x)), left + piece->width);
-    const double end_y = fmin(ceil(greatest_of(quad->y)), top + piece->height);
-    if (!(first_x < end_x && first_y < end_y) ||
-        (!args->upright && (sides_meet(quad, 0, 1, 2, 3) || sides_meet(quad, 1, 2, 0, 3))))
+    const int left = piece->x - args->chunk.x;
+    const int top = piece->y - args->chunk.y;
+    const Reach across = reach_of(quad->x, left, piece->width, args->chunk.width);
+    const Reach down = reach_of(quad->y, top, piece->height, args->chunk.height);
+    if (across.first >= across.end || down.first >= down.end ||
+        (!args->upright && is_twisted(quad)))
         return;
-    const double area = args->upright
-                            ? fabs(quad->x[2] - quad->x[0]) * fabs(quad->y[2] - quad->y[0])
-                        : quad->area != 0 ? quad->area
-                                          : quad_area(quad);
+    const bool whole = across.inside_one && down.inside_one && quad->area == 0;
     const int pixel = source_pixel(&args->warp.source, quad->i, quad->j);
-    for (int y = (int)first_y; y < (int)end_y; y++) {
-        for (int x = (int)first_x; x < (int)end_x; x++) {
-            const double overlap = args->upright ? overlap_along(quad->x[0], quad->x[2], x) *
-                                                       overlap_along(quad->y[0], quad->y[2], y)
-                                                 : overlap_area(quad, x, y);
-            if (overlap / area > 0)
-                share_out(args, pixel, x - (int)left, y - (int)top, overlap / area);
+    for (int y = down.first; y < down.end; y++) {
+        for (int x = across.first; x < across.end; x++) {
+            const double share = whole ? 1 : share_in(args, quad, x, y);
+            if (share > 0)
+                share_out(args, pixel, x - left, y - top, share);
         }
     }
 }

@@ -22,7 +22,7 @@ struct Clone {
 
 const ImageToImageLayout *as_image_to_image(GDALTransformerFunc function, const void *argument)
 {
-    const bool known = function == gdal.GDALGenImgProjTransform && !gdal_has(NEWER_THAN_THIS_TABLE);
+    const bool known = function == gdal.GDALGenImgProjTransform && !gdal_has(OF_A_LATER_SERIES);
     return known ? argument : NULL;
 }
 

@@ -33,7 +33,7 @@ static Work work_per_sample(const WarpSetup *setup, double shrink)
     return (Work){side * side, 15 + side * side * (unmasked ? 0.4 : 0.8)};
 }
 
-Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count, double repeats)
+Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count, Share share)
 {
     const Transformer *transformer = &setup->transformer;
     const double bands = setup->args.bands;
@@ -62,6 +62,7 @@ Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count, d
             sum.extra_seconds +=
                 1e-9 * SERIAL_TAP_NS * work.taps * bands / fmin(count, usable_cores());
     }
+    const double repeats = share.times_in_job * share.jobs;
     return (Estimate){sum.stock_seconds * repeats, sum.bytes * repeats, sum.double_ops * repeats,
-                      sum.extra_seconds * repeats + (repeats - 1) * SMALLEST_JOB_SECONDS};
+                      sum.extra_seconds * repeats + (share.jobs - 1) * SMALLEST_JOB_SECONDS};
 }

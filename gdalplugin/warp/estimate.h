@@ -3,4 +3,4 @@
 
 #include "gdalplugin/warp/setup.h"
 
-Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count, double repeats);
+Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count, Share share);

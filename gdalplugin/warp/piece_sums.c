@@ -106,8 +106,8 @@ static bool may_reach_piece(const PieceJob *job, const Bounds *bounds)
 {
     const Window piece = job->args.piece;
     const Window chunk = job->chunk->destination;
-    return bounds->least_x < piece.x + piece.width && bounds->greatest_x + chunk.x > piece.x &&
-           bounds->least_y < piece.y + piece.height && bounds->greatest_y + chunk.y > piece.y;
+    return bounds->least_x <= piece.x + piece.width && bounds->greatest_x + chunk.x >= piece.x &&
+           bounds->least_y <= piece.y + piece.height && bounds->greatest_y + chunk.y >= piece.y;
 }
 
 static void spread_source(PieceJob *job, const SumArgs *args, int strip_rows, CutPixels *cut)

@@ -219,11 +219,11 @@ static const char *failed_trial(WarpSetup *setup)
     return NULL;
 }
 
-Choice warp_choose(Job *job, WarpSetup *setup, const Chunk *chunks, int count, double repeats)
+Choice warp_choose(Job *job, WarpSetup *setup, const Chunk *chunks, int count, Share share)
 {
     job->source = gdal.GDALGetDescription(setup->options->hSrcDS);
     job->method = METHOD_NAMES[setup->args.method];
-    const Estimate estimate = warp_estimate(setup, chunks, count, repeats);
+    const Estimate estimate = warp_estimate(setup, chunks, count, share);
     const Choice choice = job_choose(job, &estimate);
     const char *why = choice == CHOICE_PLUGIN ? failed_trial(setup) : NULL;
     return why ? job_decline(job, "%s", why) : choice;

@@ -38,9 +38,14 @@ typedef struct {
 const char *warp_setup_open(WarpSetup *setup, void *operation);
 void warp_setup_close(WarpSetup *setup);
 
-/* Starts the job's report line and settles who computes `chunks`, which are `repeats` times as
- * much work if the whole of the user's request is counted. */
-Choice warp_choose(Job *job, WarpSetup *setup, const Chunk *chunks, int count, double repeats);
+/* How some chunks stand to the whole of what the user asked for. */
+typedef struct {
+    double times_in_job; /* the job is this many times their work */
+    double jobs;         /* and there will be this many such jobs */
+} Share;
+
+/* Starts the job's report line and settles who computes it. */
+Choice warp_choose(Job *job, WarpSetup *setup, const Chunk *chunks, int count, Share share);
 
 static inline bool is_area_method(WarpMethod method)
 {

@@ -37,8 +37,7 @@ static HostBuffer planar_buffer(const GDALWarpOptions *options, void *data, Wind
 static HostBuffer part_of(const HostBuffer *buffer, Window area, int first_band, int bands)
 {
     HostBuffer part = *buffer;
-    part.data = (char *)buffer->data + (area.x - buffer->area.x) * buffer->pixel_space +
-                (area.y - buffer->area.y) * buffer->line_space + first_band * buffer->band_space;
+    part.data = host_buffer_at(buffer, area.x, area.y, first_band);
     part.area = area;
     part.bands = bands;
     return part;
@@ -207,7 +206,7 @@ static CPLErr compute_chunk(Request *request)
         return ask_stock(request, &request->asked);
     }
     const Choice choice = warp_choose(&request->job, &request->setup, &chunk, 1,
-                                      repeats_of(request, chunk.destination, NULL));
+                                      (Share){1, repeats_of(request, chunk.destination, NULL)});
     if (choice != CHOICE_PLUGIN)
         return choice == CHOICE_STOCK ? ask_stock(request, &chunk) : CE_Failure;
     const bool fresh = holds_initial_pixels(request);
@@ -241,32 +240,55 @@ static Tiling blocks_ahead(const Request *request, const ReadScope *scope)
     return tiling_make(area, width, height);
 }
 
-/* Computes many blocks as one job. Returns FOR_STOCK if they are to be asked for one by one. */
-static Outcome compute_ahead(Request *request, ReadScope *scope, const Tiling *blocks)
+/* A warped VRT leaves a block blank if its source window cannot be found. */
+static Chunk block_chunk(void *operation, Window block)
 {
-    WarpSetup *setup = &request->setup;
-    Chunk *chunks = calloc((size_t)tiling_count(blocks), sizeof *chunks);
+    Chunk chunk = {.destination = block};
+    return find_source(operation, &chunk) ? chunk : (Chunk){.destination = block};
+}
+
+/* Judges all the blocks by one that has a source, so that declining costs next to nothing. */
+static Choice choose_for_blocks(Request *request, const ReadScope *scope, const Tiling *blocks)
+{
+    void *operation = request->setup.operation;
+    const Window asked = request->asked.destination;
+    Chunk sample = request->asked = block_chunk(operation, asked);
+    for (int i = tiling_index(blocks, asked.x, asked.y) + 1;
+         window_is_empty(sample.source) && i < tiling_count(blocks); i++)
+        sample = block_chunk(operation, tiling_tile(blocks, i));
+    const double in_job =
+        (double)window_pixels(blocks->area) / (double)window_pixels(sample.destination);
+    return warp_choose(&request->job, &request->setup, &sample, 1,
+                       (Share){in_job, repeats_of(request, blocks->area, scope)});
+}
+
+static Outcome compute_blocks(Request *request, const Tiling *blocks, HostBuffer *pixels)
+{
+    Chunk *chunks = malloc((size_t)tiling_count(blocks) * sizeof *chunks);
     if (!chunks)
         return FOR_STOCK;
-    for (int i = 0; i < tiling_count(blocks); i++) {
-        chunks[i].destination = tiling_tile(blocks, i);
-        if (!find_source(setup->operation, &chunks[i])) /* a warped VRT leaves such a block blank */
-            chunks[i].source = (Window){0, 0, 0, 0};
-    }
+    for (int i = 0; i < tiling_count(blocks); i++)
+        chunks[i] = block_chunk(request->setup.operation, tiling_tile(blocks, i));
+    *pixels = new_canvas(&request->setup, blocks->area);
+    const Outcome outcome = run_into(request, chunks, tiling_count(blocks), pixels, true);
+    free(chunks);
+    return outcome;
+}
+
+/* Computes many blocks as one job, or leaves them all to stock. */
+static Outcome compute_ahead(Request *request, ReadScope *scope, const Tiling *blocks)
+{
     BlocksAhead *ahead = &scope->ahead;
     free(ahead->pixels.data);
-    *ahead = (BlocksAhead){setup->operation, {.area = blocks->area}, true};
-    const Choice choice = warp_choose(&request->job, setup, chunks, tiling_count(blocks),
-                                      repeats_of(request, blocks->area, scope));
-    Outcome outcome = choice == CHOICE_ERROR ? FAILED : FOR_STOCK;
-    if (choice == CHOICE_PLUGIN) {
-        ahead->pixels = new_canvas(setup, blocks->area);
-        outcome = run_into(request, chunks, tiling_count(blocks), &ahead->pixels, true);
-    }
+    *ahead = (BlocksAhead){request->setup.operation, {.area = blocks->area}, true};
+    const Choice choice = choose_for_blocks(request, scope, blocks);
+    const Outcome outcome = choice == CHOICE_PLUGIN
+                                ? compute_blocks(request, blocks, &ahead->pixels)
+                            : choice == CHOICE_STOCK ? FOR_STOCK
+                                                     : FAILED;
     ahead->declined = outcome != COMPUTED;
     *(ahead->declined ? &request->job.stock_pixels : &request->job.pixels) =
         window_pixels(blocks->area);
-    free(chunks);
     return outcome;
 }
 
@@ -290,8 +312,6 @@ static CPLErr compute_request(Request *request, ReadScope *scope)
         return compute_chunk(request);
     if (compute_ahead(request, scope, &blocks) == FAILED)
         return CE_Failure;
-    if (scope->ahead.operation != request->setup.operation)
-        return compute_chunk(request);
     return serve_from_ahead(request->setup.operation, &scope->ahead, &request->asked,
                             request->buffer.data, request->progress);
 }
@@ -303,7 +323,7 @@ CPLErr warp_to_buffer(void *operation, const Chunk *chunk, void *buffer, Progres
     const bool maybe_block = chunk->source.width == 0 && chunk->source.height == 0;
     ReadScope *scope = maybe_block && options->hDstDS ? read_scope_of(options->hDstDS, area) : NULL;
     if (scope && scope->ahead.operation == operation &&
-        window_equal(window_intersection(scope->ahead.pixels.area, area), area))
+        window_holds(scope->ahead.pixels.area, area))
         return serve_from_ahead(operation, &scope->ahead, chunk, buffer, progress);
 
     Request request = {.setup = {.operation = operation},

@@ -197,7 +197,7 @@ static CPLErr warp_recorded(Job *job, WarpSetup *setup, Window area, WarpImageMe
         notes.incomplete || !bands ? job_decline(job, "the chunk list could not be recorded")
         : notes.count == 0
             ? CHOICE_STOCK
-            : warp_choose(job, setup, notes.chunks, notes.count, mosaic_sources_left());
+            : warp_choose(job, setup, notes.chunks, notes.count, (Share){1, mosaic_sources_left()});
     /* Stock's threads need its own call; otherwise the list is replayed, and not computed twice. */
     const bool replays = !notes.incomplete && bands &&
                          (stock == stock_warper.chunk_and_warp_image || notes.count == 0);
