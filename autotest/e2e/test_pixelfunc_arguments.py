@@ -112,6 +112,13 @@ def test_sources_that_texture_cannot_take(plugin, dtype, message):
     assert message in error_of(plugin, path)
 
 
+def test_a_bare_ampersand_does_not_cut_the_formula_silently(plugin):
+    path = function_vrt(plugin.folder, "cuda_expression", PIXELS, expression="B1 > 9 && B1 < 99")
+    assert_same_pixels(1.0 * ((PIXELS > 9) & (PIXELS < 99)), read(plugin, path))
+    path.write_text(path.read_text().replace("&amp;", "&"))
+    assert "write 'and' or '&amp;&amp;'" in error_of(plugin, path)
+
+
 def test_a_missing_source_is_named(plugin):
     band = derived_band("cuda_sobel", source("gone.tif"))
     assert "gone.tif" in error_of(plugin, write_vrt(plugin.folder / "f.vrt", (9, 9), band))

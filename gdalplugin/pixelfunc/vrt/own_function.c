@@ -2,6 +2,8 @@
  */
 #include "gdalplugin/pixelfunc/vrt/builder.h"
 
+enum { LARGEST_VRT_TO_CHECK = 1 << 20 };
+
 /* GDAL reads the source into floats, with NaN wherever it gives nothing. */
 static bool build_through_gdal(Builder *builder, const SourceElement *source, double nodata,
                                Value *result)
@@ -68,6 +70,35 @@ static void name_the_band(Problem *problem, GDALRasterBandH band)
                        gdal.GDALGetBandNumber(band), *name && *name != '<' ? name : "a VRT");
 }
 
+static bool has_bare_ampersand(const char *xml)
+{
+    for (const char *at = xml; (at = strcasestr(at, "expression"));) {
+        at += strlen("expression");
+        const char *quote = at + strspn(at, " \t\r\n=");
+        for (const char *in = quote + 1; (*quote == '"' || *quote == '\'') && *in && *in != *quote;
+             in++) {
+            if (*in == '&' && in[1 + strcspn(in + 1, "; &\"'")] != ';')
+                return true;
+        }
+    }
+    return false;
+}
+
+/* GDAL drops the rest of an attribute after a bare '&', and half of `a && b` is a formula too.
+ * Only the VRT's own text shows it. */
+static bool formula_was_cut(GDALRasterBandH band)
+{
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
+    const char *name = dataset ? gdal.GDALGetDescription(dataset) : "";
+    if (!*name || strstr(name, "<VRTDataset"))
+        return has_bare_ampersand(name);
+    GByte *text = NULL;
+    const bool was_cut = gdal.VSIIngestFile(NULL, name, &text, NULL, LARGEST_VRT_TO_CHECK) &&
+                         has_bare_ampersand((const char *)text);
+    gdal.VSIFree(text);
+    return was_cut;
+}
+
 static bool add_function(Builder *builder, const BandNote *note, Call *call, Value *result)
 {
     Graph *graph = builder->graph;
@@ -105,7 +136,11 @@ bool build_own_function(Builder *builder, GDALRasterBandH band, const BandNote *
                  .geotransform = band_geotransform(band, terms),
                  .folder = note->folder};
     band_nodata(band, &call.storage.nodata);
-    const bool added = add_function(builder, note, &call, result);
+    if (note->function->add == add_expression && formula_was_cut(band))
+        argument_fail(&call.arguments, "expression",
+                      "is cut short by a bare '&' in the XML; write 'and' or '&amp;&amp;'");
+    const bool added =
+        !problem_found(&graph->problem) && add_function(builder, note, &call, result);
     if (!added)
         name_the_band(&graph->problem, band);
     return added;
