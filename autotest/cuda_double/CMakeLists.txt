@@ -6,7 +6,9 @@ target_link_libraries(cuda_double PRIVATE settings)
 set_target_properties(cuda_double PROPERTIES PREFIX "" OUTPUT_NAME libcuda SUFFIX .so.1
   C_VISIBILITY_PRESET default)
 
-add_library(plugin_for_double MODULE "${PROJECT_SOURCE_DIR}/gdalplugin/backend/cuda_context.c"
-  "$<FILTER:$<TARGET_OBJECTS:plugin_objects>,EXCLUDE,/cuda_context\\.c>")
+add_library(plugin_for_double MODULE
+  "${PROJECT_SOURCE_DIR}/gdalplugin/plugin.c"
+  "${PROJECT_SOURCE_DIR}/gdalplugin/backend/cuda_context.c"
+  "$<FILTER:$<TARGET_OBJECTS:plugin_objects>,EXCLUDE,/(plugin|cuda_context)\\.c>")
 target_compile_definitions(plugin_for_double PRIVATE HAS_GPU_KERNELS=1)
 set_up_plugin(plugin_for_double)

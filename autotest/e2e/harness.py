@@ -10,10 +10,17 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 PLUGIN_DIR = Path(os.environ.get("GDAL_CUDA_PLUGIN_DIR", ROOT / "build/gdalplugins")).resolve()
+# With the double's own plugin under test, the double stands in for the GPU.
+DOUBLE_IS_THE_GPU = (PLUGIN_DIR.parent / "libcuda.so.1").exists()
+DOUBLE_DIR = PLUGIN_DIR.parent / ("." if DOUBLE_IS_THE_GPU else "autotest/cuda_double")
 
 
 def gpu_present():
-    return Path("/dev/nvidiactl").exists()
+    return DOUBLE_IS_THE_GPU or Path("/dev/nvidiactl").exists()
+
+
+def library_path_with(folder):
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
 
 
 def gdal_version():
@@ -56,7 +63,8 @@ class Plugin:
 
     def run(self, command, cwd=None, **options):
         """Runs a shell command with the plugin, with an empty report."""
-        return shell(command, cwd or self.folder, GDAL_DRIVER_PATH=PLUGIN_DIR, **self._settings(options))
+        settings = self._settings({"GDAL_DRIVER_PATH": PLUGIN_DIR, **options})
+        return shell(command, cwd or self.folder, **settings)
 
     def report(self, op=None):
         text = self.report_path.read_text() if self.report_path.exists() else ""
@@ -84,9 +92,15 @@ class Plugin:
 
 def shell(command, cwd, **variables):
     """Runs a shell command. The plugin is not loaded unless `variables` say so."""
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("GDAL_DRIVER_PATH", "GDAL_CUDA_MODE"))}
+    inherited = {
+        k: v
+        for k, v in os.environ.items()
+        if not k.startswith(("GDAL_DRIVER_PATH", "GDAL_CUDA_MODE"))
+    }
     env = {**inherited, **{key: str(value) for key, value in variables.items()}}
-    return subprocess.run(["bash", "-c", command], cwd=cwd, env=env, text=True, capture_output=True, timeout=300)
+    return subprocess.run(
+        ["bash", "-c", command], cwd=cwd, env=env, text=True, capture_output=True, timeout=300
+    )
 
 
 def noise(seed, shape, dtype):
@@ -97,10 +111,20 @@ def noise(seed, shape, dtype):
         limits = np.iinfo(dtype)
         return rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
     values = rng.uniform(-1000, 1000, shape)
-    return (values + 1j * rng.uniform(-1000, 1000, shape) if dtype.kind == "c" else values).astype(dtype)
+    return (values + 1j * rng.uniform(-1000, 1000, shape) if dtype.kind == "c" else values).astype(
+        dtype
+    )
 
 
-def make_raster(pixels, path="", nodata=None, options=(), epsg=32633, transform=(300000, 10, 0, 5300040, 0, -10), gdal_type=None):
+def make_raster(
+    pixels,
+    path="",
+    nodata=None,
+    options=(),
+    epsg=32633,
+    transform=(300000, 10, 0, 5300040, 0, -10),
+    gdal_type=None,
+):
     """A georeferenced dataset of (bands, rows, columns) pixels: a GeoTIFF at `path`, else MEM."""
     from osgeo import gdal, gdal_array, osr
 
@@ -129,7 +153,8 @@ def assert_same_pixels(want, got, label="pixels"):
     unequal = (want != got) & ~((want != want) & (got != got))
     if unequal.any():
         at = tuple(int(i) for i in np.argwhere(unequal)[0])
-        raise AssertionError(f"{label}: {unequal.sum()} of {want.size} differ; at {at} stock {want[at]!r}, plugin {got[at]!r}")
+        first = f"at {at} stock {want[at]!r}, plugin {got[at]!r}"
+        raise AssertionError(f"{label}: {unequal.sum()} of {want.size} differ; {first}")
 
 
 def assert_same_dataset(want, got):
@@ -145,4 +170,6 @@ def assert_same_dataset(want, got):
             a, b = (base if level < 0 else base.GetOverview(level) for base in bases)
             label = f"band {number} level {level + 1}"
             assert_same_pixels(a.ReadAsArray(), b.ReadAsArray(), label)
-            assert_same_pixels(a.GetMaskBand().ReadAsArray(), b.GetMaskBand().ReadAsArray(), f"mask of {label}")
+            assert_same_pixels(
+                a.GetMaskBand().ReadAsArray(), b.GetMaskBand().ReadAsArray(), f"mask of {label}"
+            )
