@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import assert_same_dataset, gdal_version, make_raster, noise, shell
+from harness import assert_same_dataset, gdal_version, shell
 from osgeo import gdal
 from resample_cases import ALGORITHMS, Watcher, failure_of, make_scene
 
@@ -107,12 +107,12 @@ def test_a_truncated_source_gives_stocks_errors(plugin, tmp_path):
 
 def test_a_failure_at_a_later_level_gives_stocks_pixels(plugin, tmp_path):
     """A pixel of the second level needs more of the first than the cap holds."""
-    make_raster(noise(1, (1, 2000, 3000), "uint16") % 4, tmp_path / "in.tif")
-    command = f"{COPY} && gdaladdo -r mode out.tif 2 2000"
+    make_scene(tmp_path / "in.tif", 1, (3000, 2000))
+    command = f"{COPY} && gdaladdo -r cubic out.tif 2 2000"
     for side in ("stock", "plugin"):
         (tmp_path / side).mkdir()
     stock = shell(command, tmp_path / "stock")
-    ours = plugin.run(command, tmp_path / "plugin", GDAL_CUDA_MEMORY="16MB")
+    ours = plugin.run(command, tmp_path / "plugin", GDAL_CUDA_MEMORY="1MB")
     assert (ours.returncode, ours.stdout, ours.stderr) == (0, stock.stdout, "")
     assert_same_dataset(tmp_path / "stock/out.tif", tmp_path / "plugin/out.tif")
     assert "memory" in plugin.report("overview")[0]["reason"]

@@ -5,6 +5,7 @@
 
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/open_files.h"
+#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/system.h"
 
 /* Formats that reach any block without decoding those before it. */
@@ -19,26 +20,12 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-static bool is_among(const char *text, const char *const *list, int count)
-{
-    for (int i = 0; text && i < count; i++)
-        if (strcasecmp(text, list[i]) == 0)
-            return true;
-    return false;
-}
-
 static bool is_on_server(const char *name)
 {
     for (int i = 0; i < COUNT_OF(SERVERS); i++)
         if (starts_with(name, SERVERS[i]))
             return true;
     return false;
-}
-
-static const char *vrt_text(GDALDatasetH dataset)
-{
-    char *const *text = (char *const *)gdal.GDALGetMetadata(dataset, "xml:VRT");
-    return text ? text[0] : NULL;
 }
 
 /* ---- What may be reopened ---- */

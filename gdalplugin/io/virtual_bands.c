@@ -2,14 +2,18 @@
 
 #include <math.h>
 
+#include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/system.h"
+
+enum { LONGEST_VRT_BYTES = 256 << 20 };
 
 typedef bool (*BandTest)(const CPLXMLNode *band);
 
 bool is_among(const char *name, const char *const *names, int count)
 {
-    for (int i = 0; i < count; i++)
+    for (int i = 0; name && i < count; i++)
         if (strcasecmp(name, names[i]) == 0)
             return true;
     return false;
@@ -20,6 +24,31 @@ bool band_is_virtual(GDALRasterBandH band)
     static const char *const drivers[] = {"VRT", "GTI", "GDALG", "DERIVED", "STACIT"};
     GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
     return !dataset || is_among(driver_name(dataset), drivers, COUNT_OF(drivers));
+}
+
+/* Judged by the text that it was opened from. A VRT made in memory has no name. */
+static bool may_have_kernel(GDALDatasetH dataset)
+{
+    const char *name = gdal.GDALGetDescription(dataset);
+    if (!*name || strchr(name, '<'))
+        return strstr(name, "<Kernel") != NULL;
+    ErrorTrap trap;
+    GByte *text = NULL;
+    error_trap_begin(&trap, NULL);
+    const bool was_read = gdal.VSIIngestFile(NULL, name, &text, NULL, LONGEST_VRT_BYTES);
+    error_trap_end(&trap);
+    const bool found = !was_read || strstr((const char *)text, "<Kernel");
+    gdal.VSIFree(text);
+    return found;
+}
+
+const char *vrt_text(GDALDatasetH dataset)
+{
+    /* Older releases read past the end of a separable kernel when they write it out. */
+    if (!gdal_has(VRT_WRITES_SEPARABLE_KERNELS) && may_have_kernel(dataset))
+        return NULL;
+    char *const *text = (char *const *)gdal.GDALGetMetadata(dataset, "xml:VRT");
+    return text ? text[0] : NULL;
 }
 
 static bool is_element(const CPLXMLNode *node, const char *name)
@@ -35,10 +64,8 @@ static bool is_source(const CPLXMLNode *node)
 /* False for anything but a VRT of ordinary bands, all of which pass the test. */
 static bool all_bands_pass(GDALDatasetH dataset, BandTest test)
 {
-    char **text = strcmp(driver_name(dataset), "VRT")
-                      ? NULL
-                      : (char **)gdal.GDALGetMetadata(dataset, "xml:VRT");
-    CPLXMLNode *root = text && text[0] ? gdal.CPLParseXMLString(text[0]) : NULL;
+    const char *text = strcmp(driver_name(dataset), "VRT") ? NULL : vrt_text(dataset);
+    CPLXMLNode *root = text ? gdal.CPLParseXMLString(text) : NULL;
     bool passed = root && !gdal.CPLGetXMLValue(root, "subClass", NULL);
     for (const CPLXMLNode *node = passed ? root->psChild : NULL; node && passed;
          node = node->psNext)
@@ -90,6 +117,28 @@ bool band_depends_on_window(GDALRasterBandH band)
 {
     GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
     return band_is_virtual(band) && !(dataset && all_bands_pass(dataset, is_plain_mosaic));
+}
+
+static bool keeps_values(const CPLXMLNode *band)
+{
+    static const char *const changes[] = {"ScaleOffset", "ScaleRatio", "Exponent", "LUT"};
+    const char *type = gdal.CPLGetXMLValue(band, "dataType", "Byte");
+    for (const CPLXMLNode *node = band->psChild; node; node = node->psNext) {
+        if (!is_source(node))
+            continue;
+        if (strcmp(gdal.CPLGetXMLValue(node, "SourceProperties.DataType", ""), type) != 0)
+            return false;
+        for (const CPLXMLNode *part = node->psChild; part; part = part->psNext)
+            if (is_among(part->pszValue, changes, COUNT_OF(changes)))
+                return false;
+    }
+    return true;
+}
+
+bool band_depends_on_type(GDALRasterBandH band)
+{
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
+    return band_is_virtual(band) && !(dataset && all_bands_pass(dataset, keeps_values));
 }
 
 static bool is_one_resampled_source(const CPLXMLNode *band)

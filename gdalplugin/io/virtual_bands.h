@@ -3,7 +3,7 @@
 
 #include "gdalplugin/gdal/api.h"
 
-/* In any letter case. */
+/* In any letter case. NULL is not. */
 bool is_among(const char *name, const char *const *names, int count);
 
 /* Whether the band's pixels may be computed on request rather than stored. */
@@ -12,6 +12,13 @@ bool band_is_virtual(GDALRasterBandH band);
 /* Whether a pixel's value may depend on the window in which it is read, as in a VRT that warps or
  * resamples. */
 bool band_depends_on_window(GDALRasterBandH band);
+
+/* Whether reading it as a wider type may give values that its own type cannot hold, as in a VRT
+ * that scales. */
+bool band_depends_on_type(GDALRasterBandH band);
+
+/* The XML of a VRT, which the dataset owns. NULL if it cannot be had safely. */
+const char *vrt_text(GDALDatasetH dataset);
 
 /* Whether the dataset is a VRT in which each band is nothing but one resampled source. */
 bool vrt_only_resamples(GDALDatasetH dataset);

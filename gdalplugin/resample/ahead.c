@@ -4,8 +4,8 @@
 
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/resample/input.h"
 #include "gdalplugin/resample/source_window.h"
-#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/system.h"
 
 /* What one run should make and read, and what all stores together may hold. */
@@ -254,7 +254,7 @@ static RunResult refill(Ahead *ahead, Stream *stream, Job *job, const Reads *req
 
     RunResult result = RUN_DONE;
     stream->hopeless = stream->wasted_runs >= MOST_WASTED_RUNS || reads_unsupported(&reads) ||
-                       band_depends_on_window(members[0].band) ||
+                       must_read_as_stock(members[0].band, stream->method) ||
                        !allocate_store(ahead, stream, window, reads.member_count);
     if (!stream->hopeless) {
         result = reads_run(job, &reads, NULL, &stream->store, NULL);

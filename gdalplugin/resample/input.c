@@ -25,9 +25,9 @@ static void choose_mask(Input *input, int index)
     Feed *feed = &input->feeds[index];
     if (!channel->mask)
         return;
-    const bool own_values = !input->by_chunks && input->type == channel->ingredients.source;
+
     feed->mask_kind = MASK_NODATA;
-    if (own_values && has_nodata_mask(channel, &feed->nodata))
+    if (!input->by_chunks && has_nodata_mask(channel, &feed->nodata))
         return;
     feed->mask_kind = MASK_CHANNEL;
     for (feed->mask_channel = 0; feed->mask_channel < input->task->count; feed->mask_channel++)
@@ -57,17 +57,23 @@ static bool open_feed(Input *input, Job *job, int index, Window area)
     return feed->mask_source != NULL;
 }
 
+bool must_read_as_stock(GDALRasterBandH band, ResampleMethod method)
+{
+    const PixelType type = (PixelType)gdal.GDALGetRasterDataType(band);
+    return band_depends_on_window(band) ||
+           (work_type(method, type) != type && band_depends_on_type(band));
+}
+
 bool input_open(Input *input, Job *job, const Task *task)
 {
     const Channel *first = &task->channels[0];
     const Ingredients *common = &first->ingredients;
-    /* A virtual band need not round its values to its own type when it is read as another. */
-    const bool as_work = !task->resident && band_is_virtual(first->band);
+    const bool by_chunks = !task->resident && must_read_as_stock(first->band, common->method);
     *input = (Input){.task = task,
                      .feeds = calloc((size_t)task->count, sizeof(Feed)),
                      .bands = calloc((size_t)task->count, sizeof(GDALRasterBandH)),
-                     .type = as_work ? work_type(common->method, common->source) : common->source,
-                     .by_chunks = as_work && band_depends_on_window(first->band)};
+                     .type = by_chunks ? work_type(common->method, common->source) : common->source,
+                     .by_chunks = by_chunks};
     if (!input->feeds || !input->bands)
         return false;
 

@@ -27,9 +27,13 @@ typedef struct {
     Feed *feeds;
     GDALRasterBandH *bands;
     PixelType type;
-    bool by_chunks; /* the pixels depend on the window read, so only stock's windows will do */
+    bool by_chunks; /* see must_read_as_stock() */
     Source *source;
 } Input;
+
+/* Whether the band's values depend on how they are asked for, so that only the very reads that
+ * stock makes will do. A task on such bands must have one grid. */
+bool must_read_as_stock(GDALRasterBandH band, ResampleMethod method);
 
 /* False if out of memory. Call input_close() either way. */
 bool input_open(Input *input, Job *job, const Task *task);

@@ -256,7 +256,7 @@ Recipe recipe_make(const Ingredients *ingredients)
         .nans_are_equal = gdal_has(RESAMPLING_HAS_EVERY_TYPE),
         .rms_overflows = !gdal_has(RMS_ROUNDS_IN_64_BITS),
         .uneven_rounding = rounds_unevenly(work, ingredients->result),
-        .rounds_to_float_max = gdal_has(RESAMPLING_GUARDS_OVERFLOW),
+        .rounds_to_float_max = gdal_has(DOUBLES_ROUND_TO_LARGEST_FLOAT),
         .needs_whole_cell = ingredients->propagates_nodata,
         .reserved = NAN,
         .blank = encoded(nodata.value, PIXEL_F64, ingredients->result),

@@ -39,10 +39,10 @@ static double ratio_of(const Sampling *sampling)
     return sampling->exact_size / sampling->pixels;
 }
 
+/* Keeps every index within an int. */
 static bool is_sound(const Sampling *sampling)
 {
-    return sampling->exact_size > 0 && sampling->exact_size < sampling->size + 2.0 &&
-           fabs(sampling->exact_offset - sampling->offset) < 2 &&
+    return sampling->exact_size > 0 && fabs(sampling->exact_offset - sampling->offset) < 1e8 &&
            fabs(sampling->exact_offset / ratio_of(sampling)) + sampling->pixels < 1e9 &&
            sampling->exact_size < 1e8;
 }
@@ -90,7 +90,7 @@ const char *reads_unsupported(const Reads *reads)
     for (int i = 0; i < reads->placement_count; i++) {
         const Geometry *geometry = &reads->placements[i].geometry;
         if (geometry->x.pixels > 0 && !(is_sound(&geometry->x) && is_sound(&geometry->y)))
-            return "the exact window is empty, huge or far from the window in whole pixels";
+            return "the exact window is empty or huge";
     }
     for (int i = 0; i < reads->member_count; i++) {
         const Ingredients ingredients = ingredients_of(reads, &reads->members[i]);

@@ -8,6 +8,7 @@
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/resample/input.h"
 #include "gdalplugin/resample/session.h"
 #include "gdalplugin/resample/source_window.h"
 #include "gdalplugin/io/virtual_bands.h"
@@ -178,7 +179,7 @@ static CPLErr perform(void *context, const Request *request)
         return CE_None;
     rehearsal->performed = true;
     if (!members_belong_to(rehearsal, gdal.GDALGetBandDataset(band)) ||
-        band_depends_on_window(band))
+        must_read_as_stock(band, request->reads.method))
         return CE_None;
     session->busy = true;
     rehearsal->choice = session_choose(session, &rehearsal->reads);
