@@ -58,8 +58,10 @@ function(set_up_plugin target)
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME gdal_CUDA
     LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/gdalplugins")
   # Rebound slots point into the plugin, so it must never be unloaded.
-  target_link_options(${target} PRIVATE -Wl,-z,nodelete
-    $<$<NOT:$<BOOL:${GDAL_CUDA_SANITIZE}>>:-Wl,--no-undefined>)
+  target_link_options(${target} PRIVATE -Wl,-z,nodelete)
+  if(NOT GDAL_CUDA_SANITIZE)
+    target_link_options(${target} PRIVATE -Wl,--no-undefined)
+  endif()
 endfunction()
 
 add_library(gdal_CUDA MODULE $<TARGET_OBJECTS:plugin_objects>)

@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 
 import driver
+import numpy as np
 import pytest
-from harness import Plugin, assert_same_dataset, library_path_with, shell
+from harness import Plugin, assert_same_dataset, library_path_with, make_raster, noise, shell
 from isolation import forked, plugin_here
 from operations import OPERATIONS, make_source, references
 
@@ -91,7 +92,9 @@ WORTHWHILE = "gdalwarp -r lanczos -t_srs EPSG:3857 -ts 2500 2500 {} out.tif"
 def worthwhile(tmp_path_factory):
     """Runs the job, requires stock's outcome, and returns the report's line."""
     folder = tmp_path_factory.mktemp("stock")
-    make_source(folder / "source.tif")
+    # Mostly nodata, which stock skips: the job looks costly, and is not.
+    pixels = np.pad(noise(1, (2, 30, 30), "uint8"), ((0, 0), (100, 100), (100, 100)))
+    make_raster(pixels, folder / "source.tif", nodata=0)
     command = WORTHWHILE.format(folder / "source.tif")
     stock = shell(command, folder)
 
