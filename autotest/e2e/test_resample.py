@@ -121,6 +121,7 @@ def test_uniform_masks_take_stocks_shortcuts(plugin, tmp_path, method):
     with plugin.on(GDAL_CUDA_MEMORY="16MB"):
         assert_same_pixels(want, read_small(tmp_path / "in.tif", method))
     plugin.assert_did("resample")
+    assert plugin.report()[0]["pieces"] < 200
 
 
 def test_lanczos_loses_the_taps_that_stocks_chunks_lack(plugin, tmp_path):
@@ -168,6 +169,14 @@ def test_a_truncated_source_gives_stocks_errors(plugin, tmp_path, name):
     assert stock.returncode != 0
     assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr)
     assert "read" in plugin.report("resample")[0]["reason"]
+
+
+def test_many_bands_get_fewer_lanes(plugin, tmp_path):
+    """With a mask, each lane holds a whole chunk of every band."""
+    source = make_scene(tmp_path / "in.tif", 12, (1000, 1000), nodata=0)
+    settings = {"GDAL_CUDA_MEMORY": "64MB", "GDAL_NUM_THREADS": 8}
+    translate_both_ways(plugin, source, "-r average -outsize 450 450 -co TILED=YES -co BLOCKYSIZE=512", **settings)
+    plugin.assert_did("resample")
 
 
 def test_running_out_of_memory_gives_stocks_pixels(plugin, tmp_path):

@@ -278,6 +278,7 @@ static bool compute_at_once(const Measures *m, const Raster *pixels, Lane *lane,
     const Piece *piece = m->piece;
     const Task *task = piece->input->task;
     const int mark = lane_mark(lane);
+    job_count(lane_job(lane), "pieces", 1);
     Launcher launcher = {.measures = m,
                          .lane = lane,
                          .pixels = pixels ? *pixels : input_pixels(piece->input, lane, m->source),
@@ -298,19 +299,33 @@ static bool compute_at_once(const Measures *m, const Raster *pixels, Lane *lane,
     return lane_ok(lane);
 }
 
-/* Cuts across the side that reaches over more of the source. */
-static void halve(const Measures *m, Piece halves[2])
+/* Where to cut a stretch in two: between chunks if it has several, since those are read whole. */
+static int cut_of(const Stretch *stretch, const StretchSize *size)
+{
+    if (size->span_count == 1)
+        return stretch->output.count / 2;
+    return stretch->axis->spans[size->first_span + size->span_count / 2].output.first -
+           stretch->output.first;
+}
+
+/* Cuts across the side that reaches over more of the source, unless only the other has chunks to
+ * part and the source is what has to shrink. */
+static void halve(const Measures *m, bool source_settled, Piece halves[2])
 {
     const Window window = m->piece->window;
+    bool side_by_side =
+        window.width > 1 && (window.height == 1 || m->across.reach.count > m->down.reach.count);
+    if (!source_settled && m->inspects && (m->across.span_count > 1) != (m->down.span_count > 1))
+        side_by_side = m->across.span_count > 1;
     halves[0] = halves[1] = *m->piece;
-    if (window.width > 1 && (window.height == 1 || m->across.reach.count > m->down.reach.count)) {
-        halves[0].window.width = window.width / 2;
-        halves[1].window.x += window.width / 2;
-        halves[1].window.width -= window.width / 2;
+    if (side_by_side) {
+        halves[0].window.width = cut_of(&m->x, &m->across);
+        halves[1].window.x += halves[0].window.width;
+        halves[1].window.width -= halves[0].window.width;
     } else {
-        halves[0].window.height = window.height / 2;
-        halves[1].window.y += window.height / 2;
-        halves[1].window.height -= window.height / 2;
+        halves[0].window.height = cut_of(&m->y, &m->down);
+        halves[1].window.y += halves[0].window.height;
+        halves[1].window.height -= halves[0].window.height;
     }
 }
 
@@ -323,7 +338,7 @@ static bool compute(const Piece *piece, const Raster *pixels, Lane *lane, const 
     const double room = (double)lane_job(lane)->unit_bytes;
     const bool whole_chunk = piece->input->by_chunks ||
                              (m.inspects && m.across.span_count == 1 && m.down.span_count == 1);
-    const bool source_settled = pixels || whole_chunk || source_bytes(&m) <= room / 3;
+    const bool source_settled = pixels || whole_chunk || source_bytes(&m) <= room / 2;
     if ((source_settled && scratch_bytes(&m) <= room / 2) || window_pixels(piece->window) == 1)
         return compute_at_once(&m, pixels, lane, output);
 
@@ -334,7 +349,7 @@ static bool compute(const Piece *piece, const Raster *pixels, Lane *lane, const 
         pixels = &fetched;
     }
     Piece halves[2];
-    halve(&m, halves);
+    halve(&m, source_settled, halves);
     const bool computed = lane_ok(lane) && compute(&halves[0], pixels, lane, output) &&
                           compute(&halves[1], pixels, lane, output);
     lane_release(lane, mark);

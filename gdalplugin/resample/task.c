@@ -8,6 +8,7 @@
 #define STOCK_PER_TAP 0.45e-9
 #define STOCK_PER_MASKED_TAP 1.5e-9
 #define STOCK_PER_OUTPUT 2e-9
+#define STOCK_PER_INPUT 1e-9
 /* A multiplication for the weight, one for the value, an addition and a conversion. */
 #define OPERATIONS_PER_TAP 4
 
@@ -114,6 +115,20 @@ static bool prepare_unit(void *context, Lane *lane, int unit)
     return visit_pieces(work, lane, &(Raster){.window = unit_window(work, unit)}, read_piece_ahead);
 }
 
+/* Even one pixel can need much memory, with many bands or a large ratio. Fewer lanes then share it.
+ */
+static void limit_lanes(Job *job, const Work *work)
+{
+    const Window area = grid_output(first_grid(work));
+    const Piece middle = {&work->input,
+                          work->task->channels[0].layout,
+                          first_grid(work),
+                          {area.x + area.width / 2, area.y + area.height / 2, 1, 1}};
+    const size_t scratch = job->unit_bytes * (size_t)job->lanes;
+    job->lanes = (int)fmax(1, fmin(job->lanes, (double)scratch / (1.5 * piece_bytes(&middle))));
+    job->unit_bytes = scratch / (size_t)job->lanes;
+}
+
 /* Pieces divide themselves further where they must, so a unit need never be less than a block. */
 static Tiling choose_units(Job *job, const Work *work, size_t block_pixels)
 {
@@ -133,6 +148,9 @@ static RunResult run(Job *job, const Task *task, Sink *sink, size_t block_pixels
     Work work = {.task = task, .sink = sink, .kept_lock = PTHREAD_MUTEX_INITIALIZER};
     RunResult result = RUN_ABANDONED;
     if (input_open(&work.input, job, task) && sink) {
+        const int lanes = job->lanes;
+        const size_t unit_bytes = job->unit_bytes;
+        limit_lanes(job, &work);
         work.tiling = choose_units(job, &work, block_pixels);
         const Plan plan = {.unit_count = unit_count(&work),
                            .context = &work,
@@ -143,6 +161,8 @@ static RunResult run(Job *job, const Task *task, Sink *sink, size_t block_pixels
                            .progress_base = task->progress_base,
                            .progress_scale = task->progress_scale};
         result = pipeline_run(job, &plan);
+        job->lanes = lanes;
+        job->unit_bytes = unit_bytes;
     } else {
         job_decline(job, "out of host memory");
     }
@@ -181,9 +201,10 @@ static double taps_per_output(const Workload *work)
 void estimate_add(Estimate *estimate, const Workload *work)
 {
     const double taps = work->output_samples * taps_per_output(work);
-    const double samples = work->output_samples * (1 + work->x_ratio * work->y_ratio);
+    const double inputs = work->output_samples * work->x_ratio * work->y_ratio;
     estimate->stock_seconds += taps * (work->masked ? STOCK_PER_MASKED_TAP : STOCK_PER_TAP) +
-                               work->output_samples * STOCK_PER_OUTPUT;
-    estimate->bytes += samples * pixel_size(work->type);
+                               work->output_samples * STOCK_PER_OUTPUT +
+                               (work->method == RESAMPLE_NEAREST ? 0 : inputs * STOCK_PER_INPUT);
+    estimate->bytes += (inputs + work->output_samples) * pixel_size(work->type);
     estimate->double_ops += taps * OPERATIONS_PER_TAP;
 }
