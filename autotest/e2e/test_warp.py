@@ -58,7 +58,7 @@ def test_mosaic_onto_an_existing_file(plugin, rgb):
 
 @pytest.mark.skipif(not shutil.which("gdal"), reason="this GDAL has no `gdal` program")
 def test_gdal_raster_reproject(plugin, rgb):
-    command = f"gdal raster reproject -q -r cubic --dst-crs EPSG:3857 {rgb} out.tif"
+    command = f"gdal raster reproject -r cubic --dst-crs EPSG:3857 {rgb} out.tif >/dev/null"
     plugin.assert_command_matches(command, "warp")
 
 

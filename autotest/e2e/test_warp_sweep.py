@@ -101,7 +101,8 @@ def random_job(seed, method=None, dtype=None):
     if method in AREA_METHODS[2:] and dtype.startswith("complex"):
         dtype = "float64"
     source, arguments = random_source(rng, method, dtype)
-    arguments += ["-r", method, *random_grid(rng, source)]
+    # Stock's own threads would raise their warnings past this thread's handler.
+    arguments += ["-r", method, *random_grid(rng, source), "-wo", "NUM_THREADS=1"]
     extras = [
         (0.25, ["-dstalpha"] if dtype != "int8" else []),
         (0.2, ["-dstnodata", pick(rng, ["2", "0", "None"])]),
