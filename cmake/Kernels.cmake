@@ -38,13 +38,6 @@ else()
     "(or conda-forge's cuda-nvcc), put its nvcc on PATH and run cmake again.")
 endif()
 
-function(add_host_kernels target module)
-  # SSE4.1 makes floor() one instruction; every processor that hosts a CUDA 12 card has it.
-  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE C
-    COMPILE_OPTIONS "-xc;-msse4.1" COMPILE_DEFINITIONS KERNEL_MODULE=${module})
-  target_sources(${target} PRIVATE ${ARGN})
-endfunction()
-
 function(add_kernels target)
   target_compile_definitions(${target} PUBLIC HAS_GPU_KERNELS=$<BOOL:${GDAL_CUDA_HAS_KERNELS}>)
   foreach(source ${ARGN})
@@ -53,8 +46,10 @@ function(add_kernels target)
     set(fatbin "${PROJECT_BINARY_DIR}/kernels/${module}.fatbin")
     set(embedding "${PROJECT_BINARY_DIR}/kernels/${module}.c")
     configure_file("${PROJECT_SOURCE_DIR}/cmake/kernel_module.c.in" "${embedding}" @ONLY)
-    add_host_kernels(${target} ${module} "${source}")
-    target_sources(${target} PRIVATE "${embedding}")
+    # SSE4.1 makes floor() one instruction; every processor that hosts a CUDA 12 card has it.
+    set_source_files_properties("${source}" PROPERTIES LANGUAGE C
+      COMPILE_OPTIONS "-xc;-msse4.1" COMPILE_DEFINITIONS KERNEL_MODULE=${module})
+    target_sources(${target} PRIVATE "${source}" "${embedding}")
     if(GDAL_CUDA_HAS_KERNELS)
       file(GLOB_RECURSE headers "${PROJECT_SOURCE_DIR}/cuda/*.h")
       set(dependencies DEPFILE "${fatbin}.d")

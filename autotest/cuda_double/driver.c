@@ -5,7 +5,6 @@
  * memory.h it reads CUDA_DOUBLE_DEVICES (how many), CUDA_DOUBLE_VERSION and
  * CUDA_DOUBLE_START_MS (cuInit's delay).
  */
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,8 +42,8 @@ typedef struct {
     Stream *stream;
 } Event;
 
-KernelModule cuda_double_module;
-int cuda_double_device = -1; /* for tests: the device whose context was taken */
+extern Kernel *const all_kernels[]; /* ends with NULL */
+int cuda_double_device = -1;        /* for tests: the device whose context was taken */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic pid_t owner;
@@ -328,15 +327,17 @@ int cuModuleLoadData(void **module, const void *image)
 {
     (void)image;
     BEGIN(true);
-    *module = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    *module = (void *)all_kernels;
     return 0;
 }
 
-/* The double is built with its own copy of every Kernel, exported under the kernel's name. */
 int cuModuleGetFunction(void **function, void *module, const char *name)
 {
     BEGIN(true);
-    *function = dlsym(module, name);
+    Kernel *const *kernel = module;
+    while (*kernel && strcmp((*kernel)->name, name) != 0)
+        kernel++;
+    *function = *kernel;
     return *function ? 0 : NOT_FOUND;
 }
 

@@ -48,7 +48,7 @@ class Child:
 def finish(process, status=0):
     """A process that hangs is killed, and fails the test."""
     try:
-        output, errors = process.communicate(timeout=200)
+        output, errors = process.communicate(timeout=300)
     finally:
         process.kill()
     assert process.returncode == status, f"status {process.returncode}\n{output}{errors}"

@@ -243,7 +243,7 @@ def run_many_jobs(count):
         return held_resources()
 
     plugin = plugin_here("gpu")
-    with plugin.on(GDAL_CUDA_DEVICE=0):
+    with plugin.on(GDAL_CUDA_DEVICE=0, GDAL_CUDA_MEMORY="4MB"):
         before = run(count // 10)
         after = run(count)
     plugin.assert_did(None)
