@@ -141,6 +141,17 @@ def test_a_vrt_changed_in_memory_is_not_reopened(plugin, tmp_path, mosaic_vrt):
     assert total(plugin, "parallel_reads") == 0
 
 
+@pytest.mark.parametrize("option", ["COMPRESS=NONE", "COMPRESS=DEFLATE", "COMPRESS=JPEG"])
+@pytest.mark.parametrize("command", [WARP, "gdal_translate -q -of COG -co BLOCKSIZE=128"])
+def test_a_truncated_source_gets_stocks_messages(plugin, tmp_path, option, command):
+    make_raster(picture(), tmp_path / "in.tif", options=[*TILED, option])
+    os.truncate(tmp_path / "in.tif", (tmp_path / "in.tif").stat().st_size * 6 // 10)
+    command = f"rm -f out.tif; {command} in.tif out.tif"
+    stock, ours = shell(command, tmp_path), plugin.run(command)
+    assert stock.returncode != 0
+    assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr)
+
+
 def test_a_source_on_standard_input(plugin, tmp_path):
     make_raster(picture(), tmp_path / "in.tif", options=["COMPRESS=LZW"])
     plugin.assert_command_matches(f"cat ../in.tif | {WARP} /vsistdin/ out.tif", "warp", **THREADS)
@@ -247,6 +258,8 @@ def test_a_cog_has_stocks_bytes(plugin, tmp_path, command):
     assert ours.returncode == 0
     assert "encoded in parallel" in ours.stderr
     assert {job["ran"] for job in plugin.report()} == {plugin.mode}
+    if "gdal_translate" in command:
+        assert all(job["blocks_read"] > 0 for job in plugin.report())
     assert (tmp_path / "a.tif").read_bytes() == (tmp_path / "b.tif").read_bytes()
     assert sorted(path.name for path in tmp_path.glob("*.tif*")) == ["a.tif", "b.tif", "in.tif"]
 

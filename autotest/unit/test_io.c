@@ -417,6 +417,26 @@ static void test_blocks_past_four_gibibytes(void **state)
     gdal.GDALClose(file.dataset);
 }
 
+static void test_a_classic_tiff_does_not_pass_four_gibibytes(void **state)
+{
+    (void)state;
+    const Shape shape = {1000, 1000, 1, PIXEL_U16, NAN, "TILED=YES SPARSE_OK=YES BIGTIFF=NO"};
+    const File from = create("", &shape);
+    paint(&from, &shape);
+    gdal.GDALClose(create("large.tif", &shape).dataset);
+    assert_int_equal(truncate("large.tif", (off_t)(4095 * MIB)), 0);
+    const File file = file_of(gdal.GDALOpenEx("large.tif", GDAL_OF_UPDATE, NULL, NULL, NULL));
+    Job job;
+    begin_job(&job, 0);
+    Copy copy = open_copy(&job, &from, &file, shape.type, band_extent(from.bands[0]));
+    gdal.CPLPushErrorHandler(gdal.CPLQuietErrorHandler);
+    assert_int_equal(run_copy(&job, &copy, NULL), RUN_WRITE_FAILED);
+    assert_non_null(strstr(gdal.CPLGetLastErrorMsg(), "Maximum TIFF file size exceeded"));
+    gdal.GDALClose(file.dataset);
+    gdal.CPLPopErrorHandler();
+    gdal.GDALClose(from.dataset);
+}
+
 static bool is_starting_for_ever(void)
 {
     return true;
@@ -490,6 +510,7 @@ int main(void)
         cmocka_unit_test(test_updates_change_exactly_the_units_done),
         cmocka_unit_test(test_mosaics_are_encoded_once),
         cmocka_unit_test(test_blocks_past_four_gibibytes),
+        cmocka_unit_test(test_a_classic_tiff_does_not_pass_four_gibibytes),
         cmocka_unit_test(test_what_is_read_ahead_is_decoded_once),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

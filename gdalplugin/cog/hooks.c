@@ -12,8 +12,8 @@
 #include "gdalplugin/gdal/feature.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/cached_blocks.h"
-#include "gdalplugin/io/reader.h"
 #include "gdalplugin/io/tiff/image.h"
+#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/system.h"
 
 /* In `auto`, a smaller output is hardly ever the plugin's job. */
@@ -119,7 +119,7 @@ static void see_through(GDALDatasetH vrt, GDALDatasetH source)
             return;
         cog->aliases[i] = (BandAlias){band, original};
     }
-    reader_use_aliases(cog->aliases, count);
+    band_aliases_set(cog->aliases, count);
 }
 
 static GDALDatasetH on_translate(const char *name, GDALDatasetH source, const void *options,
@@ -162,7 +162,7 @@ static GDALDatasetH make_cog(const CreateCopy *call)
     cog = &state;
     GDALDatasetH result = copy_by_stock(call);
     cog = NULL;
-    reader_use_aliases(NULL, 0);
+    band_aliases_set(NULL, 0);
     setting_end(&state.overview_level);
     return result;
 }

@@ -3,6 +3,7 @@
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/private_handles.h"
 #include "gdalplugin/io/tiff/block_reader.h"
+#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/system.h"
 
 /* Small reads tend to come back to the same blocks, and then GDAL's cache serves them best. */
@@ -15,23 +16,6 @@ struct Reader {
     PrivateHandles *handles;
     bool in_memory;
 };
-
-static _Thread_local const BandAlias *aliases;
-static _Thread_local int alias_count;
-
-void reader_use_aliases(const BandAlias *new_aliases, int count)
-{
-    aliases = new_aliases;
-    alias_count = count;
-}
-
-static GDALRasterBandH original_of(GDALRasterBandH band)
-{
-    for (int i = alias_count - 1; i >= 0; i--)
-        if (aliases[i].band == band)
-            band = aliases[i].original;
-    return band;
-}
 
 static bool is_large(GDALRasterBandH band, int count, Window area)
 {
@@ -87,7 +71,7 @@ Reader *reader_open(Job *job, const BandSet *set, const Tiling *windows)
     }
     *reader = (Reader){.job = job, .bands = bands};
     for (int i = 0; i < set->count; i++)
-        bands[i] = original_of(bands[i]);
+        bands[i] = band_original(bands[i]);
     reader->in_memory = memory_bands_prepare(bands, set->count);
     reader->blocks = open_blocks(reader, set->count, windows);
     if (!reader->blocks && job->lanes > 1 && tiling_count(windows) > 1 &&

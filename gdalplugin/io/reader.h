@@ -26,11 +26,3 @@ bool reader_only_copies(const Reader *reader);
 
 /* Accepts NULL. */
 void reader_close(Reader *reader);
-
-/* A band that merely passes on the pixels of another, which is quicker to read. */
-typedef struct {
-    GDALRasterBandH band, original;
-} BandAlias;
-
-/* For the readers that this thread opens until the next call. The array must last as long. */
-void reader_use_aliases(const BandAlias *aliases, int count);

@@ -6,9 +6,11 @@
 
 #include "gdalplugin/io/read_ahead.h"
 #include "gdalplugin/io/reader.h"
+#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/system.h"
 
 #define TILE_BYTES (2 * MIB)
+#define SMALLEST_TILE_BYTES (MIB / 2)
 #define LARGEST_TILE_BYTES (16 * MIB)
 
 enum { MAX_PINS = 64, FEWEST_TILES_IN_CACHE = 8, VRT_TILE_SIDE = 1024 };
@@ -62,8 +64,12 @@ static Tiling choose_tiling(const Source *source, GDALRasterBandH band, Window a
     const size_t pixel = (size_t)source->count * (size_t)pixel_size(source->type);
     const size_t most =
         smaller(LARGEST_TILE_BYTES, source->job->cache_bytes / FEWEST_TILES_IN_CACHE);
-    return tiling_of_blocks(area, max_int(block_width, 1), max_int(block_height, 1),
-                            TILE_BYTES / pixel, (most < 4096 ? TILE_BYTES : most) / pixel + 1);
+    /* A small source, such as one of a mosaic, should still have a tile for each lane. */
+    const size_t share = window_pixels(area) * pixel / (size_t)max_int(source->job->lanes, 1);
+    const size_t wanted =
+        share < SMALLEST_TILE_BYTES ? SMALLEST_TILE_BYTES : smaller(share, TILE_BYTES);
+    return tiling_of_blocks(area, max_int(block_width, 1), max_int(block_height, 1), wanted / pixel,
+                            (most < 4096 ? TILE_BYTES : most) / pixel + 1);
 }
 
 static Source *open_bands(Job *job, const BandSet *set, PixelType type, Window area)
@@ -77,7 +83,7 @@ static Source *open_bands(Job *job, const BandSet *set, PixelType type, Window a
                        .mutex = PTHREAD_MUTEX_INITIALIZER,
                        .load_ended = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&source->cached);
-    source->tiling = choose_tiling(source, set->bands[0], area);
+    source->tiling = choose_tiling(source, band_original(set->bands[0]), area);
     source->tiles = calloc((size_t)tiling_count(&source->tiling) + 1, sizeof(Tile));
     source->reader = reader_open(job, set, &source->tiling);
     if (source->tiles && source->reader)

@@ -19,10 +19,27 @@ bool is_among(const char *name, const char *const *names, int count)
     return false;
 }
 
+static _Thread_local const BandAlias *known_aliases;
+static _Thread_local int alias_count;
+
+void band_aliases_set(const BandAlias *aliases, int count)
+{
+    known_aliases = aliases;
+    alias_count = count;
+}
+
+GDALRasterBandH band_original(GDALRasterBandH band)
+{
+    for (int i = 0; i < alias_count; i++)
+        if (known_aliases[i].band == band)
+            return known_aliases[i].original;
+    return band;
+}
+
 bool band_is_virtual(GDALRasterBandH band)
 {
     static const char *const drivers[] = {"VRT", "GTI", "GDALG", "DERIVED", "STACIT"};
-    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(band_original(band));
     return !dataset || is_among(driver_name(dataset), drivers, COUNT_OF(drivers));
 }
 

@@ -6,6 +6,17 @@
 /* In any letter case. NULL is not. */
 bool is_among(const char *name, const char *const *names, int count);
 
+/* A virtual band that is known to pass on the pixels of a stored one, which is quicker to read. */
+typedef struct {
+    GDALRasterBandH band, original;
+} BandAlias;
+
+/* For this thread, until the next call. The array must last as long. */
+void band_aliases_set(const BandAlias *aliases, int count);
+
+/* The band itself, unless it is an alias. */
+GDALRasterBandH band_original(GDALRasterBandH band);
+
 /* Whether the band's pixels may be computed on request rather than stored. */
 bool band_is_virtual(GDALRasterBandH band);
 
