@@ -19,7 +19,7 @@ DEFINE_KERNEL(pixelfunc_quantise, QuantiseArgs,
 
 /* Sums over the pairs (i, j) in a window, and over the cells c of their symmetric matrix. */
 typedef struct {
-    uint32_t *table; /* entries are key << 16 | count, and 0 where free */
+    uint32_t *table; /* if hashed, entries are key << 16 | count, and 0 where free */
     int pairs, gaps;
     int levels;           /* i + j */
     int level_squares;    /* i * i + j * j */
@@ -38,8 +38,7 @@ MATH_FN unsigned home_slot(const TextureArgs *args, unsigned key)
 MATH_FN void free_slot(const TextureArgs *args, uint32_t *table, unsigned hole)
 {
     const unsigned mask = args->slots - 1;
-    for (unsigned slot = (hole + 1) & mask; args->collides && table[slot];
-         slot = (slot + 1) & mask) {
+    for (unsigned slot = (hole + 1) & mask; table[slot]; slot = (slot + 1) & mask) {
         if (((slot - home_slot(args, table[slot] >> 16)) & mask) >= ((slot - hole) & mask)) {
             table[hole] = table[slot];
             hole = slot;
@@ -51,6 +50,10 @@ MATH_FN void free_slot(const TextureArgs *args, uint32_t *table, unsigned hole)
 /* Adds 1 or -1 to a key's count, and returns the lower of the old count and the new. */
 MATH_FN int recount(const TextureArgs *args, uint32_t *table, unsigned key, int change)
 {
+    if (!args->hashed) {
+        table[key] += (uint32_t)change;
+        return (int)table[key] - (change > 0);
+    }
     unsigned slot = home_slot(args, key);
     uint32_t entry = table[slot];
     while (entry && entry >> 16 != key) {

@@ -39,11 +39,11 @@ typedef struct {
     const int64_t *c_log_c;   /* c log2 c, up to twice the number of pairs in a window */
     const int64_t *closeness; /* 1 / (1 + d * d) for each difference of levels */
 
-    /* For each item, a hash table that counts pairs of levels; NULL if no feature needs it. */
+    /* For each item, a table that counts pairs of levels; NULL if no feature needs it. */
     uint32_t *tables;
     size_t table_stride; /* 0 where items run one after another */
-    unsigned slots;      /* a power of two */
-    bool collides;       /* there are more pairs of levels than slots */
+    unsigned slots;
+    bool hashed; /* there are more pairs of levels than slots, which are then a power of two */
 } TextureArgs;
 
 DECLARE_KERNEL(pixelfunc_texture)

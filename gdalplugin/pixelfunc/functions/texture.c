@@ -34,12 +34,15 @@ static int level_pairs(const Matrices *matrices)
     return matrices->levels * (matrices->levels + 1) / 2;
 }
 
-static unsigned table_slots(const Matrices *matrices)
+/* The device has a table for each of its threads, so it hashes to save memory. The host has one,
+ * and hashes only where clearing a full one would take longer. */
+static unsigned table_slots(const Matrices *matrices, bool on_host)
 {
-    unsigned slots = 4;
-    while (slots < (unsigned)min_int(2 * most_pairs(matrices), level_pairs(matrices)))
+    int slots = 4;
+    while (slots < 2 * most_pairs(matrices))
         slots *= 2;
-    return slots;
+    return (unsigned)(level_pairs(matrices) <= (on_host ? 64 : 1) * slots ? level_pairs(matrices)
+                                                                          : slots);
 }
 
 /* Long enough that filling the first window is a small part of the work. */
@@ -72,7 +75,8 @@ static void run_texture(const StepRun *run)
     const Details *details = run->step->details;
     const Matrices *matrices = &details->matrices;
     const bool all_directions = matrices->direction == DIRECTIONS;
-    const unsigned slots = table_slots(matrices);
+    const bool on_host = lane_job(run->lane)->backend == &host_backend;
+    const unsigned slots = table_slots(matrices, on_host);
     TextureArgs args = {.levels = quantise(run, matrices),
                         .features = run->target.raster,
                         .radius = run->step->reach,
@@ -83,9 +87,9 @@ static void run_texture(const StepRun *run)
                         .run = run_length(matrices),
                         .c_log_c = (const int64_t *)(run->constants + details->c_log_c),
                         .closeness = (const int64_t *)(run->constants + details->closeness),
-                        .table_stride = lane_job(run->lane)->backend == &host_backend ? 0 : slots,
+                        .table_stride = on_host ? 0 : slots,
                         .slots = slots,
-                        .collides = slots < (unsigned)level_pairs(matrices)};
+                        .hashed = slots < (unsigned)level_pairs(matrices)};
     memcpy(args.feature_of_band, details->feature_of_band, sizeof args.feature_of_band);
     const int columns = args.features.window.width;
     const int runs = (args.features.window.height + args.run - 1) / args.run;
@@ -132,7 +136,7 @@ static bool find_pass(Graph *graph, const Matrices *matrices, Value input, Value
     }
     Details details = {.matrices = *matrices};
     /* The last run of a unit may be short, but has a whole table. */
-    const double table_bytes = 1.25 * table_slots(matrices) * sizeof(uint32_t);
+    const double table_bytes = 1.25 * table_slots(matrices, false) * sizeof(uint32_t);
     const Step step = {.run = run_texture,
                        .details = &details,
                        .inputs = &input,
