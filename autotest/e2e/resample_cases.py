@@ -18,7 +18,20 @@ ALGORITHMS = {
     "mode": gdal.GRIORA_Mode,
     "gauss": gdal.GRIORA_Gauss,
 }
-TYPES = ["Byte", "Byte", "UInt16", "UInt16", "Float32", "Float32", "Int16", "UInt32", "Int32", "Float64", "Int64", "UInt64"]
+TYPES = [
+    "Byte",
+    "Byte",
+    "UInt16",
+    "UInt16",
+    "Float32",
+    "Float32",
+    "Int16",
+    "UInt32",
+    "Int32",
+    "Float64",
+    "Int64",
+    "UInt64",
+]
 TYPES += ["Int8"] * (gdal_version() >= (3, 7)) + ["Float16"] * (gdal_version() >= (3, 11))
 
 # The reasons for which a random case may rightly go to stock.
@@ -55,7 +68,9 @@ def random_holes(rng, shape):
     """True for scattered pixels, and for a block that may be nothing or everything."""
     height, width = shape[-2:]
     holes = rng.random(shape) < pick(rng, [0, 0.02, 0.4])
-    holes[..., : int(height * pick(rng, [0, 0.3, 0.7, 1])), : int(width * pick(rng, [0.5, 1]))] = True
+    holes[..., : int(height * pick(rng, [0, 0.3, 0.7, 1])), : int(width * pick(rng, [0.5, 1]))] = (
+        True
+    )
     return holes
 
 
@@ -78,7 +93,10 @@ def random_raster(rng, path, method, size, options=()):
     type_name = pick(rng, TYPES)
     masking = pick(rng, ["none", "none", "nodata", "nodata", "mask", "alpha", "nbits", "palette"])
     bands = pick(rng, [1, 1, 2, 3])
-    options = [*options, *pick(rng, [[], ["TILED=YES", "BLOCKXSIZE=64", "BLOCKYSIZE=32"], ["INTERLEAVE=BAND"]])]
+    options = [
+        *options,
+        *pick(rng, [[], ["TILED=YES", "BLOCKXSIZE=64", "BLOCKYSIZE=32"], ["INTERLEAVE=BAND"]]),
+    ]
     if masking == "palette" and method not in ("average", "rms", "gauss", "mode", "nearest"):
         masking = "none"
     if masking in ("alpha", "nbits", "palette"):

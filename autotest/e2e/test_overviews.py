@@ -25,7 +25,9 @@ def build_both_ways(plugin, source, method="cubic", **settings):
 
 
 def test_lossless_levels_cascade_on_the_back_end(plugin, tmp_path):
-    source = make_scene(tmp_path / "in.tif", 4, nodata=0, options=["TILED=YES", "COMPRESS=LZW"], dtype="uint16")
+    source = make_scene(
+        tmp_path / "in.tif", 4, nodata=0, options=["TILED=YES", "COMPRESS=LZW"], dtype="uint16"
+    )
     (job,) = build_both_ways(plugin, source, GDAL_NUM_THREADS=4)
     assert (job["ran"], job["levels_from_device"]) == (plugin.mode, 2)
     assert job["bytes_up"] < 1.25 * 700 * 500 * 8
@@ -43,27 +45,33 @@ def test_levels_too_large_to_keep_are_read_back(plugin, tmp_path):
     [
         "",
         "--config COMPRESS_OVERVIEW DEFLATE --config INTERLEAVE_OVERVIEW PIXEL",
-        "--config COMPRESS_OVERVIEW JPEG --config INTERLEAVE_OVERVIEW PIXEL --config PHOTOMETRIC_OVERVIEW YCBCR",
+        "--config COMPRESS_OVERVIEW JPEG --config PHOTOMETRIC_OVERVIEW YCBCR",
         "--config COMPRESS_OVERVIEW JPEG --config INTERLEAVE_OVERVIEW BAND",
         "--config COMPRESS_OVERVIEW WEBP --config INTERLEAVE_OVERVIEW PIXEL",
     ],
 )
 def test_gdaladdo(plugin, tmp_path, where, options):
     make_scene(tmp_path / "in.tif")
-    plugin.assert_command_matches(f"{COPY} && gdaladdo {where} {options} -r average out.tif 2 4 8 16", "overview")
+    plugin.assert_command_matches(
+        f"{COPY} && gdaladdo {where} {options} -r average out.tif 2 4 8 16", "overview"
+    )
 
 
 @pytest.mark.parametrize("name", ["HFA", "GPKG", "PNG"])
 def test_other_formats(plugin, tmp_path, name):
     make_scene(tmp_path / "in.tif")
-    command = f"gdal_translate -q -of {name} ../in.tif out.tif 2>/dev/null && gdaladdo -q -r cubic out.tif 2 4 8"
+    command = f"gdal_translate -q -of {name} ../in.tif out.tif && gdaladdo -r cubic out.tif 2 4 8"
     plugin.assert_command_matches(command, "overview")
 
 
-@pytest.mark.parametrize("options", ["", "-b 2", "-r lanczos -outsize 480 350", "-scale 0 255 3 90.5 -ot Int16"])
+@pytest.mark.parametrize(
+    "options", ["", "-b 2", "-r lanczos -outsize 480 350", "-scale 0 255 3 90.5 -ot Int16"]
+)
 def test_cog_from_a_virtual_source(plugin, tmp_path, options):
     make_scene(tmp_path / "in.tif", nodata=0)
-    plugin.assert_command_matches(f"gdal_translate -of COG -co BLOCKSIZE=64 {options} ../in.tif out.tif", "overview")
+    plugin.assert_command_matches(
+        f"gdal_translate -of COG -co BLOCKSIZE=64 {options} ../in.tif out.tif", "overview"
+    )
 
 
 def test_a_warped_vrt_is_read_in_stocks_windows(plugin, tmp_path):
@@ -77,7 +85,9 @@ def test_a_warped_vrt_is_read_in_stocks_windows(plugin, tmp_path):
 def test_partial_refresh(plugin, tmp_path):
     build(make_scene(tmp_path / "in.tif"), "nearest")
     window = "300710 5296010 304480 5299090"
-    plugin.assert_command_matches(f"{COPY} && gdaladdo -r cubic --partial-refresh-from-projwin {window} out.tif", "overview")
+    plugin.assert_command_matches(
+        f"{COPY} && gdaladdo -r cubic --partial-refresh-from-projwin {window} out.tif", "overview"
+    )
 
 
 def test_stocks_warnings_are_raised(plugin, tmp_path):
@@ -135,8 +145,13 @@ def test_every_method_passes_the_self_test(plugin, tmp_path, dtype):
 
 @pytest.mark.parametrize(
     ("dtype", "method", "reason"),
-    [("complex64", "average", "complex values"), ("uint8", "average_bit2grayscale", "a method that the plugin lacks")],
+    [
+        ("complex64", "average", "complex values"),
+        ("uint8", "average_bit2grayscale", "a method that the plugin lacks"),
+    ],
 )
 def test_refusals(plugin, tmp_path, dtype, method, reason):
-    jobs = build_both_ways(plugin, make_scene(tmp_path / "in.tif", 1, (90, 60), dtype=dtype), method)
+    jobs = build_both_ways(
+        plugin, make_scene(tmp_path / "in.tif", 1, (90, 60), dtype=dtype), method
+    )
     assert [(job["ran"], job["reason"]) for job in jobs] == [("stock", reason)]

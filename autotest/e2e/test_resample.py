@@ -25,15 +25,25 @@ def translate_both_ways(plugin, source, options, name="out.tif", **settings):
 
 def read_small(path, method="cubic", **more):
     algorithm = ALGORITHMS[method]
-    return gdal.Open(str(path)).ReadAsArray(buf_xsize=301, buf_ysize=333, resample_alg=algorithm, **more)
+    return gdal.Open(str(path)).ReadAsArray(
+        buf_xsize=301, buf_ysize=333, resample_alg=algorithm, **more
+    )
 
 
-@pytest.mark.parametrize("layout", ["", "-co TILED=YES -co COMPRESS=DEFLATE", "-co INTERLEAVE=BAND"])
+@pytest.mark.parametrize(
+    "layout", ["", "-co TILED=YES -co COMPRESS=DEFLATE", "-co INTERLEAVE=BAND"]
+)
 @pytest.mark.parametrize("kind", ["plain", "nodata", "alpha"])
 def test_a_copy_to_geotiff_is_one_run(plugin, tmp_path, kind, layout):
-    options = ["TILED=YES", "INTERLEAVE=BAND"] + ["ALPHA=YES", "PHOTOMETRIC=RGB"] * (kind == "alpha")
-    source = make_scene(tmp_path / "in.tif", 4, nodata=0 if kind == "nodata" else None, options=options)
-    (job,) = translate_both_ways(plugin, source, f"-r lanczos -outsize 1001 1203 {layout}", GDAL_NUM_THREADS=4)
+    options = ["TILED=YES", "INTERLEAVE=BAND"] + ["ALPHA=YES", "PHOTOMETRIC=RGB"] * (
+        kind == "alpha"
+    )
+    source = make_scene(
+        tmp_path / "in.tif", 4, nodata=0 if kind == "nodata" else None, options=options
+    )
+    (job,) = translate_both_ways(
+        plugin, source, f"-r lanczos -outsize 1001 1203 {layout}", GDAL_NUM_THREADS=4
+    )
     assert (job["ran"], job["runs"], job["pixels"]) == (plugin.mode, 1, 1001 * 1203)
 
 
@@ -49,7 +59,11 @@ def test_rows_are_computed_ahead(plugin, tmp_path, name, nodata):
 
 @pytest.mark.parametrize(
     "options",
-    ["-of COG -co BLOCKSIZE=64 -co OVERVIEWS=NONE", "-scale 0 255 0 1 -ot Float32", "-b 3 -b 2 -b 1"],
+    [
+        "-of COG -co BLOCKSIZE=64 -co OVERVIEWS=NONE",
+        "-scale 0 255 0 1 -ot Float32",
+        "-b 3 -b 2 -b 1",
+    ],
 )
 def test_tiles_are_computed_ahead(plugin, tmp_path, options):
     (job,) = translate_both_ways(plugin, make_scene(tmp_path / "in.tif"), f"{RESIZE} {options}")
@@ -80,7 +94,9 @@ def test_rows_of_a_source_with_overviews_are_computed_ahead(plugin, tmp_path):
 def test_other_copies(plugin, tmp_path, options):
     # A process of its own, since the plugin avoids writing blocks once a file has been streamed.
     make_scene(tmp_path / "in.tif", nodata=0)
-    plugin.assert_command_matches(f"gdal_translate -q {RESIZE} {options} ../in.tif out.tif", "resample")
+    plugin.assert_command_matches(
+        f"gdal_translate -q {RESIZE} {options} ../in.tif out.tif", "resample"
+    )
 
 
 @pytest.mark.skipif(gdal_version() < (3, 11), reason="no `gdal raster resize`")
@@ -93,7 +109,10 @@ def test_raster_resize_is_one_run(plugin, tmp_path):
 
 @pytest.mark.parametrize(
     ("inner", "name"),
-    [("warped", "out.png"), *itertools.product(["mosaic", "resized", "scaled"], ["out.tif", "out.png"])],
+    [
+        ("warped", "out.png"),
+        *itertools.product(["mosaic", "resized", "scaled"], ["out.tif", "out.png"]),
+    ],
 )
 def test_virtual_sources(plugin, tmp_path, inner, name):
     scene, vrt = str(make_scene(tmp_path / "in.tif", nodata=0)), str(tmp_path / "in.vrt")
@@ -149,15 +168,17 @@ def test_progress_and_cancelling(plugin, tmp_path, name):
         """Stock raises an error for a cancelled copy or not, according to where it was."""
         with contextlib.suppress(RuntimeError):
             options = "-r cubic -outsize 900 900"
-            return gdal.Translate(str(tmp_path / name), str(source), options=options, callback=watcher)
+            return gdal.Translate(
+                str(tmp_path / name), str(source), options=options, callback=watcher
+            )
 
+    watcher, canceller = Watcher(), Watcher(cancel_at=0.4)
     with plugin.on(GDAL_NUM_THREADS=4):
-        assert copy(watcher := Watcher())
+        assert copy(watcher)
         watcher.assert_complete()
         plugin.assert_did("resample")
-        assert not copy(watcher := Watcher(cancel_at=0.4))
-    assert watcher.shares[-1] < 0.9
-    
+        assert not copy(canceller)
+    assert canceller.shares[-1] < 0.9
 
 
 @pytest.mark.parametrize("name", ["out.tif", "out.png"])
@@ -175,7 +196,9 @@ def test_many_bands_get_fewer_lanes(plugin, tmp_path):
     """With a mask, each lane holds a whole chunk of every band."""
     source = make_scene(tmp_path / "in.tif", 12, (1000, 1000), nodata=0)
     settings = {"GDAL_CUDA_MEMORY": "64MB", "GDAL_NUM_THREADS": 8}
-    translate_both_ways(plugin, source, "-r average -outsize 450 450 -co TILED=YES -co BLOCKYSIZE=512", **settings)
+    translate_both_ways(
+        plugin, source, "-r average -outsize 450 450 -co TILED=YES -co BLOCKYSIZE=512", **settings
+    )
     plugin.assert_did("resample")
 
 
@@ -206,8 +229,12 @@ def test_every_method_passes_the_self_test(plugin, tmp_path, dtype):
 
 def test_small_and_complex_reads_go_to_stock(plugin, tmp_path):
     with plugin.on(GDAL_CUDA_MODE="auto"):
-        gdal.Open(str(make_scene(tmp_path / "in.tif"))).ReadRaster(0, 0, 64, 64, 20, 20, resample_alg=gdal.GRIORA_Cubic)
-    assert [job["reason"] for job in plugin.report("resample")] == ["too small to gain from the GPU"]
+        gdal.Open(str(make_scene(tmp_path / "in.tif"))).ReadRaster(
+            0, 0, 64, 64, 20, 20, resample_alg=gdal.GRIORA_Cubic
+        )
+    assert [job["reason"] for job in plugin.report("resample")] == [
+        "too small to gain from the GPU"
+    ]
     source = make_scene(tmp_path / "complex.tif", 1, (90, 60), dtype="complex64")
     want = read_small(source)
     with plugin.on():

@@ -29,7 +29,10 @@ def random_resizing(rng, size):
     ratios = [ratio, ratio if rng.random() < 0.7 else pick(rng, RATIOS[3:])]
     style = pick(rng, ["all", "all", "whole", "fractional"])
     offsets = [0 if style == "all" else rng.uniform(0, side / 3) for side in size]
-    extents = [side if style == "all" else (side - at) * rng.uniform(0.7, 1) for side, at in zip(size, offsets)]
+    extents = [
+        side if style == "all" else (side - at) * rng.uniform(0.7, 1)
+        for side, at in zip(size, offsets)
+    ]
     if style == "whole" or min(extents) < 2:
         offsets, extents = [int(at) for at in offsets], [max(1, int(extent)) for extent in extents]
     output = [max(1, int(extent / ratio)) for extent, ratio in zip(extents, ratios)]
@@ -43,19 +46,31 @@ def random_settings(rng):
 
 def read(path, window, output, method, type_name):
     dataset = gdal.Open(str(path))
-    buffer_type = gdal.GetDataTypeByName(type_name or "Unknown") or dataset.GetRasterBand(1).DataType
+    buffer_type = (
+        gdal.GetDataTypeByName(type_name or "Unknown") or dataset.GetRasterBand(1).DataType
+    )
     data = dataset.ReadRaster(*window, *output, buffer_type, resample_alg=ALGORITHMS[method])
     name = gdal.GetDataTypeName(buffer_type).lower()
-    return np.frombuffer(data, "uint8" if name == "byte" else name).reshape(-1, output[1], output[0])
+    return np.frombuffer(data, "uint8" if name == "byte" else name).reshape(
+        -1, output[1], output[0]
+    )
 
 
 @pytest.mark.parametrize("batch", seeds(20))
 def test_reads(plugin, tmp_path, batch):
     taken = 0
     for case, rng in enumerate(generators(batch)):
-        path, method, size = tmp_path / f"{case}.tif", pick(rng, list(ALGORITHMS)), random_size(rng, 150)
+        path, method, size = (
+            tmp_path / f"{case}.tif",
+            pick(rng, list(ALGORITHMS)),
+            random_size(rng, 150),
+        )
         described = random_raster(rng, path, method, size)
-        arguments = (*random_resizing(rng, size), method, pick(rng, TYPES) if rng.random() < 0.3 else None)
+        arguments = (
+            *random_resizing(rng, size),
+            method,
+            pick(rng, TYPES) if rng.random() < 0.3 else None,
+        )
         want = read(path, *arguments)
         with plugin.on(**random_settings(rng)):
             got = read(path, *arguments)
@@ -68,13 +83,22 @@ def random_translation(rng, path, method):
     source = gdal.Open(str(path))
     window, output = random_resizing(rng, (source.RasterXSize, source.RasterYSize))
     small = gdal.GetDataTypeName(source.GetRasterBand(1).DataType) in ("Byte", "UInt16")
-    formats = ["", "-co TILED=YES -co BLOCKXSIZE=16 -co BLOCKYSIZE=16", "-co COMPRESS=LZW", "-co INTERLEAVE=BAND"]
+    formats = [
+        "",
+        "-co TILED=YES -co BLOCKXSIZE=16 -co BLOCKYSIZE=16",
+        "-co COMPRESS=LZW",
+        "-co INTERLEAVE=BAND",
+    ]
     formats += ["-of COG -co BLOCKSIZE=64 -co OVERVIEWS=NONE", "-of ENVI"] + ["-of PNG"] * 2 * small
     output_format = pick(rng, formats)
     if "ENVI" in output_format and not small:
         output_format = ""
-    extras = ["", "", "", "-b 1"] + ["-ot Float32", "-ot Byte", "-scale 0 900 0 255"] * ("PNG" not in output_format)
-    if source.GetRasterBand(1).GetColorTable() or source.GetRasterBand(1).GetMetadataItem("NBITS", "IMAGE_STRUCTURE"):
+    extras = ["", "", "", "-b 1"] + ["-ot Float32", "-ot Byte", "-scale 0 900 0 255"] * (
+        "PNG" not in output_format
+    )
+    if source.GetRasterBand(1).GetColorTable() or source.GetRasterBand(1).GetMetadataItem(
+        "NBITS", "IMAGE_STRUCTURE"
+    ):
         extras = [""]
     numbers = " ".join(map(str, [*window, "-outsize", *output]))
     driver = "" if "-of" in output_format else "-of GTiff"
@@ -109,7 +133,9 @@ def test_overviews(plugin, tmp_path, batch):
         stock, ours = tmp_path / f"stock{case}", tmp_path / f"plugin{case}"
         stock.mkdir()
         method, size = pick(rng, [*ALGORITHMS, "nearest"]), random_size(rng, 300)
-        described = random_raster(rng, stock / "in.tif", method, size, pick(rng, [[], ["COMPRESS=DEFLATE"]]))
+        described = random_raster(
+            rng, stock / "in.tif", method, size, pick(rng, [[], ["COMPRESS=DEFLATE"]])
+        )
         shutil.copytree(stock, ours)
         factors = pick(rng, [[2], [2, 4, 8], [2, 4, 8], [3, 9], [8, 2], [2, 3, 5], [2, 70]])
         access = pick(rng, [gdal.GA_Update, gdal.GA_ReadOnly])
@@ -118,8 +144,12 @@ def test_overviews(plugin, tmp_path, batch):
         if "Int64" in described and " nodata " in described:  # stock corrupts the file
             access = gdal.GA_ReadOnly
         arguments = access, method, factors
-        settings = pick(rng, [{}, {}, {"GDAL_OVR_CHUNK_MAX_SIZE": 200000}, {"GDAL_OVR_CHUNKYSIZE": 17}])
-        settings |= pick(rng, [{}, {"GDAL_TIFF_OVR_BLOCKSIZE": 64}, {"GDAL_OVR_PROPAGATE_NODATA": "YES"}])
+        settings = pick(
+            rng, [{}, {}, {"GDAL_OVR_CHUNK_MAX_SIZE": 200000}, {"GDAL_OVR_CHUNKYSIZE": 17}]
+        )
+        settings |= pick(
+            rng, [{}, {"GDAL_TIFF_OVR_BLOCKSIZE": 64}, {"GDAL_OVR_PROPAGATE_NODATA": "YES"}]
+        )
         print(case, described, arguments, settings)
         with config(**settings):
             build_overviews(stock, *arguments)

@@ -176,8 +176,8 @@ const char *levels_plan(Levels *levels, const OverviewCall *call)
     if (why)
         return why;
 
-    int *order = calloc((size_t)call->level_count, sizeof *order);
-    levels->steps = calloc((size_t)call->level_count, sizeof(Step));
+    int *order = calloc((size_t)call->level_count + 1, sizeof *order);
+    levels->steps = calloc((size_t)call->level_count + 1, sizeof(Step));
     why = "out of host memory";
     if (order && levels->steps) {
         for (int i = 0; i < call->level_count; i++)

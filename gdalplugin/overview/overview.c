@@ -62,8 +62,8 @@ static HostBuffer read_back(const Levels *levels, int plane)
     const Step *step = &levels->steps[plane / bands];
     GDALRasterBandH band = level_band(levels->call, plane % bands, step->level);
     const PixelType type = (PixelType)gdal.GDALGetRasterDataType(band);
-    HostBuffer buffer = host_buffer_packed(
-        malloc(window_pixels(step->area) * (size_t)pixel_size(type)), step->area, 1, type);
+    HostBuffer buffer = host_buffer_packed(NULL, step->area, 1, type);
+    buffer.data = malloc(host_buffer_bytes(&buffer));
     if (buffer.data && !band_io(GF_Read, &band, &buffer)) {
         free(buffer.data);
         buffer.data = NULL;
@@ -188,7 +188,7 @@ static CPLErr handle(const OverviewCall *call)
     job.source = dataset ? gdal.GDALGetDescription(dataset) : NULL;
     job.method = call->resampling;
     job.stock_pixels = pixels_asked_for(call);
-    Levels levels = {0};
+    Levels levels = {.call = call};
     CPLErr result = CE_Failure;
     switch (choose(&job, &levels, call)) {
     case CHOICE_PLUGIN:

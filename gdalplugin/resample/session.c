@@ -127,9 +127,11 @@ static CPLErr serve_taken(Session *session, const Request *request)
     const size_t pixels = window_pixels(buffer->area);
     const size_t samples = pixels * (size_t)buffer->bands;
     Progress progress = {request->extra->pfnProgress, request->extra->pProgressData, 0};
-    void *spare = job->options.verify ? malloc(samples * (size_t)pixel_size(buffer->type)) : NULL;
-    const HostBuffer ours =
-        spare ? host_buffer_packed(spare, buffer->area, buffer->bands, buffer->type) : *buffer;
+    HostBuffer ours = host_buffer_packed(NULL, buffer->area, buffer->bands, buffer->type);
+    void *spare = job->options.verify ? malloc(host_buffer_bytes(&ours)) : NULL;
+    ours.data = spare;
+    if (!spare)
+        ours = *buffer;
 
     const RunResult run = compute(session, &request->reads, &ours, &progress);
     *(run == RUN_ABANDONED ? &job->stock_pixels : &job->pixels) += pixels;

@@ -218,7 +218,7 @@ static bool prepare(Rehearsal *rehearsal)
         (PixelType)gdal.GDALGetRasterDataType(gdal.GDALGetRasterBand(destination, 1));
     const GSpacing size = pixel_size(type);
     const size_t plane = window_pixels(tiling_tile(tiling, 0)) * (size_t)size;
-    if (pixel_is_complex(type))
+    if (plane == 0 || pixel_is_complex(type))
         return false;
     rehearsal->decoy =
         (HostBuffer){.data = calloc(rehearsal->swaths.interleaved ? bands : 1, plane),
