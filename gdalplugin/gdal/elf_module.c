@@ -129,21 +129,35 @@ void elf_visit_slots_of_dependents(const ElfModule *library, SlotVisitor visit, 
         ElfModule module;
         if (elf_module_of(handle, &module))
             elf_visit_slots(&module, visit, context);
+        elf_end_writing();
         if (handle)
             dlclose(handle);
         free(path);
     }
 }
 
+/* A function that many classes inherit has hundreds of slots, so the pages stay open. */
+static uintptr_t open_begin, open_end;
+
+void elf_end_writing(void)
+{
+    if (open_begin)
+        (void)mprotect((void *)open_begin, open_end - open_begin, PROT_READ);
+    open_begin = open_end = 0;
+}
+
 bool elf_write_slot(const ElfModule *module, void **slot, void *value)
 {
-    const uintptr_t page = page_of((uintptr_t)slot);
-    const bool read_only = page >= module->read_only_begin && page < module->read_only_end;
-    if (read_only && mprotect((void *)page, 1, PROT_READ | PROT_WRITE) != 0)
-        return false;
+    const uintptr_t begin = module->read_only_begin;
+    const uintptr_t end = module->read_only_end;
+    if ((uintptr_t)slot >= begin && (uintptr_t)slot < end && open_begin != begin) {
+        elf_end_writing();
+        if (mprotect((void *)begin, end - begin, PROT_READ | PROT_WRITE) != 0)
+            return false;
+        open_begin = begin;
+        open_end = end;
+    }
     __atomic_store_n(slot, value, __ATOMIC_RELEASE);
-    if (read_only)
-        (void)mprotect((void *)page, 1, PROT_READ);
     return true;
 }
 

@@ -25,4 +25,7 @@ void elf_visit_slots(const ElfModule *module, SlotVisitor visit, void *context);
 /* The same for every loaded module that names `library` as a dependency. */
 void elf_visit_slots_of_dependents(const ElfModule *library, SlotVisitor visit, void *context);
 
+/* Leaves the module's read-only pages writable until elf_end_writing(). For one thread at a time.
+ */
 bool elf_write_slot(const ElfModule *module, void **slot, void *value);
+void elf_end_writing(void);
