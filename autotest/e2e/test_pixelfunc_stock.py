@@ -105,6 +105,10 @@ def test_the_edge_of_float32(plugin):
     formula = "B1 < 0 ? -3.4028235e38 : B1 * 1e35"
     band = derived_band("expression", source("in.tif"), "Float32", expression=formula)
     assert matches_stock(plugin, band)
+    make_raster(with_holes(noise(1, SHAPE, "float64") * 1e36, np.inf), plugin.folder / "in.tif")
+    narrowed = "<SourceTransferType>Float32</SourceTransferType>"
+    band = derived_band("expression", source("in.tif"), inside=narrowed, expression="B1")
+    assert matches_stock(plugin, band)
 
 
 @needs_expression

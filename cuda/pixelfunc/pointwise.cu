@@ -67,21 +67,21 @@ typedef struct __attribute__((aligned(16))) {
     uint32_t words[GRAY_GROUP / 4];
 } ByteGroup;
 
-/* The device adds doubles four times as fast as it converts integers to them. */
-MATH_FN double byte_to_double(uint32_t byte)
+/* The device converts integers slowly. It can spell 2^52 + byte bit by bit, and take 2^52 * weight
+ * off the product before that is rounded. */
+MATH_FN double weigh_byte(uint32_t byte, double weight)
 {
 #ifdef __CUDACC__
-    return __hiloint2double(0x43300000, (int)byte) - 0x1p52;
+    return fma(__hiloint2double(0x43300000, (int)byte), weight, -0x1p52 * weight);
 #else
-    return byte;
+    return byte * weight;
 #endif
 }
 
 MATH_FN uint32_t gray_of(const GrayArgs *args, uint32_t red, uint32_t green, uint32_t blue)
 {
-    const double gray = byte_to_double(red) * args->weights[0] +
-                        byte_to_double(green) * args->weights[1] +
-                        byte_to_double(blue) * args->weights[2];
+    const double gray = weigh_byte(red, args->weights[0]) + weigh_byte(green, args->weights[1]) +
+                        weigh_byte(blue, args->weights[2]);
     return (uint32_t)min_int((int)(gray + 0.5), 255);
 }
 

@@ -71,6 +71,9 @@ static bool is_transparent(const SourceElement *source, PixelType transfer_type)
 {
     if (!source->aligned || !source->unprocessed || source->is_kernel)
         return false;
+    /* Some releases clamp an infinity to the largest float here. */
+    if (source->type == PIXEL_F64 && transfer_type == PIXEL_F32)
+        return false;
     const bool exact_nodata =
         pixel_size(source->type) <= 2 && source->nodata == floor(source->nodata);
     return source->is_simple ||
