@@ -118,7 +118,7 @@ def test_a_truncated_source_gives_stocks_errors(plugin, tmp_path):
 def test_a_failure_at_a_later_level_gives_stocks_pixels(plugin, tmp_path):
     """A pixel of the second level needs more of the first than the cap holds."""
     make_scene(tmp_path / "in.tif", 1, (3000, 2000))
-    command = f"{COPY} && gdaladdo -r cubic out.tif 2 2000"
+    command = f"{COPY} && gdaladdo -r cubic out.tif 2 1000"
     for side in ("stock", "plugin"):
         (tmp_path / side).mkdir()
     stock = shell(command, tmp_path / "stock")
