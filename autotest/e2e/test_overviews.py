@@ -3,9 +3,15 @@
 import shutil
 
 import pytest
-from harness import assert_same_dataset, gdal_version, shell
+from harness import assert_same_dataset, config, gdal_version
 from osgeo import gdal
-from resample_cases import ALGORITHMS, Watcher, failure_of, make_scene
+from resample_cases import (
+    ALGORITHMS,
+    Watcher,
+    assert_truncation_fails_as_stock,
+    failure_of,
+    make_scene,
+)
 
 COPY = "cp ../in.tif out.tif"
 
@@ -105,27 +111,27 @@ def test_progress_and_cancelling(plugin, tmp_path):
         assert failure_of(lambda: build(source, callback=Watcher(cancel_at=0.4))) == message
 
 
-def test_a_truncated_source_gives_stocks_errors(plugin, tmp_path):
-    source = make_scene(tmp_path / "in.tif", options=["TILED=YES", "COMPRESS=DEFLATE"])
-    source.write_bytes(source.read_bytes()[:-200000])
-    command = "rm -f in.tif.ovr; gdaladdo -q -ro -r cubic in.tif 2 4"
-    stock, ours = shell(command, tmp_path), plugin.run(command)
-    assert stock.returncode != 0
-    assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr)
-    assert "read" in plugin.report("overview")[0]["reason"]
+def test_a_truncated_source_gives_stocks_errors(plugin):
+    assert_truncation_fails_as_stock(
+        plugin, "rm -f in.tif.ovr; gdaladdo -q -ro -r cubic in.tif 2 4", "overview"
+    )
 
 
 def test_a_failure_at_a_later_level_gives_stocks_pixels(plugin, tmp_path):
     """A pixel of the second level needs more of the first than the cap holds."""
-    make_scene(tmp_path / "in.tif", 1, (3000, 2000))
-    command = f"{COPY} && gdaladdo -r cubic out.tif 2 1000"
-    for side in ("stock", "plugin"):
-        (tmp_path / side).mkdir()
-    stock = shell(command, tmp_path / "stock")
-    ours = plugin.run(command, tmp_path / "plugin", GDAL_CUDA_MEMORY="1MB")
-    assert (ours.returncode, ours.stdout, ours.stderr) == (0, stock.stdout, "")
-    assert_same_dataset(tmp_path / "stock/out.tif", tmp_path / "plugin/out.tif")
-    assert "memory" in plugin.report("overview")[0]["reason"]
+    stock = make_scene(tmp_path / "stock.tif", 1, (3000, 2000), options=[])
+    ours = shutil.copy(stock, tmp_path / "plugin.tif")
+    watcher = Watcher()
+    with config(GDAL_OVR_CHUNK_MAX_SIZE=100000000):
+        gdal.Open(str(stock)).BuildOverviews("cubic", [2, 1000])
+        with plugin.on(GDAL_CUDA_MEMORY="1MB"):
+            gdal.Open(str(ours)).BuildOverviews("cubic", [2, 1000], callback=watcher)
+    assert_same_dataset(stock, ours)
+    watcher.assert_complete()
+    (job,) = plugin.report("overview")
+    assert job["bytes_down"] == 1500 * 1000
+    assert job["ran"] == "stock"
+    assert "memory" in job["reason"]
 
 
 def test_verify_compares_every_value(plugin, tmp_path):

@@ -6,9 +6,9 @@ import itertools
 
 import numpy as np
 import pytest
-from harness import assert_same_dataset, assert_same_pixels, gdal_version, make_raster, noise, shell
+from harness import assert_same_dataset, assert_same_pixels, gdal_version, make_raster, noise
 from osgeo import gdal
-from resample_cases import ALGORITHMS, Watcher, make_scene
+from resample_cases import ALGORITHMS, Watcher, assert_truncation_fails_as_stock, make_scene
 
 RESIZE = "-r cubic -outsize 611 437"
 
@@ -182,14 +182,10 @@ def test_progress_and_cancelling(plugin, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["out.tif", "out.png"])
-def test_a_truncated_source_gives_stocks_errors(plugin, tmp_path, name):
-    source = make_scene(tmp_path / "in.tif", options=["TILED=YES", "COMPRESS=DEFLATE"])
-    source.write_bytes(source.read_bytes()[:-200000])
-    command = f"gdal_translate -q {RESIZE} in.tif {name}"
-    stock, ours = shell(command, tmp_path), plugin.run(command)
-    assert stock.returncode != 0
-    assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr)
-    assert "read" in plugin.report("resample")[0]["reason"]
+def test_a_truncated_source_gives_stocks_errors(plugin, name):
+    assert_truncation_fails_as_stock(
+        plugin, f"gdal_translate -q {RESIZE} in.tif {name}", "resample"
+    )
 
 
 def test_many_bands_get_fewer_lanes(plugin, tmp_path):

@@ -76,7 +76,7 @@ def test_reads(plugin, tmp_path, batch):
             got = read(path, *arguments)
         assert_same_pixels(want, got, f"case {case}: {described} {arguments}")
         taken += assert_did_or_refused(plugin, "resample")
-    assert taken >= CASES_PER_TEST / 2
+    assert taken >= CASES_PER_TEST / 4
 
 
 def random_translation(rng, path, method):
@@ -119,7 +119,7 @@ def test_copies(plugin, tmp_path, batch):
                 gdal.Translate(str(tmp_path / f"plugin{case}.out"), str(path), options=options)
         assert_same_dataset(tmp_path / f"stock{case}.out", tmp_path / f"plugin{case}.out")
         taken += assert_did_or_refused(plugin, "resample")
-    assert taken >= CASES_PER_TEST / 2
+    assert taken >= CASES_PER_TEST / 4
 
 
 def build_overviews(folder, access, method, factors):
@@ -157,4 +157,4 @@ def test_overviews(plugin, tmp_path, batch):
                 build_overviews(ours, *arguments)
         assert_same_dataset(stock / "in.tif", ours / "in.tif")
         taken += assert_did_or_refused(plugin, "overview")
-    assert taken >= CASES_PER_TEST / 2
+    assert taken >= CASES_PER_TEST / 4

@@ -92,9 +92,11 @@ const char *lay_out_strips(Layout *layout, const Chunking *chunking, const Strip
 {
     const Scale x = scale_of(chunking->source, chunking->target, false);
     const Scale y = scale_of(chunking->source, chunking->target, true);
-    if (gdal_has(OVERVIEW_STRIPS_SHIFTED) && !gdal_has(OVERVIEW_STRIPS_MENDED) && strips->margin > 0 && strips->height < y.source)
-return "this release shifts each strip of an overview but the first";
-Grid grid = grid_begin(y.ratio); layout_add_span(layout, &grid.x, span_of(x, 0, x.target, (Extent){0, x.source}));
+    if (gdal_has(OVERVIEW_STRIPS_SHIFTED) && !gdal_has(OVERVIEW_STRIPS_MENDED) &&
+        strips->margin > 0 && strips->height < y.source)
+        return "this release shifts each strip of an overview but the first";
+    Grid grid = grid_begin(y.ratio);
+    layout_add_span(layout, &grid.x, span_of(x, 0, x.target, (Extent){0, x.source}));
     for (int64_t top = 0; top < y.source; top += strips->height) {
         const int64_t bottom = top + strips->height;
         const int first = (int)(0.5 + (double)top / y.ratio);
