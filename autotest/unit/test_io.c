@@ -51,7 +51,7 @@ static File file_of(GDALDatasetH dataset)
 
 static File create(const char *name, const Shape *shape)
 {
-    char **options = gdal.CSLTokenizeString2(shape->options, " ", 0);
+    char **options = gdal.CSLTokenizeString2(name[0] ? shape->options : "", " ", 0);
     const File file = file_of(gdal.GDALCreate(gdal.GDALGetDriverByName(name[0] ? "GTiff" : "MEM"),
                                               name, shape->width, shape->height, shape->bands,
                                               (GDALDataType)shape->type, options));
