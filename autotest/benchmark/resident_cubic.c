@@ -57,21 +57,17 @@ static Coordinates make_coordinates(Window output, int source_side)
     return (Coordinates){output, row_starts, spans, NULL};
 }
 
-static void warp(const Backend *on, const WarpArgs *args, const void *initial)
+static void warp(const Backend *on, const WarpArgs *args)
 {
     const Raster *source = &args->source.raster;
     const PlanesArgs planes = {.raster = *source,
                                .bands = BANDS,
                                .nodata = args->nodata,
                                .valid = (uint8_t *)args->source.valid};
-    const CanvasArgs canvas = {.piece = args->piece,
-                               .raster = args->destination.raster,
-                               .bands = BANDS,
-                               .initial = initial};
+    const Raster *canvas = &args->destination.raster;
     check(on->launch(queue, &warp_planes, &planes, source->window.width, source->window.height));
-    check(on->launch(queue, &warp_prime_canvas, &canvas, args->piece.width, args->piece.height));
-    check(on->launch(queue, typed_kernel(warp_cubic, PIXEL_U16), args, args->piece.width,
-                     args->piece.height));
+    check(on->fill(queue, canvas->samples, 0, raster_bytes(canvas)));
+    check(on->launch(queue, cubic_kernel(args), args, args->piece.width, args->piece.height));
 }
 
 static WarpArgs on_back_end(WarpArgs args, Window output)
@@ -95,11 +91,10 @@ int main(int count, char **arguments)
     const int side = (int)strtol(arguments[2], NULL, 10);
     check(side >= 64 && side <= 20000 ? NULL : "the side must be from 64 to 20000");
     static const BandNodata nodata[BANDS];
-    static const uint16_t initial[BANDS];
     const int output_side = (int)(side * (1 + TURN));
     const Window output = {0, 0, output_side, output_side};
     const Window checked = {0, side / 10, output_side, CHECKED_ROWS};
-    const size_t checked_bytes = window_pixels(checked) * sizeof initial;
+    const size_t checked_bytes = window_pixels(checked) * sizeof(uint16_t[BANDS]);
     const Raster source = make_source(side);
     static WarpArgs reference;
     reference = (WarpArgs){
@@ -113,15 +108,14 @@ int main(int count, char **arguments)
         .destination = {{new_memory(2 * checked_bytes), checked, BANDS, PIXEL_U16}, NULL, true},
         .coordinates = make_coordinates(output, side),
     };
-    warp(&host_backend, &reference, initial);
+    warp(&host_backend, &reference);
 
     const WarpArgs args = on_back_end(reference, output);
-    const void *resident_initial = sent(initial, sizeof initial);
-    warp(backend, &args, resident_initial);
+    warp(backend, &args);
     check(backend->wait(queue));
     const double began = seconds_now();
     for (int repeat = 0; repeat < REPEATS; repeat++)
-        warp(backend, &args, resident_initial);
+        warp(backend, &args);
     check(backend->wait(queue));
     const double seconds = (seconds_now() - began) / REPEATS;
 

@@ -38,29 +38,58 @@ MATH_FN double dot4(const double a[4], const double b[4])
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3];
 }
 
-/* Filters the block's rows. False if a mask rejects any tap. */
+/* Where the stride is a constant, a row's taps share one address. */
+MATH_FN void load_integers(const WarpSource *source, const Channel *channel, int corner,
+                           int taps[16])
+{
+    UNROLL
+    for (int l = 0; l < 4; l++) {
+        const int first =
+            (corner + l * source->raster.window.width) * channel->stride + channel->band;
+        const char *row =
+            (const char *)source->raster.samples + (ptrdiff_t)first * pixel_size(channel->type);
+        UNROLL
+        for (int k = 0; k < 4; k++)
+            taps[4 * l + k] = load_small_integer(channel->type, row, k * channel->stride);
+    }
+}
+
+/* Filters the block's rows. Returns whether any of the values is the channel's nodata. */
 MATH_FN bool cubic_rows(const WarpSource *source, const Channel *channel, const CubicBlock *block,
                         double rows[4])
 {
-    /* Without a plane to look up, a real band needs only a comparison for each tap. */
-    const bool by_value = !source->density && !source->taps_check_valid && channel->parts == 1;
-    bool rejected = false;
+    const bool small = is_small_integer(channel->type);
+    const int small_nodata =
+        isnan(channel->nodata) ? INT32_MIN : (int)(small ? channel->nodata : 0);
+    int integers[16] = {0};
+    bool found = false;
+    if (small)
+        load_integers(source, channel, block->corner, integers);
     UNROLL
     for (int l = 0; l < 4; l++) {
         double values[4];
         UNROLL
         for (int k = 0; k < 4; k++) {
-            values[k] =
-                tap_value(source, channel, block->corner + l * source->raster.window.width + k);
-            rejected |= by_value && source->taps_check_nodata &&
-                        matches_nodata(channel->type, values[k], channel->nodata);
+            values[k] = small ? widened(channel->type, integers[4 * l + k])
+                              : tap_value(source, channel,
+                                          block->corner + l * source->raster.window.width + k);
+            found |= small ? integers[4 * l + k] == small_nodata
+                           : source->taps_check_nodata &&
+                                 matches_nodata(channel->type, values[k], channel->nodata);
         }
         rows[l] = dot4(block->across, values);
     }
-    for (int tap = 0; !by_value && !rejected && tap < 16; tap++)
+    return found && source->taps_check_nodata;
+}
+
+MATH_FN bool any_tap_is_rejected(const WarpSource *source, const Channel *channel,
+                                 const CubicBlock *block)
+{
+    bool rejected = false;
+    for (int tap = 0; tap < 16 && !rejected; tap++)
         rejected = !usable(masked_tap(
             source, channel, block->corner + tap / 4 * source->raster.window.width + tap % 4));
-    return !rejected;
+    return rejected;
 }
 
 MATH_FN double cubic_density(const WarpSource *source, const CubicBlock *block)
@@ -79,7 +108,11 @@ MATH_FN Sample cubic_masked(const WarpSource *source, const Channel *channel,
                             const CubicBlock *block, const Site *site)
 {
     double rows[4];
-    if (!block->inside || !cubic_rows(source, channel, block, rows))
+    bool rejected = !block->inside || cubic_rows(source, channel, block, rows);
+    /* Planes, and a complex band's real part, need a look of their own. */
+    if (block->inside && (source->density || source->taps_check_valid || channel->parts == 2))
+        rejected = any_tap_is_rejected(source, channel, block);
+    if (rejected)
         return bilinear_masked(source, channel, site->u, site->v);
     const Sample sample = {dot4(block->down, rows),
                            source->density ? cubic_density(source, block) : 1};
@@ -108,14 +141,14 @@ MATH_FN double cubic_in_floats(const WarpArgs *args, const Channel *channel,
     float columns[4];
     CUBIC_WEIGHTS(float, dx, across);
     CUBIC_WEIGHTS(float, dy, down);
+    int taps[16];
+    load_integers(source, channel, block->corner, taps);
     UNROLL
     for (int k = 0; k < 4; k++) {
         float terms[4];
         UNROLL
         for (int l = 0; l < 4; l++)
-            terms[l] = (float)tap_value(source, channel,
-                                        block->corner + l * source->raster.window.width + k) *
-                       (down[l] * across[k]);
+            terms[l] = (float)taps[4 * l + k] * (down[l] * across[k]);
         columns[k] = (terms[0] + terms[1]) + (terms[2] + terms[3]);
     }
     const float sum = args->rules.float_cubic_adjacent

@@ -41,6 +41,27 @@ DECLARE_FAMILY(warp_lanczos)
 DECLARE_KERNEL(warp_area)
 DECLARE_FAMILY(warp_mode)
 
+/* For RGB and four-band scenes whose only mask is nodata. */
+DECLARE_KERNEL(warp_cubic_3_u8)
+DECLARE_KERNEL(warp_cubic_4_u16)
+
+#ifndef __CUDACC__
+static inline bool is_plain(const WarpArgs *args, PixelType type, int bands)
+{
+    const WarpSource *source = &args->source;
+    return source->raster.type == type && args->bands == bands && source->raster.bands == bands &&
+           args->destination.raster.bands == bands && !source->density && !source->on_edge &&
+           !source->taps_check_valid && !args->shifts_vertically;
+}
+
+static inline Kernel *cubic_kernel(const WarpArgs *args)
+{
+    return is_plain(args, PIXEL_U8, 3)    ? &warp_cubic_3_u8
+           : is_plain(args, PIXEL_U16, 4) ? &warp_cubic_4_u16
+                                          : typed_kernel(warp_cubic, args->source.raster.type);
+}
+#endif
+
 /* Alpha as a density: one band of a raster, over the value that means opaque. */
 typedef struct {
     Raster raster;

@@ -135,7 +135,7 @@ MATH_FN void mode_at(const WarpArgs *args, PixelType type, int x, int y)
             copy_sample(8, args->destination.raster.samples, output.at + (size_t)band,
                         args->source.raster.samples,
                         (size_t)leader.pixel * (size_t)channel.stride + (size_t)band);
-            avoid_nodata(args, type, output.at, band);
+            avoid_nodata(args, type, output.at, band, leader.value);
             output.written = true;
         } else if (leader.found) {
             const Sample sample = {leader.value, 1};

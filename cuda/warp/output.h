@@ -21,12 +21,15 @@ MATH_FN double round_to(PixelType type, double value)
     return value >= pixel_lowest(type) ? floor(value + 0.5) : pixel_lowest(type);
 }
 
-MATH_FN void store_rounded(PixelType type, void *samples, size_t index, double value)
+/* Returns what the sample now holds. */
+MATH_FN double store_rounded(PixelType type, void *samples, size_t index, double value)
 {
     /* The largest 64-bit integers round up to a double that x86 converts back to the lowest. */
     if ((type == PIXEL_I64 || type == PIXEL_U64) && value == pixel_highest(type))
         value = pixel_lowest(type);
-    store_sample(type, samples, index, round_to(type, value));
+    value = round_to(type, value);
+    store_sample(type, samples, index, value);
+    return type == PIXEL_F16 ? load_sample(type, samples, index) : value;
 }
 
 /* To the next float up, or down from the largest and from infinity. */
@@ -65,13 +68,13 @@ MATH_FN void note_status(const WarpArgs *args, unsigned bits)
         raise_flags(args->status, bits);
 }
 
-MATH_FN void avoid_nodata(const WarpArgs *args, PixelType type, size_t at, int band)
+/* `value` is what the band's sample holds. */
+MATH_FN void avoid_nodata(const WarpArgs *args, PixelType type, size_t at, int band, double value)
 {
     void *samples = args->destination.raster.samples;
     const size_t index = at + (size_t)band;
     if (!args->destination.has_nodata || args->rules.avoids_jointly || pixel_is_complex(type))
         return;
-    const double value = load_sample(type, samples, index);
     if (value != args->nodata[band].avoided)
         return;
     if (!pixel_is_float(type) || args->rules.avoids_everywhere)
@@ -127,8 +130,8 @@ MATH_FN void output_blend(const WarpArgs *args, const Output *output, const Chan
             (sample.value * sample.density + load_sample(type, samples, index) * old_weight) /
             (sample.density + old_weight);
     }
-    store_rounded(type, samples, index, sample.value);
-    avoid_nodata(args, channel->type, output->at, channel->band);
+    const double stored = store_rounded(type, samples, index, sample.value);
+    avoid_nodata(args, channel->type, output->at, channel->band, stored);
 }
 
 /* Applies the vertical shift to a real part. False if the shift is unknown here. */

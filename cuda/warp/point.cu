@@ -24,7 +24,7 @@ MATH_FN void put_typed_nearest(const WarpArgs *args, Output *output, const Chann
         copy_sample(pixel_size(channel->type), samples, to, args->source.raster.samples,
                     (size_t)from);
     if (args->rules.avoids_everywhere && !args->unmasked_path)
-        avoid_nodata(args, channel->type, output->at, channel->band);
+        avoid_nodata(args, channel->type, output->at, channel->band, tap.value);
 }
 
 MATH_FN void nearest_at(const WarpArgs *args, int x, int y)
@@ -100,6 +100,19 @@ MATH_FN void cubic_at(const WarpArgs *args, PixelType type, int x, int y)
     output_end(args, type, &output, site.density);
 }
 
+/* Restates as constants what is_plain() found, so that the compiler drops the other cases. */
+MATH_FN void plain_cubic_at(const WarpArgs *args, PixelType type, int bands, int x, int y)
+{
+    WarpArgs plain = *args;
+    plain.bands = plain.source.raster.bands = plain.destination.raster.bands = bands;
+    plain.source.density = plain.destination.density = NULL;
+    plain.source.on_edge = NULL;
+    plain.source.taps_check_valid = plain.shifts_vertically = plain.typed_nearest = false;
+    cubic_at(&plain, type, x, y);
+}
+
+DEFINE_KERNEL(warp_cubic_3_u8, WarpArgs, plain_cubic_at(args, PIXEL_U8, 3, x, y))
+DEFINE_KERNEL(warp_cubic_4_u16, WarpArgs, plain_cubic_at(args, PIXEL_U16, 4, x, y))
 DEFINE_KERNEL(warp_nearest, WarpArgs, nearest_at(args, x, y))
 DEFINE_FAMILY(warp_bilinear, bilinear_at)
 DEFINE_FAMILY(warp_cubic, cubic_at)

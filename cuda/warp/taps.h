@@ -18,10 +18,36 @@ typedef struct {
     double nodata;
 } Channel;
 
+MATH_FN bool is_small_integer(PixelType type)
+{
+    return type == PIXEL_U8 || type == PIXEL_I8 || type == PIXEL_U16 || type == PIXEL_I16;
+}
+
+MATH_FN int load_small_integer(PixelType type, const void *samples, int index)
+{
+    return type == PIXEL_U8    ? ((const uint8_t *)samples)[index]
+           : type == PIXEL_I8  ? ((const int8_t *)samples)[index]
+           : type == PIXEL_U16 ? ((const uint16_t *)samples)[index]
+                               : ((const int16_t *)samples)[index];
+}
+
+/* A GPU adds doubles four times as fast as it converts to them, so this places the integer in the
+ * low bits of 2^52 and subtracts. */
+MATH_FN double widened(PixelType type, int value)
+{
+#ifdef __CUDACC__
+    const int bias = type == PIXEL_U8 || type == PIXEL_U16 ? 0 : 1 << 15;
+    return __hiloint2double(0x43300000, value + bias) - (0x1p52 + bias);
+#else
+    (void)type;
+    return value;
+#endif
+}
+
 /* Small integers are compared exactly, all else within two steps of a float. */
 MATH_FN bool matches_nodata(PixelType type, double value, double nodata)
 {
-    if (type == PIXEL_U8 || type == PIXEL_I8 || type == PIXEL_U16 || type == PIXEL_I16)
+    if (is_small_integer(type))
         return value == nodata;
     if (isnan(nodata))
         return isnan(value);
@@ -68,6 +94,9 @@ MATH_FN int source_pixel(const WarpSource *source, int i, int j)
 MATH_FN double tap_value(const WarpSource *source, const Channel *channel, int pixel)
 {
     const int index = pixel * channel->stride + channel->band * channel->parts + channel->part;
+    if (is_small_integer(channel->type))
+        return widened(channel->type,
+                       load_small_integer(channel->type, source->raster.samples, index));
     return load_sample(pixel_component(channel->type), source->raster.samples, (size_t)index);
 }
 

@@ -73,8 +73,9 @@ static const char *add_slab(size_t least, size_t cap)
     free_idle_slabs(cap - least);
     if (held_bytes > cap - least)
         return NULL;
-    size_t bytes = cap / 8 < LARGEST_SLAB ? cap / 8 : LARGEST_SLAB;
-    if (bytes < least || bytes > cap - held_bytes || !pooling())
+    /* A large buffer would strand the rest of a slab, so it gets its own. */
+    size_t bytes = cap / 16 < LARGEST_SLAB ? cap / 16 : LARGEST_SLAB;
+    if (bytes / 4 < least || bytes > cap - held_bytes || !pooling())
         bytes = least;
     void *memory = NULL;
     int result = cuda.cuMemAlloc_v2(&memory, bytes);

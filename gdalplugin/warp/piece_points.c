@@ -26,10 +26,16 @@ static Sampler sampler_of(const WarpArgs *args)
     return args->method == WARP_LANCZOS ? BY_LANCZOS : BY_FILTER;
 }
 
-static Kernel *kernel_of(Sampler sampler, PixelType type)
+static Kernel *kernel_of(Sampler sampler, const WarpArgs *args)
 {
-    Kernel *const *const families[] = {NULL, warp_bilinear, warp_cubic, warp_filter, warp_lanczos};
-    return sampler == BY_NEAREST ? &warp_nearest : typed_kernel(families[sampler], type);
+    const PixelType type = args->source.raster.type;
+    switch (sampler) {
+    case BY_NEAREST: return &warp_nearest;
+    case BY_BILINEAR: return typed_kernel(warp_bilinear, type);
+    case BY_CUBIC: return cubic_kernel(args);
+    case BY_FILTER: return typed_kernel(warp_filter, type);
+    default: return typed_kernel(warp_lanczos, type);
+    }
 }
 
 static const double *send_centred_weights(Lane *lane, const FilterAxis *axis)
@@ -154,7 +160,7 @@ PieceResult compute_points(PieceJob *job, Traced *traced)
     fetch_source(job, needed);
     args->scratch = scratch_bytes ? lane_alloc(lane, scratch_bytes) : NULL;
     piece_begin(job);
-    piece_launch(job, kernel_of(sampler, job->run->setup->type), args, args, false);
+    piece_launch(job, kernel_of(sampler, args), args, args, false);
     piece_end(job);
     return PIECE_DONE;
 }

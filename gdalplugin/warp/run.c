@@ -96,13 +96,17 @@ static bool compute_unit(void *context, Lane *lane, int index)
     const bool has_nodata = setup->has_source_nodata || setup->args.destination.has_nodata;
     const BandNodata *nodata =
         has_nodata ? lane_send(lane, setup->nodata, bands * sizeof *nodata) : NULL;
-    const void *initial =
-        run->starts_fresh ? lane_send(lane, setup->initial, bands * (size_t)pixel_size(setup->type))
-                          : NULL;
+    const size_t pixel_bytes = bands * (size_t)pixel_size(setup->type);
+    const bool replaces = replaces_every_sample(run, unit);
     const Raster canvas =
-        replaces_every_sample(run, unit)
-            ? lane_alloc_raster(lane, unit->window, canvas_bands(setup), setup->type)
-            : sink_read(run->sink, lane, unit->window);
+        replaces ? lane_alloc_raster(lane, unit->window, canvas_bands(setup), setup->type)
+                 : sink_read(run->sink, lane, unit->window);
+    const unsigned char *first = setup->initial;
+    const void *initial = NULL;
+    if (replaces && memcmp(first, first + 1, pixel_bytes - 1) == 0)
+        lane_fill(lane, canvas.samples, *first, raster_bytes(&canvas));
+    else if (run->starts_fresh)
+        initial = lane_send(lane, first, pixel_bytes);
     for (int i = 0; i < unit->piece_count; i++)
         if (!lane_ok(lane) || !compute_piece(run, lane, &run->pieces[unit->first_piece + i],
                                              &canvas, nodata, initial))
