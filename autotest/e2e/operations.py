@@ -3,17 +3,19 @@
 Each takes a source (a name or a dataset) and a name to write to, and returns the pixels.
 """
 
+import re
+
 from harness import assert_same_pixels, make_raster, noise
 from osgeo import gdal
 
 gdal.UseExceptions()
-SMALL_TILES = ["TILED=YES", "BLOCKXSIZE=64", "BLOCKYSIZE=64"]
+SMALL_TILES = ["TILED=YES", "BLOCKXSIZE=64", "BLOCKYSIZE=64", "INTERLEAVE=PIXEL"]
 
 
 def make_source(path="source.tif", shape=(2, 230, 270), options=SMALL_TILES):
     pixels = noise(1, shape, "uint8")
     pixels[:, 20:60, 30:90] = 0
-    return make_raster(pixels, path, nodata=0, options=options)
+    return make_raster(pixels, path, nodata=0, options=options if path else ())
 
 
 def opened(source):
@@ -23,6 +25,11 @@ def opened(source):
 def pixels_in(path, level=None):
     options = [] if level is None else [f"OVERVIEW_LEVEL={level}"]
     return gdal.OpenEx(str(path), open_options=options).ReadAsArray()
+
+
+def without_position(message):
+    """libtiff's read errors name the row and column of the last tile read, not of the bad one."""
+    return re.sub(r"at row \d+, col \d+", "", message)
 
 
 def warp(source, out, **options):

@@ -3,7 +3,7 @@
 import threading
 
 import pytest
-from operations import OPERATIONS, SMALL_TILES, make_source, references
+from operations import OPERATIONS, SMALL_TILES, make_source, references, without_position
 from osgeo import gdal
 
 
@@ -40,5 +40,5 @@ def test_a_read_error_is_stocks_exception(plugin, monkeypatch, name):
         OPERATIONS[name]("source.tif", "out.tif")
     with plugin.on(), pytest.raises(RuntimeError) as ours:
         OPERATIONS[name]("source.tif", "out.tif")
-    assert str(ours.value) == str(stock.value)
+    assert without_position(str(ours.value)) == without_position(str(stock.value))
     assert plugin.report()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import assert_same_dataset, assert_same_pixels, noise, shell
-from operations import SMALL_TILES, Reference, make_source
+from operations import SMALL_TILES, Reference, make_source, without_position
 from osgeo import gdal
 
 COMMANDS = {
@@ -36,7 +36,8 @@ def assert_same_failure(plugin, command, undo="rm -f out.tif"):
 
 
 def first_error(result):
-    return next((line for line in result.stderr.splitlines() if line.startswith("ERROR")), None)
+    lines = without_position(result.stderr).splitlines()
+    return next((line for line in lines if line.startswith("ERROR")), None)
 
 
 @pytest.mark.parametrize("op", [*COMMANDS, "overview"])
@@ -53,6 +54,13 @@ def test_damaged_source(plugin, op, codec, damage):
     Path("source.tif").write_bytes(data[:half] + rest)
     command = COMMANDS.get(op, "gdaladdo -ro -r cubic {} 2 4").format("source.tif", "out.tif")
     assert_same_failure(plugin, command, "rm -f out.tif source.tif.ovr")
+
+
+@pytest.mark.parametrize("op", COMMANDS)
+def test_a_source_that_lacks_only_its_last_tiles_padding(plugin, op):
+    gdal.Translate("source.tif", make_source(""), creationOptions=SMALL_TILES)
+    os.truncate("source.tif", os.path.getsize("source.tif") - 100)
+    assert_same_failure(plugin, COMMANDS[op].format("source.tif", "out.tif"))
 
 
 @pytest.mark.parametrize("op", [*COMMANDS, "overview"])
@@ -194,6 +202,10 @@ def test_offsets_past_two_to_the_31_pixels_and_4_gib(plugin, name):
         path.unlink()
 
 
+def lines_about_the_plugin(result):
+    return [line for line in result.stderr.splitlines() if "GDAL_CUDA" in line]
+
+
 @pytest.mark.parametrize("report", ["no/such/folder/report", "/dev/full", ".", "fifo"])
 def test_an_unwritable_report_gets_one_warning(plugin, report):
     make_source()
@@ -202,7 +214,7 @@ def test_an_unwritable_report_gets_one_warning(plugin, report):
     shell(command.format("stock.tif"), plugin.folder)
     result = plugin.run(command.format("out.tif"), GDAL_CUDA_REPORT=report)
     assert result.returncode == 0
-    (warning,) = result.stderr.splitlines()
+    (warning,) = lines_about_the_plugin(result)
     assert warning.startswith("Warning") and f"GDAL_CUDA_REPORT={report}" in warning
     assert_same_dataset("stock.tif", "out.tif")
 
@@ -242,5 +254,5 @@ def test_a_wrong_option_gets_one_warning(plugin, option, value, valid):
         COMMANDS["warp"].format("source.tif source.tif", "out.tif"), **{option: value}
     )
     assert result.returncode == 0
-    (warning,) = result.stderr.splitlines()
+    (warning,) = lines_about_the_plugin(result)
     assert f"{option}={value}" in warning and valid in warning
