@@ -227,5 +227,5 @@ def test_damage_fails_only_the_reads_that_need_it(plugin):
         vrt = gdal.Open(str(path))
         for y in range(0, 512, 32):
             assert_same_pixels(1.0 * pixels[y : y + 32], vrt.ReadAsArray(0, y, 1024, 32))
-        with pytest.raises(RuntimeError, match=r"cuda_linear: a read failed: .*in\.tif"):
+        with pytest.raises(RuntimeError, match=r"cuda_linear: a read failed.*f\.vrt"):
             vrt.ReadAsArray()

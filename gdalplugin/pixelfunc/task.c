@@ -116,6 +116,7 @@ RunResult task_run(const Task *task, Job *job, Destination destination)
 
 CPLErr task_fail(const Task *task, const Job *job)
 {
-    gdal.CPLError(CE_Failure, CPLE_AppDefined, "%s: %s", task->method, job->reason);
+    gdal.CPLError(CE_Failure, CPLE_AppDefined, "%s: %s (in %s)", task->method, job->reason,
+                  job->source && *job->source ? job->source : "a VRT");
     return CE_Failure;
 }

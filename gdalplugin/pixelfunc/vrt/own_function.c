@@ -10,8 +10,8 @@ static bool build_through_gdal(Builder *builder, const SourceElement *source, do
 {
     char text[32];
     gdal.CPLsnprintf(text, sizeof text, "%.17g", nodata);
-    const SourceChange with_nodata = {NULL, "NODATA", text};
-    const SourceChange with_mask = {"ComplexSource", "UseMaskBand", "true"};
+    const SourceChange with_nodata = {"NODATA", text};
+    const SourceChange with_mask = {"UseMaskBand", "true"};
     const SourceChange *change = NULL;
     if (!source->band && (source->is_simple || source->is_complex) && !source->has_nodata)
         change = &with_mask;

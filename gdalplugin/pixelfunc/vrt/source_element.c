@@ -139,11 +139,16 @@ static char *changed_text(const CPLXMLNode *xml, const SourceChange *change)
 {
     if (!change)
         return xml_element_text(xml);
-    CPLXMLNode text = {CXT_Text, (char *)change->text, NULL, NULL};
-    CPLXMLNode added = {CXT_Element, (char *)change->child, xml->psChild, &text};
-    const CPLXMLNode changed = {
-        CXT_Element, change->element ? (char *)change->element : xml->pszValue, NULL, &added};
-    return xml_element_text(&changed);
+    CPLXMLNode *changed = gdal.CPLCreateXMLNode(NULL, CXT_Element, "ComplexSource");
+    changed->psChild = gdal.CPLCloneXMLTree(xml->psChild);
+    CPLXMLNode *old = gdal.CPLGetXMLNode(changed, change->child);
+    if (old && gdal.CPLRemoveXMLChild(changed, old))
+        gdal.CPLDestroyXMLNode(old);
+    if (change->text)
+        gdal.CPLCreateXMLElementAndValue(changed, change->child, change->text);
+    char *text = xml_element_text(changed);
+    gdal.CPLDestroyXMLNode(changed);
+    return text;
 }
 
 GDALRasterBandH source_element_band(Graph *graph, const SourceElement *source, PixelType type,

@@ -18,10 +18,10 @@ typedef struct {
 
 SourceElement source_element_read(Graph *graph, const CPLXMLNode *xml, const char *folder);
 
-/* A child to add to the element, such as <NODATA>0</NODATA>. */
+/* Makes the source a ComplexSource with one child set, as in <NODATA>0</NODATA>. */
 typedef struct {
-    const char *element; /* what the source becomes, or NULL */
-    const char *child, *text;
+    const char *child;
+    const char *text; /* NULL removes the child */
 } SourceChange;
 
 /* A band in which GDAL itself reads the source, for what the graph cannot express. Where the

@@ -69,7 +69,7 @@ static const char *build_input(Builder *builder, const SourceElement *source, Pi
     if (source->type == PIXEL_I32 || source->type == PIXEL_U32 ||
         (source->has_nodata && pixel_size(source->type) <= 2 && !exact_nodata))
         return "a ComplexSource would process these pixels in another precision than the filter's";
-    const SourceChange unfiltered = {"ComplexSource", "Unfiltered", ""};
+    const SourceChange unfiltered = {"Kernel", NULL};
     GDALRasterBandH band =
         source_element_band(builder->graph, source, PIXEL_F32, background, &unfiltered);
     if (band)
