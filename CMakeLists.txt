@@ -42,7 +42,7 @@ target_link_libraries(settings INTERFACE Threads::Threads ${CMAKE_DL_LIBS} m)
 if(GDAL_CUDA_SANITIZE)
   target_compile_options(settings INTERFACE -fsanitize=${GDAL_CUDA_SANITIZE} -g
     -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  # With every check inlined into every specialisation, the kernels would take minutes to compile.
+  # With every check inlined into every specialisation, the kernels compile very slowly.
   target_compile_definitions(settings INTERFACE always_inline=unused)
   target_link_options(settings INTERFACE -fsanitize=${GDAL_CUDA_SANITIZE})
 endif()
