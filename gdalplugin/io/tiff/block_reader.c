@@ -44,11 +44,17 @@ static bool find_places(BlockReader *reader)
     const int count = block_part_count(reader, area);
     reader->places = calloc((size_t)count + 1, sizeof *reader->places);
     bool found = reader->places != NULL;
+    uint64_t end = 0;
     for (int i = 0; found && i < count; i++) {
         const BlockPart part = block_part(reader, area, i);
-        found = tiff_image_locate(&reader->image, part.block, &reader->places[part.slot]);
+        BlockPlace *place = &reader->places[part.slot];
+        found = tiff_image_locate(&reader->image, part.block, place);
+        if (found && place->size > 0 && place->offset + place->size > end)
+            end = place->offset + place->size;
     }
-    return found;
+    /* Stock fails on a block that is cut short, even if the pixels it wants are there. */
+    char last = 0;
+    return found && (end == 0 || tiff_image_read(&reader->image, NULL, end - 1, 1, &last));
 }
 
 BlockReader *block_reader_open(Job *job, const TiffImage *image, const GDALRasterBandH *bands,
