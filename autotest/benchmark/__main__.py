@@ -148,6 +148,8 @@ def main() -> int:
     ):
         folder = (arguments.work or Path(scratch)).resolve() / f"scale-{arguments.scale:g}"
         for name, result in measure_all(make_bench(arguments, folder, pool), arguments.names):
+            if arguments.scale != 1:
+                result.pop("target", None)  # the targets are for the full sizes
             print(
                 f"{name}: {result['error']}" if "error" in result else describe(name, result),
                 flush=True,

@@ -35,7 +35,7 @@ VERDICTS = {
 }
 PROGRAMS = ("gdalinfo", "gdalwarp", "gdal_translate", "gdaladdo")
 OLDEST_GDAL, OLDEST_CUDA, OLDEST_CARD = (3, 6), 12, (7, 5)
-COMPARED_SIDE, TIMED_SIDE = 500, 4000
+COMPARED_SIDE, TIMED_SIDE = 500, 2000
 
 # Each command runs in a folder that holds sample.tif, and leaves its result in out.tif.
 OPERATIONS = {
@@ -326,7 +326,7 @@ def main() -> int:
         try:
             findings = check_all(arguments.plugin, arguments.gpu_only, Path(folder))
         except (CommandError, OSError) as error:
-            advice = "See that GDAL works without the plugin, and that TMPDIR has 200 MB free."
+            advice = "See that GDAL works without the plugin, and that TMPDIR has 50 MB free."
             findings = [Finding("GDAL", str(error), BROKEN, advice)]
     status = min((finding.status for finding in findings if finding.status), default=WORKS)
     if arguments.json:
