@@ -108,10 +108,10 @@ def measure_all(bench: Bench, names: list[str]) -> Iterator[tuple[str, Result]]:
     bench.inputs.make([*(job.source for job in jobs), *sources])
     print(f"inputs made in {time.perf_counter() - began:.1f} s", flush=True)
 
-    typed = bench.time_typed(jobs)
+    on_one_core = bench.time_on_one_core(jobs)
     for job in jobs:
         try:
-            yield job.name, bench.measure(job, typed.get(job.name))
+            yield job.name, bench.measure(job, on_one_core[job.name])
         except RuntimeError as error:
             yield job.name, {"error": str(error)}
     for name, scenario in scenarios.items():

@@ -14,7 +14,7 @@ from inputs import Inputs
 from jobs import TILE, Job
 
 Result = dict[str, Any]
-BRIEF_SECONDS = 1.0  # a brief job is repeated for about this long, since one run is mostly noise
+BRIEF_SECONDS = 4.0  # a brief job is repeated for about this long, since one run is mostly noise
 
 
 @dataclass
@@ -65,14 +65,23 @@ class Bench:
         with ThreadPoolExecutor(process.usable_cores()) as threads:
             return list(threads.map(lambda arguments: process.run(*arguments), prepared))
 
-    def time_typed(self, jobs: list[Job]) -> dict[str, float]:
-        """Stock as typed uses one core and takes minutes, so these runs share the machine."""
-        long = [job for job in jobs if "typed" in self.baselines(job) and not job.brief]
-        finished = self.run_side_by_side([(job, "typed") for job in long])
-        return {job.name: run.seconds for job, run in zip(long, finished, strict=True)}
+    def time_on_one_core(self, jobs: list[Job]) -> dict[str, Result]:
+        """Stock's runs that use one core take minutes, so they share the machine."""
+        runs: list[tuple[Job, str]] = [
+            (job, way)
+            for way in ("typed", "tuned")
+            for job in jobs
+            if way in self.baselines(job) and not job.brief
+            if way == "typed" or not job.threads_help
+        ]
+        seconds: dict[str, Result] = {job.name: {} for job in jobs}
+        for (job, way), run in zip(runs, self.run_side_by_side(runs), strict=True):
+            seconds[job.name][way] = run.seconds
+        return seconds
 
     def _time(self, job: Job) -> dict[str, list[process.Finished]]:
-        ways = [way for way in self.baselines(job) if job.brief or way == "tuned"]
+        alone = ("typed", "tuned") if job.brief else ("tuned",) if job.threads_help else ()
+        ways = [way for way in self.baselines(job) if way in alone]
         runs = {way: [self.run(job, way)] for way in [*ways, "plugin"]}
         rounds = self.repeats
         if job.brief:
@@ -82,12 +91,11 @@ class Bench:
                 runs[way].append(self.run(job, way))
         return runs
 
-    def measure(self, job: Job, typed_seconds: float | None = None) -> Result:
+    def measure(self, job: Job, timed_before: Result | None = None) -> Result:
         runs = self._time(job)
         result: Result = {"command": f"{job.command} {job.source} {job.levels}".strip()}
         result |= {way: statistics.median(run.seconds for run in runs[way]) for way in runs}
-        if typed_seconds:
-            result["typed"] = typed_seconds
+        result |= timed_before or {}
         output = self.output(job, "plugin")
         result |= summarise_report(Path(f"{output}.jsonl"))
         result |= {

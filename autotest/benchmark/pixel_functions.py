@@ -101,7 +101,7 @@ def texture_sizes(bench: Bench) -> Rows:
     finished = alone.run_side_by_side([(job, "plugin-thread") for job in jobs])
     for job, run in zip(jobs, finished, strict=True):
         bench.output(job, "plugin-thread").replace(bench.output(job, "typed"))
-        result = with_settings(bench, GDAL_CUDA_MODE="gpu").measure(job, run.seconds)
+        result = with_settings(bench, GDAL_CUDA_MODE="gpu").measure(job, {"typed": run.seconds})
         bench.output(job, "typed").unlink()
         yield job.name, result
 
@@ -114,7 +114,7 @@ def huge(bench: Bench) -> Rows:
     runner = with_settings(bench, GDAL_CUDA_MEMORY="512MB")
     for name, (function, arguments) in HUGE.items():
         job = write_vrt(bench, f"huge-{name}", copy.source, [(function, "Byte", arguments)])
-        result = runner.measure(replace(job, target=1 / 1.5), seconds)
+        result = runner.measure(replace(job, target=1 / 1.5), {"typed": seconds})
         yield job.name, result | {"note": "`typed` is a plain copy"}
 
 

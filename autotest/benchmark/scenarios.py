@@ -5,6 +5,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -37,20 +38,34 @@ def load(bench: Bench) -> Rows:
 
 
 def in_process(
-    bench: Bench, workload: str, source: str, total: Callable[[list[float]], float], *rest: str
+    bench: Bench,
+    workload: list[str],
+    total: Callable[[list[float]], float],
+    copies: int = 1,
 ) -> Result:
-    """Runs a workload in a child with the plugin, and in another without."""
-    command = [sys.executable, str(WORKLOADS), workload, str(bench.inputs.paths(source)[0]), *rest]
+    """Runs a workload (its name, source and arguments) in children with and without the plugin.
+
+    Several copies of each run at the same time, so that both meet the same noise.
+    """
+    name, source, *rest = workload
+    command = [sys.executable, str(WORKLOADS), name, str(bench.inputs.paths(source)[0]), *rest]
     report = bench.folder / "workload.jsonl"
     report.unlink(missing_ok=True)
     ways = {"plugin": {**bench.plugin_variables, "GDAL_CUDA_REPORT": str(report)}}
     if bench.stock != "none":
         ways["typed"] = {}
-    runs = {
-        way: json.loads(process.run(command, variables).output.splitlines()[-1])
-        for way, variables in ways.items()
+
+    def run(way: str) -> Result:
+        return dict(json.loads(process.run(command, ways[way]).output.splitlines()[-1]))
+
+    order = [*ways] * copies
+    with ThreadPoolExecutor(len(order) if copies > 1 else 1) as threads:
+        finished = list(zip(order, threads.map(run, order), strict=True))
+    runs = dict(finished)
+    result: Result = {
+        way: statistics.median(total(each["seconds"]) for its, each in finished if its == way)
+        for way in ways
     }
-    result: Result = {way: total(run["seconds"]) for way, run in runs.items()}
     if "typed" in runs:
         pairs = zip(runs["typed"]["checksums"], runs["plugin"]["checksums"], strict=False)
         equal = [stock == ours for stock, ours in pairs]
@@ -65,16 +80,15 @@ def typical_repeat(seconds: list[float]) -> float:
 def small(bench: Bench) -> Rows:
     """1000 resampled reads, and 1000 tiles of a warped VRT, each of 256² pixels."""
     for workload in ("reads", "tiles"):
-        yield (
-            f"1000-{workload}",
-            in_process(bench, workload, "ortho.tif", sum) | {"target": 1 / 1.05},
-        )
+        copies = max(1, process.usable_cores() // 3)
+        result = in_process(bench, [workload, "ortho.tif"], sum, copies)
+        yield f"1000-{workload}", result | {"target": 1 / 1.05}
 
 
 def view(bench: Bench) -> Rows:
     """A 3840×2160 cubic view in EPSG:3857, drawn again in a running program."""
-    yield "view", in_process(bench, "views", "ortho.tif", typical_repeat) | {"target": 10}
-    yield "view-zoomed", in_process(bench, "zoomed-views", "ortho.tif", typical_repeat)
+    yield "view", in_process(bench, ["views", "ortho.tif"], typical_repeat) | {"target": 10}
+    yield "view-zoomed", in_process(bench, ["zoomed-views", "ortho.tif"], typical_repeat)
 
 
 def resident_cubic(bench: Bench) -> Rows:
@@ -85,14 +99,17 @@ def resident_cubic(bench: Bench) -> Rows:
 
 def cold(bench: Bench) -> Rows:
     """Small to middling jobs, each in a new process."""
-    for job in SWEEP:
-        yield f"cold-{job.name}", within_allowance(bench.measure(job))
+    # Stock and the plugin take turns, often enough for a median; the sizes share the machine.
+    patient = replace(bench, repeats=max(bench.repeats, 9))
+    with ThreadPoolExecutor(max(1, process.usable_cores() // 4)) as threads:
+        for job, result in zip(SWEEP, threads.map(patient.measure, SWEEP), strict=True):
+            yield f"cold-{job.name}", within_allowance(result)
 
 
 def warm(bench: Bench) -> Rows:
     """The same jobs in a process where CUDA runs already."""
     for job in SWEEP:
-        result = in_process(bench, "repeated", job.source, typical_repeat, job.command)
+        result = in_process(bench, ["repeated", job.source, job.command], typical_repeat)
         yield f"warm-{job.name}", within_allowance(result)
 
 

@@ -21,14 +21,14 @@ static Work work_per_sample(const WarpSetup *setup, double shrink)
     const WarpMethod method = setup->args.method;
     const bool unmasked = has_unmasked_loop(setup) && !setup->args.destination.has_nodata;
     if (method == WARP_NEAREST)
-        return (Work){1, unmasked ? 1 : 3};
+        return (Work){1, unmasked ? 1 : 8};
     if (method > WARP_LANCZOS) {
         const double cells = (shrink + 1) * (shrink + 1);
         const bool sorts = method >= WARP_MEDIAN && method <= WARP_Q3;
         return (Work){cells * (sorts ? 6 : 1), cells * (method == WARP_SUM ? 100 : sorts ? 12 : 3)};
     }
     if (uses_four_samples(method, 1 / shrink, 1 / shrink))
-        return method == WARP_CUBIC ? (Work){16, unmasked ? 8 : 60} : (Work){4, unmasked ? 5 : 25};
+        return method == WARP_CUBIC ? (Work){16, unmasked ? 8 : 80} : (Work){4, unmasked ? 5 : 25};
     const double side = 2 * filter_radius(method) * fmax(shrink, 1);
     return (Work){side * side, 15 + side * side * (unmasked ? 0.4 : 0.8)};
 }
