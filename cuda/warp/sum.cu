@@ -72,7 +72,8 @@ MATH_FN void spread(const SumArgs *args, const Quad *quad)
     if (across.first >= across.end || down.first >= down.end ||
         (!args->upright && is_twisted(quad)))
         return;
-    const bool whole = across.inside_one && down.inside_one && quad->area == 0;
+    const bool whole =
+        across.inside_one && down.inside_one && quad->area == 0 && quad_area(quad) > 0;
     const int pixel = source_pixel(&args->warp.source, quad->i, quad->j);
     for (int y = down.first; y < down.end; y++) {
         for (int x = across.first; x < across.end; x++) {
