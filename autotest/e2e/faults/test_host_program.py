@@ -209,8 +209,14 @@ def test_exit_while_cuda_starts(cuda):
     cuda(exit_during_start, status=7, CUDA_DOUBLE_START_MS=300)
 
 
+def warp_until_interrupted():
+    # A shell starts background jobs with SIGINT ignored, and children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    keep_warping()
+
+
 def test_ctrl_c(cuda):
-    process = cuda.start(keep_warping)
+    process = cuda.start(warp_until_interrupted)
     assert process.stdout.readline() == "running\n", process.stderr.read()
     process.send_signal(signal.SIGINT)
     finish(process, status=-signal.SIGINT)
