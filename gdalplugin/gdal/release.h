@@ -14,6 +14,6 @@ bool gdal_has(Behaviour behaviour);
 
 bool gdal_is_too_old(void);
 
-/* True for a release newer than the table, or when GDAL_CUDA_SELF_TEST=YES asks for the checks
- * that such a release gets. */
+/* True for a release that the tests were not run on, or when GDAL_CUDA_SELF_TEST=YES asks for the
+ * checks that such a release gets. */
 bool gdal_needs_self_test(void);

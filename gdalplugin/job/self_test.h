@@ -1,4 +1,4 @@
-/* On a release newer than the table, tiny jobs are compared with stock before real ones are taken.
+/* On an untested release, tiny jobs are compared with stock before real ones are taken.
  */
 #pragma once
 
