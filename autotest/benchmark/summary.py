@@ -53,7 +53,7 @@ def resources(result: Result) -> list[str]:
     parts = [f"{label} {result[key]} MiB" for key, label in MEMORY.items() if key in result]
     if "cpu_seconds" in result:
         parts.append(f"cpu {result['cpu_seconds']:.1f} s")
-    if "stock_file_bytes" in result:
+    if {"file_bytes", "stock_file_bytes"} <= result.keys():
         parts.append(f"file {result['file_bytes'] / result['stock_file_bytes']:.3f} of stock's")
     if len(result.get("plugin_runs", ())) > 1:
         parts.append("runs " + " ".join(map(seconds_text, result["plugin_runs"])))
