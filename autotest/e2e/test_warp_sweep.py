@@ -174,4 +174,5 @@ def test_random_sums_differ_only_by_the_order_of_addition(plugin, first):
             got, _ = warp(source, arguments, twice)
         label = f"seed {seed}: {' '.join(arguments)}"
         np.testing.assert_allclose(got, want, rtol=1e-11, atol=1e-9, err_msg=label)
-        assert all(job["ran"] == plugin.mode for job in plugin.report("warp")), label
+        jobs = plugin.report("warp")
+        assert all(job["ran"] == plugin.mode for job in jobs), (label, jobs)
