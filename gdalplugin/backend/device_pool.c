@@ -1,6 +1,7 @@
 #include "gdalplugin/backend/device_pool.h"
 
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #include "gdalplugin/backend/cuda_driver.h"
@@ -66,6 +67,19 @@ static bool pooling(void)
     return answer > 0;
 }
 
+static size_t shared_slab_bytes(size_t cap)
+{
+    return cap / 16 < LARGEST_SLAB ? cap / 16 : LARGEST_SLAB;
+}
+
+static void *cut_from_any(size_t largest_slab, Range *range)
+{
+    void *memory = NULL;
+    for (Slab *slab = slabs; slab && !memory; slab = slab->next)
+        memory = slab->bytes <= largest_slab ? cut_from(slab, range) : NULL;
+    return memory;
+}
+
 static const char *add_slab(size_t least, size_t cap)
 {
     if (least > cap)
@@ -74,7 +88,7 @@ static const char *add_slab(size_t least, size_t cap)
     if (held_bytes > cap - least)
         return NULL;
     /* A large buffer would strand the rest of a slab, so it gets its own. */
-    size_t bytes = cap / 16 < LARGEST_SLAB ? cap / 16 : LARGEST_SLAB;
+    size_t bytes = shared_slab_bytes(cap);
     if (bytes / 4 < least || bytes > cap - held_bytes || !pooling())
         bytes = least;
     void *memory = NULL;
@@ -106,10 +120,12 @@ const char *device_pool_allocate(size_t bytes, size_t cap, void **memory)
     range->bytes = pooling() ? (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : bytes;
     pthread_mutex_lock(&lock);
     free_idle_slabs(pooling() ? cap : 0);
-    for (Slab *slab = slabs; slab && !*memory; slab = slab->next)
-        *memory = cut_from(slab, range);
-    if (!*memory && !(why = add_slab(range->bytes, cap)) && slabs)
-        *memory = cut_from(slabs, range);
+    /* A small buffer would pin a large slab, and so use up the cap: that is the last resort. */
+    const size_t shared = shared_slab_bytes(cap);
+    const size_t fitting = 2 * range->bytes > shared ? 2 * range->bytes : shared;
+    *memory = cut_from_any(fitting, range);
+    if (!*memory && !(why = add_slab(range->bytes, cap)))
+        *memory = cut_from_any(SIZE_MAX, range);
     pthread_mutex_unlock(&lock);
     if (!*memory)
         free(range);
