@@ -14,7 +14,7 @@ enum { BANDS = 4, SPANS_A_ROW = 32, CHECKED_ROWS = 8 };
 
 static void *new_memory(size_t bytes)
 {
-    void *memory = calloc(bytes, 1);
+    void *memory = calloc(bytes + 1, 1);
     check(memory ? NULL : "out of memory");
     return memory;
 }

@@ -48,15 +48,20 @@ MATH_FN Point chebyshev_sum(const Point *terms, double t)
     return next;
 }
 
+MATH_FN Point line_point(const Span *line, int column)
+{
+    const double distance = column - line->origin;
+    const Point point = {line->start.x + line->step.x * distance,
+                         line->start.y + line->step.y * distance,
+                         line->start.z + line->step.z * distance};
+    return point;
+}
+
 MATH_FN Point span_point(const Span *span, const Point *points, int column)
 {
     const double distance = column - span->origin;
-    if (span->kind == SPAN_LINE) {
-        const Point point = {span->start.x + span->step.x * distance,
-                             span->start.y + span->step.y * distance,
-                             span->start.z + span->step.z * distance};
-        return point;
-    }
+    if (span->kind == SPAN_LINE)
+        return line_point(span, column);
     if (span->kind == SPAN_POINTS)
         return points[span->first_point + column - span->origin];
     if (span->kind == SPAN_CURVE)

@@ -84,7 +84,7 @@ void span_list_add_line(SpanList *list, int column, int last_column, const Span 
         return;
     list->spans[list->span_count] = *line;
     list->spans[list->span_count++].column = column;
-    const Point ends[2] = {span_point(line, NULL, column), span_point(line, NULL, last_column)};
+    const Point ends[2] = {line_point(line, column), line_point(line, last_column)};
     bounds_include(&list->bounds, ends[0].x, ends[0].y);
     bounds_include(&list->bounds, ends[1].x, ends[1].y);
 }

@@ -92,12 +92,12 @@ static void emit_point(const Row *row, int column, Point point)
 static int end_of_zone(const Row *row, const Span *line, int first, int last)
 {
     const Window *window = row->trace->accepted;
-    const Point start = span_point(line, NULL, first);
-    if (!window || same_zones(window, start, span_point(line, NULL, last)))
+    const Point start = line_point(line, first);
+    if (!window || same_zones(window, start, line_point(line, last)))
         return last;
     while (last - first > 1) {
         const int middle = first + (last - first) / 2;
-        if (same_zones(window, start, span_point(line, NULL, middle)))
+        if (same_zones(window, start, line_point(line, middle)))
             first = middle;
         else
             last = middle;
@@ -111,13 +111,13 @@ static void emit_line(const Row *row, const Span *line, int count)
     const bool one_by_one = row->trace->precision > 0 || !isfinite(line->step.x + line->step.y);
     for (int column = max_int(line->origin, row->begin); column <= last;) {
         const int run_end = one_by_one ? last : end_of_zone(row, line, column, last);
-        const Fate fate = one_by_one ? RETRY : fate_of(row->trace, span_point(line, NULL, column));
+        const Fate fate = one_by_one ? RETRY : fate_of(row->trace, line_point(line, column));
         if (fate == KEEP)
             span_list_add_line(row->list, column, run_end, line);
         else if (fate == DROP)
             span_list_add_nowhere(row->list, column);
         for (; fate == RETRY && column <= run_end; column++)
-            emit_point(row, column, span_point(line, NULL, column));
+            emit_point(row, column, line_point(line, column));
         column = run_end + 1;
     }
 }
@@ -215,7 +215,7 @@ static bool emit_stretch(const Row *row, const Stretch *whole)
                        .step = {(whole->end.x - whole->start.x) / length,
                                 (whole->end.y - whole->start.y) / length,
                                 (whole->end.z - whole->start.z) / length}};
-    const Point guess = span_point(&line, NULL, whole->first + middle_of(whole->count));
+    const Point guess = line_point(&line, whole->first + middle_of(whole->count));
     const double error = fabs(guess.x - whole->middle.x) + fabs(guess.y - whole->middle.y);
     if (!(error > row->trace->transformer->max_error[row->mapping->direction])) {
         emit_line(row, &line, whole->count);

@@ -21,5 +21,5 @@ typedef struct {
     SpanList *list; /* initialised with the wanted window, which the trace fills */
 } Trace;
 
-/* A task for with_mapping(); `trace` is a Trace. */
-void trace_rows(const Mapping *mapping, void *trace);
+/* A task for with_mapping(); `context` is a Trace. */
+void trace_rows(const Mapping *mapping, void *context);

@@ -124,9 +124,10 @@ static void read_option(Option *option, Options *options)
         length--;
     if (length == 0)
         return;
-    char text[64] = "";
+    char text[64];
     if (length < sizeof text) {
         memcpy(text, begin, length);
+        text[length] = '\0';
         if (option->parse(text, options))
             return;
     }

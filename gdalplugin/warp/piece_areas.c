@@ -57,7 +57,7 @@ static uint8_t *wrapping_boxes(PieceJob *job, const Traced *traced, const Bounds
     if (args->source.window.x != 0 || bounds->greatest_x < args->source.window.width - reach)
         return NULL;
     WrapSearch search = {job, span_list_view(&traced->lists[0]), span_list_view(&traced->lists[1]),
-                         malloc(window_pixels(args->piece)), false};
+                         malloc(window_pixels(args->piece) + 1), false};
     if (!search.wraps)
         lane_fail(job->lane, "out of host memory");
     with_mapping(&job->run->setup->transformer, job->lane, TO_SOURCE, find_wraps, &search);

@@ -49,7 +49,7 @@ static const uint8_t *find_edges(PieceJob *job, Window window)
     Lane *lane = job->lane;
     const size_t pixels = window_pixels(window);
     const EdgeArgs args = {job->args.source, lane_alloc(lane, pixels)};
-    Edges edges = {window, malloc(pixels)};
+    Edges edges = {window, malloc(pixels + 1)};
     if (!edges.marks)
         lane_fail(lane, "out of host memory");
     lane_launch(lane, &warp_mark_edges, &args, window.width, window.height);

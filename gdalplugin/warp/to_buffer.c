@@ -47,7 +47,7 @@ static HostBuffer part_of(const HostBuffer *buffer, Window area, int first_band,
 static HostBuffer new_canvas(const WarpSetup *setup, Window area)
 {
     const Raster shape = {NULL, area, canvas_bands(setup), setup->type};
-    return host_buffer_packed(malloc(raster_bytes(&shape)), area, shape.bands, shape.type);
+    return host_buffer_packed(malloc(raster_bytes(&shape) + 1), area, shape.bands, shape.type);
 }
 
 static bool holds_initial_pixels(const Request *request)

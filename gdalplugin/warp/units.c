@@ -19,14 +19,14 @@ static double bytes_per_pixel(const WarpRun *run)
 }
 
 /* Tiles are ordered by the first chunk that they meet, which keeps the source cache useful.
- * Before the pieces are allocated, this only counts them. */
+ * Without `first_chunk`, this only counts the pieces. */
 static int cut_into_pieces(WarpRun *run, const Tiling *tiling, int *first_chunk, bool by_rows)
 {
     int count = 0;
     for (int chunk = 0; chunk < run->chunk_count; chunk++) {
         const Tiling own =
             tiling_make(run->chunks[chunk].destination, tiling->tile_width, tiling->tile_height);
-        for (int i = 0; run->pieces && i < tiling_count(&own); i++) {
+        for (int i = 0; first_chunk && i < tiling_count(&own); i++) {
             const Window window = tiling_tile(&own, i);
             const int tile = tiling_index(tiling, window.x, window.y);
             if (!first_chunk[tile] && !by_rows)
