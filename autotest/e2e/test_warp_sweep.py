@@ -8,6 +8,7 @@ import os
 import numpy as np
 import pytest
 from harness import assert_same_pixels, gdal_version, make_raster, noise
+from isolation import plugin_here
 from osgeo import gdal
 
 POINT_METHODS = ["near", "bilinear", "cubic", "cubicspline", "lanczos"]
@@ -176,3 +177,16 @@ def test_random_sums_differ_only_by_the_order_of_addition(plugin, first):
         np.testing.assert_allclose(got, want, rtol=1e-11, atol=1e-9, err_msg=label)
         jobs = plugin.report("warp")
         assert all(job["ran"] == plugin.mode for job in jobs), (label, jobs)
+
+
+def sum_on_a_tiny_card():
+    plugin = plugin_here("gpu")
+    source, arguments, twice, _ = random_job(13, "sum", "float64")
+    with plugin.on(GDAL_CUDA_MEMORY="1MB"):
+        warp(source, arguments, twice)
+    plugin.assert_did("warp")
+
+
+def test_idle_slabs_are_given_up_when_the_card_is_full(double):
+    """The strips of this job have many sizes, so each leaves a slab that the next cannot use."""
+    double(sum_on_a_tiny_card, CUDA_DOUBLE_MEMORY=1_000_000)

@@ -93,7 +93,8 @@ static const char *add_slab(size_t least, size_t cap)
         bytes = least;
     void *memory = NULL;
     int result = cuda.cuMemAlloc_v2(&memory, bytes);
-    if (result == CUDA_OUT_OF_MEMORY && bytes > least) {
+    if (result == CUDA_OUT_OF_MEMORY) {
+        free_idle_slabs(0);
         bytes = least;
         result = cuda.cuMemAlloc_v2(&memory, bytes);
     }
