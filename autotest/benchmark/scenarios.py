@@ -30,7 +30,7 @@ def load(bench: Bench) -> Rows:
     command = ["gdalinfo", str(bench.inputs.paths("scene_256.tif")[0])]
     pairs = [
         (process.run(command, {}).seconds, process.run(command, bench.plugin_variables).seconds)
-        for _ in range(11)
+        for _ in range(41)
     ]
     typed, plugin = map(statistics.median, zip(*pairs, strict=True))
     note = f"adds {(plugin - typed) * 1000:.1f} ms"
@@ -45,13 +45,15 @@ def in_process(
 ) -> Result:
     """Runs a workload (its name, source and arguments) in children with and without the plugin.
 
-    Several copies of each run at the same time, so that both meet the same noise.
+    Several copies of each run at the same time, so that both meet the same noise. The report
+    costs a write for each call, so it comes from one more run, which is not timed.
     """
     name, source, *rest = workload
     command = [sys.executable, str(WORKLOADS), name, str(bench.inputs.paths(source)[0]), *rest]
     report = bench.folder / "workload.jsonl"
     report.unlink(missing_ok=True)
-    ways = {"plugin": {**bench.plugin_variables, "GDAL_CUDA_REPORT": str(report)}}
+    process.run(command, {**bench.plugin_variables, "GDAL_CUDA_REPORT": str(report)})
+    ways = {"plugin": bench.plugin_variables}
     if bench.stock != "none":
         ways["typed"] = {}
 
