@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "gdalplugin/backend/caches.h"
 #include "gdalplugin/io/read_ahead.h"
 #include "gdalplugin/io/reader.h"
 #include "gdalplugin/io/virtual_bands.h"
@@ -33,6 +34,7 @@ struct Source {
     PixelType type;
     Tiling tiling;
     Tile *tiles;
+    Cache cache;
 
     pthread_mutex_t mutex;
     pthread_cond_t load_ended;
@@ -72,6 +74,34 @@ static Tiling choose_tiling(const Source *source, GDALRasterBandH band, Window a
                             (most < 4096 ? TILE_BYTES : most) / pixel + 1);
 }
 
+static Raster tile_raster(const Source *source, const Tile *tile, void *samples)
+{
+    const Window window = tiling_tile(&source->tiling, (int)(tile - source->tiles));
+    return (Raster){samples, window, source->count, source->type};
+}
+
+/* Frees the tile that has gone unused for longest. False if every tile is in use. */
+static bool evict_one(void *owner)
+{
+    Source *source = owner;
+    pthread_mutex_lock(&source->mutex);
+    Tile *tile = TAILQ_FIRST(&source->cached);
+    while (tile && tile->pins)
+        tile = TAILQ_NEXT(tile, by_use);
+    Raster raster = {0};
+    if (tile) {
+        raster = tile_raster(source, tile, tile->samples);
+        TAILQ_REMOVE(&source->cached, tile, by_use);
+        tile->state = TILE_ABSENT;
+    }
+    pthread_mutex_unlock(&source->mutex);
+    if (!tile)
+        return false;
+    source->job->backend->release(raster.samples, raster_bytes(&raster));
+    source->job->cached_bytes -= raster_bytes(&raster);
+    return true;
+}
+
 static Source *open_bands(Job *job, const BandSet *set, PixelType type, Window area)
 {
     Source *source = malloc(sizeof *source);
@@ -83,6 +113,8 @@ static Source *open_bands(Job *job, const BandSet *set, PixelType type, Window a
                        .mutex = PTHREAD_MUTEX_INITIALIZER,
                        .load_ended = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&source->cached);
+    source->cache = (Cache){job->backend, evict_one, source, NULL};
+    cache_enrol(&source->cache);
     source->tiling = choose_tiling(source, band_original(set->bands[0]), area);
     source->tiles = calloc((size_t)tiling_count(&source->tiling) + 1, sizeof(Tile));
     source->reader = reader_open(job, set, &source->tiling);
@@ -101,33 +133,6 @@ Source *source_open_mask(Job *job, GDALRasterBandH band, Window area)
 {
     GDALRasterBandH mask = gdal.GDALGetMaskBand(band);
     return mask ? open_bands(job, &(BandSet){&mask, 1, band}, PIXEL_U8, area) : NULL;
-}
-
-static Raster tile_raster(const Source *source, const Tile *tile, void *samples)
-{
-    const Window window = tiling_tile(&source->tiling, (int)(tile - source->tiles));
-    return (Raster){samples, window, source->count, source->type};
-}
-
-/* Frees the tile that has gone unused for longest. False if every tile is in use. */
-static bool evict_one(Source *source)
-{
-    pthread_mutex_lock(&source->mutex);
-    Tile *tile = TAILQ_FIRST(&source->cached);
-    while (tile && tile->pins)
-        tile = TAILQ_NEXT(tile, by_use);
-    Raster raster = {0};
-    if (tile) {
-        raster = tile_raster(source, tile, tile->samples);
-        TAILQ_REMOVE(&source->cached, tile, by_use);
-        tile->state = TILE_ABSENT;
-    }
-    pthread_mutex_unlock(&source->mutex);
-    if (!tile)
-        return false;
-    source->job->backend->release(raster.samples, raster_bytes(&raster));
-    source->job->cached_bytes -= raster_bytes(&raster);
-    return true;
 }
 
 /* Back-end memory within the job's allowance for tiles, or NULL. */
@@ -331,6 +336,7 @@ void source_close(Source *source)
 {
     if (!source)
         return;
+    cache_withdraw(&source->cache);
     while (evict_one(source))
         continue;
     pthread_mutex_destroy(&source->mutex);

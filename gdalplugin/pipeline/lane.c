@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "gdalplugin/backend/caches.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/support/window.h"
 
@@ -94,7 +95,8 @@ static void *allocate_patiently(Lane *lane, size_t bytes)
     void *memory = lane_try_alloc(lane, bytes);
     const double deadline = memory ? 0 : seconds_now() + MEMORY_PATIENCE_SECONDS;
     while (!memory && lane_ok(lane) && bytes <= cap && seconds_now() < deadline) {
-        usleep(1000);
+        if (!caches_give_way(lane->backend))
+            usleep(1000);
         memory = lane_try_alloc(lane, bytes);
     }
     if (!memory)
