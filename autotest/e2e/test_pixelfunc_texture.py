@@ -33,7 +33,7 @@ def features_of(window, dx, dy):
     i, j, p = cells.real, cells.imag, counts / counts.sum()
     mean = p @ i
     variance = p @ (i - mean) ** 2
-    correlation = p @ ((i - mean) * (j - mean)) / variance if len(cells) > 1 else 1
+    correlation = p @ ((i - mean) * (j - mean)) / variance if len(cells) > 1 else 0
     gaps = abs(i - j)
     return [p @ p, -p @ np.log2(p), p @ (1 / (1 + gaps**2)), p @ gaps**2, p @ gaps, correlation]
 
@@ -68,7 +68,7 @@ def test_worked_example(plugin, direction, want):
 
 def test_flat_window(plugin):
     got = texture(plugin, np.full((7, 7), 90, "uint8"), [*FEATURES, "alv"])
-    assert list(got[:, 3, 3]) == [1, 0, 1, 0, 0, 1, 0]
+    assert list(got[:, 3, 3]) == [1, 0, 1, 0, 0, 0, 0]
 
 
 @pytest.mark.parametrize(
@@ -114,8 +114,9 @@ def test_gdalinfo_gives_the_average_local_variance(plugin):
 
 
 @pytest.mark.skipif(not shutil.which("grass"), reason="GRASS (Debian: grass-core) is missing")
-def test_against_grass(plugin):
-    pixels = with_holes(noise(4, (40, 45), "uint8") // 8, 255, 0.004)
+@pytest.mark.parametrize("levels", [4, 32])
+def test_against_grass(plugin, levels):
+    pixels = with_holes(noise(4, (40, 45), "uint8") % levels, 255, 0.004)
     make_raster(pixels, plugin.folder / "levels.tif", 255)
     names = {"asm": "ASM", "entropy": "Entr", "idm": "IDM", "contrast": "Contr"}
     names["correlation"] = "Corr"
@@ -135,6 +136,8 @@ def test_against_grass(plugin):
     for size, distance in cases:
         want = gdal.Open(str(plugin.folder / f"grass{size}.tif")).ReadAsArray()
         got = texture(plugin, pixels, names, 255, size=size, distance=distance, max=32)
-        np.testing.assert_allclose(got[:4], want[:4], rtol=1e-5, atol=1e-5)
-        # GRASS subtracts the squared mean from a sum of products, in float32.
-        np.testing.assert_allclose(got[4], want[4], rtol=0, atol=1e-4)
+        if levels == 32:
+            # GRASS takes the squared mean from a sum of products in float32, so with high levels
+            # its own correlation is up to 1e-4 off the definition.
+            want[4] = reference(np.where(pixels == 255, np.nan, pixels), size, distance)[5]
+        np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-5)

@@ -130,7 +130,7 @@ MATH_FN double feature_of(const TextureArgs *args, const Tally *tally, TextureFe
     case TEXTURE_IDM: return (double)tally->closeness / (pairs * TEXTURE_UNIT);
     case TEXTURE_CONTRAST: return tally->distance_squares / pairs;
     case TEXTURE_DISSIMILARITY: return tally->distances / pairs;
-    default: return spread == 0 ? 1 : 1 - (double)total * tally->distance_squares / spread;
+    default: return spread == 0 ? 0 : 1 - (double)total * tally->distance_squares / spread;
     }
 }
 
