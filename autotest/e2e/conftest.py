@@ -60,6 +60,13 @@ def cuda(request):
     return request.getfixturevalue("double" if request.param == "double" else "child")
 
 
+def pytest_runtest_setup(item):
+    needs_the_card = item.get_closest_marker("gpu") and item.get_closest_marker("whole_card")
+    if needs_the_card and "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.skip("needs the card to itself: autotest/run runs it after the others")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: runs kernels on a GPU")
     config.addinivalue_line("markers", "slow: the level that tests real clients and packages")
+    config.addinivalue_line("markers", "whole_card: fills the card, or measures its memory")

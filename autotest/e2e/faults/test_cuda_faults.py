@@ -70,11 +70,8 @@ def run_without_memory():
         reference.assert_done_by(plugin)
 
 
-def test_a_full_card_gives_stock_and_is_used_again_later(cuda, request):
-    on_real_card = request.node.get_closest_marker("gpu")
-    if on_real_card and "PYTEST_XDIST_WORKER" in os.environ:
-        pytest.skip("filling the card would fail the tests beside it: run it with -n 0")
-
+@pytest.mark.whole_card
+def test_a_full_card_gives_stock_and_is_used_again_later(cuda):
     cuda(run_without_memory, CUDA_DOUBLE_MEMORY=64 << 20)
 
 

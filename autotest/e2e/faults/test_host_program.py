@@ -256,11 +256,12 @@ def run_many_jobs(count):
     assert len(plugin.report()) >= count
     # 10,000 jobs that each lost 100 bytes would show.
     assert after.pop("host KiB") - before.pop("host KiB") < 900, (before, after)
-    assert after == before
+    assert after == before, (before, after)
 
 
 @pytest.mark.skipif(
     "san" in os.environ.get("LD_PRELOAD", ""), reason="sanitizers keep freed memory"
 )
+@pytest.mark.whole_card
 def test_memory_stays_flat_over_ten_thousand_jobs(cuda):
     cuda(run_many_jobs, 10000)
