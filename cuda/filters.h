@@ -3,6 +3,8 @@
 
 #include "cuda/kernel.h"
 
+#define PI 3.14159265358979323846
+
 MATH_FN double bilinear_filter(double x)
 {
     return fabs(x) <= 1 ? 1 - fabs(x) : 0;
@@ -34,7 +36,7 @@ MATH_FN double lanczos_filter(double x, bool one_sine)
 {
     if (x == 0)
         return 1;
-    const double angle = 3.14159265358979323846 * x;
+    const double angle = PI * x;
     const double third = angle / 3;
     const double sine = sin(third);
     const double product = one_sine ? (3 - 4 * (sine * sine)) * (sine * sine) : sin(angle) * sine;

@@ -176,6 +176,18 @@ MATH_FN void store_sample(PixelType type, void *samples, size_t index, double va
     }
 }
 
+/* GDAL's test for nodata: NaN matches NaN, and a value within a few steps of a Float32 matches. */
+MATH_FN bool nearly_equals(PixelType type, double value, double nodata)
+{
+    if (isnan(nodata))
+        return isnan(value);
+    if (type != PIXEL_F32)
+        return value == nodata || fabs(value - nodata) < 0x1p-23 * fabs(value + nodata) * 2;
+    const float a = (float)value;
+    const float b = (float)nodata;
+    return a == b || fabsf(a - b) < 0x1p-23F * fabsf(a + b) * 2;
+}
+
 /* Copies one sample bit for bit. `size` is 1, 2, 4, 8 or 16. */
 MATH_FN void copy_sample(int size, void *to, size_t to_index, const void *from, size_t from_index)
 {

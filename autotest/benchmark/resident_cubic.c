@@ -5,6 +5,7 @@
  */
 #include "autotest/benchmark/resident.h"
 #include "cuda/warp/kernels.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/window.h"
 
 enum { BANDS = 4, SPANS_A_ROW = 32, CHECKED_ROWS = 8 };
@@ -14,7 +15,7 @@ enum { BANDS = 4, SPANS_A_ROW = 32, CHECKED_ROWS = 8 };
 
 static void *new_memory(size_t bytes)
 {
-    void *memory = calloc(bytes + 1, 1);
+    void *memory = array_zeroed(bytes, 1);
     check(memory ? NULL : "out of memory");
     return memory;
 }

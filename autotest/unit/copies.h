@@ -148,7 +148,7 @@ static inline RunResult run_copy(Job *job, Copy *copy, bool *done)
     const Plan plan = {tiling_count(&copy->units), copy, copy_unit, .done = done};
     const RunResult result = pipeline_run(job, &plan);
     source_close(copy->source);
-    assert_true(sink_close(copy->sink));
+    sink_close(copy->sink);
     assert_int_equal(job->cached_bytes, 0);
     job_end(job);
     return result;

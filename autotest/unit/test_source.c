@@ -74,7 +74,7 @@ static void test_what_is_read_ahead_is_decoded_once(void **state)
     const Plan plan = {tiling_count(&copy.units), &copy, copy_unit, .prepare = read_unit_ahead};
     assert_int_equal(pipeline_run(&job, &plan), RUN_DONE);
     source_close(copy.source);
-    assert_true(sink_close(copy.sink));
+    sink_close(copy.sink);
     job_end(&job);
     assert_int_equal(counter(&job, "blocks_read"), 12 * 12);
 

@@ -3,18 +3,12 @@
 
 #include "cuda/resample/resample.h"
 
-/* GDAL's nodata mask takes a float within about four steps of a Float32 as nodata too. */
-MATH_FN bool matches_nodata(PixelType type, double value, double nodata)
+/* GDAL's nodata mask compares all integers exactly, and Float16 as Float32. */
+MATH_FN bool is_nodata(PixelType type, double value, double nodata)
 {
     if (value == nodata || !pixel_is_float(type))
         return value == nodata;
-    if (isnan(nodata))
-        return isnan(value);
-    if (type == PIXEL_F64)
-        return fabs(value - nodata) < 0x1p-23 * fabs(value + nodata) * 2;
-    const float a = (float)value;
-    const float b = (float)nodata;
-    return fabsf(a - b) < 0x1p-23F * fabsf(a + b) * 2;
+    return nearly_equals(type == PIXEL_F64 ? PIXEL_F64 : PIXEL_F32, value, nodata);
 }
 
 MATH_FN void mark_nodata(const NodataMaskArgs *args, int x, int y)
@@ -24,7 +18,7 @@ MATH_FN void mark_nodata(const NodataMaskArgs *args, int x, int y)
     y += args->mask.window.y;
     const double value = load_sample(source->type, source->samples, raster_index(source, x, y));
     ((uint8_t *)args->mask.samples)[raster_index(&args->mask, x, y)] =
-        matches_nodata(source->type, value, args->nodata) ? 0 : 255;
+        is_nodata(source->type, value, args->nodata) ? 0 : 255;
 }
 
 MATH_FN void inspect_mask(const InspectArgs *args, int x, int y)

@@ -1,9 +1,8 @@
 /* Lanczos weights. GDAL takes one sine an axis and derives the rest, rounding errors included. */
 #pragma once
 
+#include "cuda/filters.h"
 #include "cuda/warp/footprint.h"
-
-#define PI 3.14159265358979323846
 
 MATH_FN Taps lanczos_taps(const FilterAxis *axis, double position, int size)
 {

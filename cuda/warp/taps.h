@@ -44,18 +44,10 @@ MATH_FN double widened(PixelType type, int value)
 #endif
 }
 
-/* Small integers are compared exactly, all else within two steps of a float. */
+/* The warper compares only small integers exactly. */
 MATH_FN bool matches_nodata(PixelType type, double value, double nodata)
 {
-    if (is_small_integer(type))
-        return value == nodata;
-    if (isnan(nodata))
-        return isnan(value);
-    if (type != PIXEL_F32)
-        return value == nodata || fabs(value - nodata) < 0x1p-23 * fabs(value + nodata) * 2;
-    const float a = (float)value;
-    const float b = (float)nodata;
-    return a == b || fabsf(a - b) < 0x1p-23F * fabsf(a + b) * 2;
+    return is_small_integer(type) ? value == nodata : nearly_equals(type, value, nodata);
 }
 
 MATH_FN int parts_of(PixelType type)

@@ -3,6 +3,7 @@
 #include "gdalplugin/cog/setting.h"
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/io/block_copy.h"
+#include "gdalplugin/io/inspect.h"
 
 typedef struct {
     const CreateCopy *call;

@@ -12,8 +12,11 @@
 #include "gdalplugin/gdal/feature.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/cached_blocks.h"
+#include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/sink.h"
 #include "gdalplugin/io/tiff/image.h"
 #include "gdalplugin/io/virtual_bands.h"
+#include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 
 /* In `auto`, a smaller output is hardly ever the plugin's job. */
@@ -41,11 +44,6 @@ static CPLErr (*stock_clone_info)(GDALDatasetH, GDALDatasetH, int);
 static bool is_driver(GDALDriverH driver, const char *name)
 {
     return strcmp(gdal.GDALGetDescription(driver), name) == 0;
-}
-
-static bool ends_with(const char *text, const char *end)
-{
-    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
 /* Temporary files are created before any job is judged, so this goes by what is likely. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/window.h"
 
 enum {
@@ -111,14 +112,11 @@ static Fit fit(Patch *patch, const Mapping *mapping, double offset)
 
 static bool add(Patches *patches, const Patch *patch)
 {
-    if (patches->count == patches->capacity) {
-        const int capacity = 2 * patches->capacity + 16;
-        Patch *moved = realloc(patches->patches, (size_t)capacity * sizeof *moved);
-        if (!moved)
-            return false;
-        patches->patches = moved;
-        patches->capacity = capacity;
-    }
+    Patch *moved =
+        array_with_room(patches->patches, sizeof *moved, &patches->capacity, patches->count + 1);
+    if (!moved)
+        return false;
+    patches->patches = moved;
     patches->patches[patches->count++] = *patch;
     return true;
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/support/memory.h"
+
 Bounds bounds_none(void)
 {
     return (Bounds){INFINITY, INFINITY, -INFINITY, -INFINITY};
@@ -48,11 +50,8 @@ static void *grown(SpanList *list, void *items, size_t item_size, int *capacity,
 {
     if (needed <= *capacity || list->out_of_memory)
         return items;
-    const int larger = needed < INT32_MAX / 4 ? 2 * needed + 256 : 0;
-    void *moved = larger ? realloc(items, (size_t)larger * item_size) : NULL;
+    void *moved = array_with_room(items, item_size, capacity, needed);
     list->out_of_memory = !moved;
-    if (moved)
-        *capacity = larger;
     return moved ? moved : items;
 }
 
@@ -179,7 +178,7 @@ Coordinates span_list_send(const SpanList *list, Lane *lane)
     }
     free(packed);
     if (!sent) {
-        lane_fail(lane, "out of host memory");
+        lane_fail(lane, OUT_OF_HOST_MEMORY);
         return (Coordinates){list->window, NULL, NULL, NULL};
     }
     return (Coordinates){list->window, (void *)(sent + span_bytes + point_bytes), (void *)sent,

@@ -3,6 +3,8 @@
 #include <stdatomic.h>
 
 #include "gdalplugin/gdal/feature.h"
+#include "gdalplugin/gdal/raster_io.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/system.h"
 
 enum { MAX_FUNCTIONS = 8 };
@@ -16,9 +18,7 @@ static GDALDatasetH (*stock_create_copy)(GDALDriverH, const char *, GDALDatasetH
                                          GDALProgressFunc, void *);
 static CPLErr (*stock_copy_whole_raster)(GDALDatasetH, GDALDatasetH, char **, GDALProgressFunc,
                                          void *);
-static CPLErr (*stock_raster_io)(GDALDatasetH, GDALRWFlag, int, int, int, int, void *, int, int,
-                                 GDALDataType, int, const int *, GSpacing, GSpacing, GSpacing,
-                                 GDALRasterIOExtraArg *);
+static DatasetIo *stock_raster_io;
 
 static void add_once(FunctionList list, AnyFunction function)
 {
@@ -75,8 +75,7 @@ static bool shapes_agree(GDALDatasetH a, GDALDatasetH b)
 {
     return a && b && gdal.GDALGetRasterCount(a) > 0 &&
            gdal.GDALGetRasterCount(a) == gdal.GDALGetRasterCount(b) &&
-           gdal.GDALGetRasterXSize(a) == gdal.GDALGetRasterXSize(b) &&
-           gdal.GDALGetRasterYSize(a) == gdal.GDALGetRasterYSize(b);
+           window_equal(dataset_extent(a), dataset_extent(b));
 }
 
 static CPLErr on_copy_whole_raster(GDALDatasetH source, GDALDatasetH destination, char **options,
@@ -144,8 +143,7 @@ bool whole_copy_swaths(const WholeCopy *copy, Swaths *swaths)
     if (found.bands == 0 || found.warned)
         return false;
 
-    const Window area = {0, 0, gdal.GDALGetRasterXSize(copy->source),
-                         gdal.GDALGetRasterYSize(copy->source)};
+    const Window area = dataset_extent(copy->source);
     swaths->tiling = tiling_make(area, found.width, found.height);
     swaths->interleaved = found.bands == gdal.GDALGetRasterCount(copy->source);
     return true;

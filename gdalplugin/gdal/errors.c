@@ -49,3 +49,9 @@ void error_trap_end(ErrorTrap *trap)
     gdal.CPLErrorSetState(trap->level, trap->number, trap->text ? trap->text : "");
     free(trap->text);
 }
+
+CPLErr error_cancelled(void)
+{
+    gdal.CPLError(CE_Failure, CPLE_UserInterrupt, "User terminated");
+    return CE_Failure;
+}

@@ -36,3 +36,6 @@ typedef struct {
  * Afterwards CPLGetLastError*() answer as they did before. */
 void error_trap_begin(ErrorTrap *trap, ErrorLog *log);
 void error_trap_end(ErrorTrap *trap);
+
+/* Raises the error of a job that its progress function cancelled. Returns CE_Failure. */
+CPLErr error_cancelled(void);

@@ -9,9 +9,32 @@ bool object_is(const void *object, const char *class_name)
     return strcmp(name + strspn(name, "*0123456789"), class_name) == 0;
 }
 
+PixelType band_type(GDALRasterBandH band)
+{
+    return (PixelType)gdal.GDALGetRasterDataType(band);
+}
+
 Window band_extent(GDALRasterBandH band)
 {
     return (Window){0, 0, gdal.GDALGetRasterBandXSize(band), gdal.GDALGetRasterBandYSize(band)};
+}
+
+Window block_extent(GDALRasterBandH band)
+{
+    Window block = {0};
+    gdal.GDALGetBlockSize(band, &block.width, &block.height);
+    return block;
+}
+
+Window dataset_extent(GDALDatasetH dataset)
+{
+    return (Window){0, 0, gdal.GDALGetRasterXSize(dataset), gdal.GDALGetRasterYSize(dataset)};
+}
+
+const char *band_dataset_name(GDALRasterBandH band)
+{
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
+    return dataset ? gdal.GDALGetDescription(dataset) : "";
 }
 
 GDALDatasetH dataset_of_bands(const GDALRasterBandH *bands, int count)

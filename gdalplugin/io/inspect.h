@@ -1,13 +1,19 @@
 /* Questions about GDAL's objects that its C API has no single call for. */
 #pragma once
 
-#include "cuda/kernel.h"
+#include "cuda/pixel.h"
 #include "gdalplugin/gdal/api.h"
 
 /* Whether a band, dataset or file handle is of exactly this C++ class. */
 bool object_is(const void *object, const char *class_name);
 
+PixelType band_type(GDALRasterBandH band);
 Window band_extent(GDALRasterBandH band);
+Window block_extent(GDALRasterBandH band);
+Window dataset_extent(GDALDatasetH dataset);
+
+/* The name of the band's dataset, or "". */
+const char *band_dataset_name(GDALRasterBandH band);
 
 /* The dataset that lists all of `bands` under their numbers, or NULL. */
 GDALDatasetH dataset_of_bands(const GDALRasterBandH *bands, int count);

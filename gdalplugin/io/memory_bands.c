@@ -48,8 +48,7 @@ bool memory_bands_io(GDALRWFlag direction, const GDALRasterBandH *bands, const H
         for (int i = 0; i < buffer->bands; i++) {
             const HostBuffer plane = host_buffer_band(buffer, i);
             const HostBuffer row =
-                host_buffer_packed(samples, (Window){0, y, width, 1}, 1,
-                                   (PixelType)gdal.GDALGetRasterDataType(bands[i]));
+                host_buffer_packed(samples, (Window){0, y, width, 1}, 1, band_type(bands[i]));
             if (direction == GF_Read) {
                 read_row(bands[i], 0, y, samples);
                 host_buffer_copy(&plane, &row);

@@ -1,5 +1,6 @@
 #include "gdalplugin/io/reader.h"
 
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/private_handles.h"
 #include "gdalplugin/io/tiff/block_reader.h"
@@ -19,19 +20,17 @@ struct Reader {
 
 static bool is_large(GDALRasterBandH band, int count, Window area)
 {
-    const size_t pixel =
-        (size_t)count * (size_t)pixel_size((PixelType)gdal.GDALGetRasterDataType(band));
+    const size_t pixel = (size_t)count * (size_t)pixel_size(band_type(band));
     return window_pixels(area) * pixel >= LEAST_BYTES_PAST_CACHE;
 }
 
 /* Otherwise a block would be decoded for each of the windows that share it. */
 static bool keeps_blocks_whole(GDALRasterBandH band, const Tiling *windows)
 {
-    int width = 1;
-    int height = 1;
-    gdal.GDALGetBlockSize(band, &width, &height);
-    return width > 0 && height > 0 && (windows->columns == 1 || windows->tile_width % width == 0) &&
-           (windows->rows == 1 || windows->tile_height % height == 0);
+    const Window block = block_extent(band);
+    return !window_is_empty(block) &&
+           (windows->columns == 1 || windows->tile_width % block.width == 0) &&
+           (windows->rows == 1 || windows->tile_height % block.height == 0);
 }
 
 /* If the file changes pixels as it stores them, those that GDAL still caches are the right ones. */

@@ -6,6 +6,7 @@
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/open_files.h"
 #include "gdalplugin/io/virtual_bands.h"
+#include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 
 /* Formats that reach any block without decoding those before it. */
@@ -15,15 +16,10 @@ static const char *const EXTENSIONS[] = {".tif", ".tiff", ".jp2", ".img"};
 /* On these, every handle asks the server, so a second one sees what the first would. */
 static const char *const SERVERS[] = {"/vsicurl/", "/vsis3/", "/vsigs/", "/vsiaz/"};
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static bool is_on_server(const char *name)
 {
     for (int i = 0; i < COUNT_OF(SERVERS); i++)
-        if (starts_with(name, SERVERS[i]))
+        if (STARTS_WITH(name, SERVERS[i]))
             return true;
     return false;
 }
@@ -101,9 +97,7 @@ static bool files_are_safe(const Reopening *reopening)
 /* GDAL shows a large compressed strip as blocks of one row, which must be read in order. */
 static bool allows_random_access(GDALDatasetH dataset)
 {
-    int width = 0;
-    int height = 0;
-    gdal.GDALGetBlockSize(gdal.GDALGetRasterBand(dataset, 1), &width, &height);
+    const int height = block_extent(gdal.GDALGetRasterBand(dataset, 1)).height;
     return is_among(driver_name(dataset), DRIVERS, COUNT_OF(DRIVERS)) &&
            (height > 1 || strcmp(driver_name(dataset), "GTiff") != 0);
 }
@@ -115,7 +109,7 @@ static void describe_vrt(FILE *out, const char *text)
 {
     while (text && *text) {
         const size_t length = strcspn(text, "\n");
-        if (!starts_with(text + strspn(text, " "), "<SourceProperties "))
+        if (!STARTS_WITH(text + strspn(text, " "), "<SourceProperties "))
             (void)fwrite(text, 1, length, out);
         text += length + (text[length] != '\0');
     }
@@ -126,13 +120,12 @@ static void describe_bands(FILE *out, GDALDatasetH dataset)
     for (int number = 1; number <= gdal.GDALGetRasterCount(dataset); number++) {
         GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, number);
         const Window extent = band_extent(band);
-        int block[2] = {0};
+        const Window block = block_extent(band);
         int has_nodata = 0;
-        gdal.GDALGetBlockSize(band, &block[0], &block[1]);
         const double nodata = gdal.GDALGetRasterNoDataValue(band, &has_nodata);
-        (void)fprintf(out, "%d %d %d %d %d %d %d %a\n", extent.width, extent.height, block[0],
-                      block[1], (int)gdal.GDALGetRasterDataType(band), gdal.GDALGetMaskFlags(band),
-                      has_nodata, has_nodata ? nodata : 0);
+        (void)fprintf(out, "%d %d %d %d %d %d %d %a\n", extent.width, extent.height, block.width,
+                      block.height, (int)gdal.GDALGetRasterDataType(band),
+                      gdal.GDALGetMaskFlags(band), has_nodata, has_nodata ? nodata : 0);
     }
 }
 

@@ -150,12 +150,11 @@ bool sink_write(Sink *sink, Lane *lane, const Raster *raster)
            transfer(sink, lane, GF_Write, &pixels);
 }
 
-bool sink_close(Sink *sink)
+void sink_close(Sink *sink)
 {
     if (!sink)
-        return true;
+        return;
     block_writer_close(sink->writer);
     free(sink->bands);
     free(sink);
-    return true;
 }

@@ -1,19 +1,10 @@
 /* Where a job's output goes: bands of a dataset, or the caller's buffer. */
 #pragma once
 
+#include "gdalplugin/io/host_buffer.h"
 #include "gdalplugin/pipeline/pipeline.h"
-#include "gdalplugin/support/window.h"
 
 typedef struct Sink Sink;
-
-/* A caller's buffer, laid out as RasterIO's arguments describe it. */
-typedef struct {
-    void *data; /* band 0 of the area's first pixel */
-    Window area;
-    int bands;
-    PixelType type;
-    GSpacing pixel_space, line_space, band_space;
-} HostBuffer;
 
 /* Both take rasters of `type`, and convert as RasterIO does. Call after job_choose(), on the
  * calling thread. `area` is all that will be written. NULL if out of memory. */
@@ -36,8 +27,8 @@ Raster sink_read(Sink *sink, Lane *lane, Window window);
 bool sink_write(Sink *sink, Lane *lane, const Raster *raster);
 
 /* After the last run, on the calling thread; only then may GDAL use the bands again. Accepts NULL.
- * False if a write failed, with the error raised. */
-bool sink_close(Sink *sink);
+ */
+void sink_close(Sink *sink);
 
 /* How many sinks this thread has opened on datasets, and the dataset of the last. */
 uint64_t sinks_opened(GDALDatasetH *last);

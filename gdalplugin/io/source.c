@@ -5,9 +5,11 @@
 #include <sys/queue.h>
 
 #include "gdalplugin/backend/caches.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/read_ahead.h"
 #include "gdalplugin/io/reader.h"
 #include "gdalplugin/io/virtual_bands.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
 #define TILE_BYTES (2 * MIB)
@@ -57,12 +59,10 @@ static size_t smaller(size_t a, size_t b)
 
 static Tiling choose_tiling(const Source *source, GDALRasterBandH band, Window area)
 {
-    int block_width = 1;
-    int block_height = 1;
-    gdal.GDALGetBlockSize(band, &block_width, &block_height);
+    Window block = block_extent(band);
     /* A VRT's blocks say nothing about its sources', of which a square cuts through the fewest. */
     if (object_is(band, "VRTSourcedRasterBand"))
-        block_width = block_height = VRT_TILE_SIDE;
+        block.width = block.height = VRT_TILE_SIDE;
     const size_t pixel = (size_t)source->count * (size_t)pixel_size(source->type);
     const size_t most =
         smaller(LARGEST_TILE_BYTES, source->job->cache_bytes / FEWEST_TILES_IN_CACHE);
@@ -70,7 +70,7 @@ static Tiling choose_tiling(const Source *source, GDALRasterBandH band, Window a
     const size_t share = window_pixels(area) * pixel / (size_t)max_int(source->job->lanes, 1);
     const size_t wanted =
         share < SMALLEST_TILE_BYTES ? SMALLEST_TILE_BYTES : smaller(share, TILE_BYTES);
-    return tiling_of_blocks(area, max_int(block_width, 1), max_int(block_height, 1), wanted / pixel,
+    return tiling_of_blocks(area, max_int(block.width, 1), max_int(block.height, 1), wanted / pixel,
                             (most < 4096 ? TILE_BYTES : most) / pixel + 1);
 }
 
@@ -116,7 +116,7 @@ static Source *open_bands(Job *job, const BandSet *set, PixelType type, Window a
     source->cache = (Cache){job->backend, evict_one, source, NULL};
     cache_enrol(&source->cache);
     source->tiling = choose_tiling(source, band_original(set->bands[0]), area);
-    source->tiles = calloc((size_t)tiling_count(&source->tiling) + 1, sizeof(Tile));
+    source->tiles = array_zeroed((size_t)tiling_count(&source->tiling), sizeof(Tile));
     source->reader = reader_open(job, set, &source->tiling);
     if (source->tiles && source->reader)
         return source;

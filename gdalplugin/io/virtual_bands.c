@@ -5,19 +5,12 @@
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 
 enum { LONGEST_VRT_BYTES = 256 << 20 };
 
 typedef bool (*BandTest)(const CPLXMLNode *band);
-
-bool is_among(const char *name, const char *const *names, int count)
-{
-    for (int i = 0; name && i < count; i++)
-        if (strcasecmp(name, names[i]) == 0)
-            return true;
-    return false;
-}
 
 static _Thread_local const BandAlias *known_aliases;
 static _Thread_local int alias_count;

@@ -3,9 +3,6 @@
 
 #include "gdalplugin/gdal/api.h"
 
-/* In any letter case. NULL is not. */
-bool is_among(const char *name, const char *const *names, int count);
-
 /* A virtual band that is known to pass on the pixels of a stored one, which is quicker to read. */
 typedef struct {
     GDALRasterBandH band, original;

@@ -104,7 +104,7 @@ static Choice take_gpu_or_fail(Job *job)
 Choice job_choose(Job *job, const Estimate *estimate)
 {
     switch (job->options.mode) {
-    case MODE_OFF: return job_decline(job, "GDAL_CUDA_MODE=off");
+    case MODE_OFF: return job_decline(job, SWITCHED_OFF);
     case MODE_HOST: return take(job, &host_backend);
     case MODE_GPU: return take_gpu_or_fail(job);
     case MODE_AUTO: break;
@@ -121,6 +121,13 @@ Choice job_choose(Job *job, const Estimate *estimate)
 void job_use_host(Job *job)
 {
     take(job, &host_backend);
+}
+
+void job_limit_lanes(Job *job, int most, double least_bytes)
+{
+    const size_t all = job->unit_bytes * (size_t)job->lanes;
+    job->lanes = (int)fmax(1, fmin(min_int(job->lanes, most), (double)all / least_bytes));
+    job->unit_bytes = all / (size_t)job->lanes;
 }
 
 void job_add_time(Job *job, Stage stage, double began)

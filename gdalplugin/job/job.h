@@ -34,6 +34,8 @@ typedef enum {
     CHOICE_ERROR, /* GDAL_CUDA_MODE=gpu without a GPU; the CPLError is raised */
 } Choice;
 
+#define SWITCHED_OFF "GDAL_CUDA_MODE=off"
+
 enum { MAX_LANES = 32, MAX_JOB_COUNTERS = 16 };
 
 typedef struct {
@@ -76,6 +78,10 @@ Choice job_choose(Job *job, const Estimate *estimate);
 
 /* For work that stock cannot do: picks the host back end, also after the GPU has failed. */
 void job_use_host(Job *job);
+
+/* Shares the lanes' memory among at most `most` lanes, and few enough that each has `least_bytes`.
+ */
+void job_limit_lanes(Job *job, int most, double least_bytes);
 
 /* Adds the time since `began`, a seconds_now(), to a stage. Any thread may call it. */
 void job_add_time(Job *job, Stage stage, double began);

@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/overview/chunks.h"
 #include "gdalplugin/io/virtual_bands.h"
+#include "gdalplugin/support/memory.h"
+#include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 
 /* What a sample of a virtual source is taken to cost, when it is read once more than by stock. */
@@ -47,7 +50,7 @@ Estimate levels_estimate(const Levels *levels)
         const Grid *grid = step->layout.grids;
         const Workload work = {
             .method = levels->method,
-            .type = (PixelType)gdal.GDALGetRasterDataType(call->sources[0]),
+            .type = band_type(call->sources[0]),
             .masked = uses_mask(levels->method, level_band(call, 0, step->nodata_from)),
             .x_ratio = grid->x.spans[0].ratio,
             .y_ratio = grid->y.spans[0].ratio,
@@ -84,9 +87,8 @@ static ReadBack read_back_of(GDALRasterBandH level)
     const Window extent = band_extent(level);
     const bool buffered =
         gdal.GDALGetRasterCount(dataset) > 1 && interleave && EQUAL(interleave, "PIXEL");
-    return buffered && window_equal(window_intersection(extent, block_extent(level)), extent)
-               ? READS_FROM_BUFFER
-               : READS_AS_STORED;
+    return buffered && window_holds(block_extent(level), extent) ? READS_FROM_BUFFER
+                                                                 : READS_AS_STORED;
 }
 
 static bool feeds_next_step(const Levels *levels, int index)
@@ -129,7 +131,7 @@ static void describe_channels(Builder *builder, const Step *step)
 {
     const OverviewCall *call = builder->levels->call;
     const ResampleMethod method = builder->levels->method;
-    const PixelType type = (PixelType)gdal.GDALGetRasterDataType(call->sources[0]);
+    const PixelType type = band_type(call->sources[0]);
     const bool masked = uses_mask(method, level_band(call, 0, step->nodata_from));
     const bool propagates =
         gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_OVR_PROPAGATE_NODATA", "NO"));
@@ -190,7 +192,7 @@ RunResult levels_build(Job *job, const Levels *levels, Progress *progress)
                        .targets = calloc(bands, sizeof(GDALRasterBandH))};
     RunResult result = rising_progress(0, NULL, progress) ? RUN_DONE : RUN_CANCELLED;
     if (!builder.channels || !builder.targets) {
-        job_decline(job, "out of host memory");
+        job_decline(job, OUT_OF_HOST_MEMORY);
         result = RUN_ABANDONED;
     }
     for (int i = 0; i < levels->step_count && result == RUN_DONE; i++)

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/inspect.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
 #define DEFAULT_CHUNK_BYTES ((int64_t)(10 * MIB))
@@ -12,13 +14,6 @@ enum { LEAST_CHUNK_BYTES = 100, LARGEST_FACTOR = 1 << 24 };
 
 const char STAGED_BY_GDAL[] = "GDAL makes so large a chunk in a temporary dataset";
 static const char ODD_OPTION[] = "a GDAL_OVR_CHUNK option is not a plain, positive number";
-
-Window block_extent(GDALRasterBandH band)
-{
-    Window block = {0};
-    gdal.GDALGetBlockSize(band, &block.width, &block.height);
-    return block;
-}
 
 /* One axis of the step from source to target. */
 typedef struct {
@@ -85,7 +80,7 @@ static Span span_of(Scale scale, int first, int end, Extent source)
 static const char *finish(Layout *layout, Grid *grid)
 {
     layout_end_grid(layout, grid);
-    return layout_finish(layout) ? NULL : "out of host memory";
+    return layout_finish(layout) ? NULL : OUT_OF_HOST_MEMORY;
 }
 
 const char *lay_out_strips(Layout *layout, const Chunking *chunking, const Strips *strips)

@@ -15,8 +15,6 @@ typedef struct {
     char **options;
 } Chunking;
 
-Window block_extent(GDALRasterBandH band);
-
 /* The larger of the two axes' ratios, as a whole number. */
 int shrink_factor(GDALRasterBandH source, GDALRasterBandH target);
 

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/overview/chunks.h"
+#include "gdalplugin/support/memory.h"
 
 GDALRasterBandH level_band(const OverviewCall *call, int band, int level)
 {
@@ -24,7 +26,7 @@ static Chunking chunking_of(const Levels *levels, int from, int level)
 {
     const OverviewCall *call = levels->call;
     GDALRasterBandH source = level_band(call, 0, from);
-    const PixelType work = work_type(levels->method, (PixelType)gdal.GDALGetRasterDataType(source));
+    const PixelType work = work_type(levels->method, band_type(source));
     return (Chunking){.source = source,
                       .target = level_band(call, 0, level),
                       .radius = method_radius(levels->method),
@@ -176,9 +178,9 @@ const char *levels_plan(Levels *levels, const OverviewCall *call)
     if (why)
         return why;
 
-    int *order = calloc((size_t)call->level_count + 1, sizeof *order);
-    levels->steps = calloc((size_t)call->level_count + 1, sizeof(Step));
-    why = "out of host memory";
+    int *order = array_zeroed((size_t)call->level_count, sizeof *order);
+    levels->steps = array_zeroed((size_t)call->level_count, sizeof(Step));
+    why = OUT_OF_HOST_MEMORY;
     if (order && levels->steps) {
         for (int i = 0; i < call->level_count; i++)
             order[i] = i;

@@ -4,6 +4,7 @@
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/feature.h"
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/job/self_test.h"
 #include "gdalplugin/overview/build.h"
 #include "gdalplugin/overview/chunks.h"
@@ -61,7 +62,7 @@ static HostBuffer read_back(const Levels *levels, int plane)
     const int bands = levels->call->band_count;
     const Step *step = &levels->steps[plane / bands];
     GDALRasterBandH band = level_band(levels->call, plane % bands, step->level);
-    const PixelType type = (PixelType)gdal.GDALGetRasterDataType(band);
+    const PixelType type = band_type(band);
     HostBuffer buffer = host_buffer_packed(NULL, step->area, 1, type);
     buffer.data = malloc(host_buffer_bytes(&buffer));
     if (buffer.data && !band_io(GF_Read, &band, &buffer)) {
@@ -109,9 +110,7 @@ static CPLErr build(Job *job, const Levels *levels)
     switch (levels_build(job, levels, &progress)) {
     case RUN_ABANDONED: return all_by_stock(call, rising_progress, &progress);
     case RUN_WRITE_FAILED: return CE_Failure;
-    case RUN_CANCELLED:
-        gdal.CPLError(CE_Failure, CPLE_UserInterrupt, "User terminated");
-        return CE_Failure;
+    case RUN_CANCELLED: return error_cancelled();
     case RUN_DONE: break;
     }
     job->pixels = job->stock_pixels;
@@ -154,8 +153,7 @@ static void exercise(int kind)
 static Choice choose(Job *job, Levels *levels, const OverviewCall *call)
 {
     static SelfTestVerdict verdicts[TRIAL_KINDS];
-    const char *why =
-        job->options.mode == MODE_OFF ? "GDAL_CUDA_MODE=off" : levels_plan(levels, call);
+    const char *why = job->options.mode == MODE_OFF ? SWITCHED_OFF : levels_plan(levels, call);
     why = why ? why : levels_unsupported(levels);
     if (why)
         return job_decline(job, "%s", why);
@@ -184,8 +182,7 @@ static CPLErr handle(const OverviewCall *call)
 
     Job job;
     job_begin(&job, OP_OVERVIEW);
-    GDALDatasetH dataset = gdal.GDALGetBandDataset(call->sources[0]);
-    job.source = dataset ? gdal.GDALGetDescription(dataset) : NULL;
+    job.source = band_dataset_name(call->sources[0]);
     job.method = call->resampling;
     job.stock_pixels = pixels_asked_for(call);
     Levels levels = {.call = call};

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "gdalplugin/backend/caches.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/support/window.h"
 
@@ -17,7 +18,7 @@ void lane_open(Lane *lane, Job *job, int index)
     *lane = (Lane){.job = job, .backend = job->backend, .index = index};
     lane->queue = lane->backend->open_queue();
     if (!lane->queue)
-        lane_fail(lane, "out of host memory");
+        lane_fail(lane, OUT_OF_HOST_MEMORY);
     else if (lane->backend->is_starting()) /* idle time, so take the buffer's page faults now */
         lane->pinned = lane->backend->staging(lane->queue);
 }
@@ -107,16 +108,13 @@ static void *allocate_patiently(Lane *lane, size_t bytes)
 
 void *lane_alloc(Lane *lane, size_t bytes)
 {
-    if (lane->block_count == lane->block_capacity) {
-        const int capacity = 2 * lane->block_capacity + 16;
-        LaneBlock *blocks = realloc(lane->blocks, (size_t)capacity * sizeof *blocks);
-        if (!blocks) {
-            lane_fail(lane, "out of host memory");
-            return NULL;
-        }
-        lane->blocks = blocks;
-        lane->block_capacity = capacity;
+    LaneBlock *blocks =
+        array_with_room(lane->blocks, sizeof *blocks, &lane->block_capacity, lane->block_count + 1);
+    if (!blocks) {
+        lane_fail(lane, OUT_OF_HOST_MEMORY);
+        return NULL;
     }
+    lane->blocks = blocks;
     bytes += bytes == 0;
     void *memory = allocate_patiently(lane, bytes);
     if (memory)
@@ -151,7 +149,7 @@ void *lane_alloc_kept(Lane *lane, size_t bytes)
     void *memory = allocate_patiently(lane, bytes);
     if (memory && !job_keep(lane->job, memory, bytes)) {
         lane->backend->release(memory, bytes);
-        lane_fail(lane, "out of host memory");
+        lane_fail(lane, OUT_OF_HOST_MEMORY);
         return NULL;
     }
     return memory;
@@ -165,11 +163,11 @@ void *lane_staging(Lane *lane, size_t bytes)
         return lane->pinned;
     if (bytes > lane->unpinned_bytes || !lane->unpinned) {
         free(lane->unpinned);
-        lane->unpinned = malloc(bytes + 1);
+        lane->unpinned = bytes_unset(bytes);
         lane->unpinned_bytes = bytes;
     }
     if (!lane->unpinned)
-        lane_fail(lane, "out of host memory");
+        lane_fail(lane, OUT_OF_HOST_MEMORY);
     return lane->unpinned;
 }
 

@@ -4,6 +4,7 @@
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/pipeline/lane_state.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
 /* How far lanes may run ahead of the writer. */
@@ -209,7 +210,7 @@ bool lane_write_later(Lane *lane, CallerTask task, void (*release)(void *argumen
     Request *request = lane_ok(lane) ? malloc(sizeof *request) : NULL;
     if (!request) {
         release(argument);
-        return lane_fail(lane, "out of host memory");
+        return lane_fail(lane, OUT_OF_HOST_MEMORY);
     }
     *request = (Request){.task = task, .argument = argument, .release = release, .bytes = bytes};
     pthread_mutex_lock(&run->lock);
@@ -336,7 +337,7 @@ RunResult pipeline_run(Job *job, const Plan *plan)
         .units = calloc((size_t)plan->unit_count, sizeof(Unit)),
     };
     if (!run.units) {
-        job_decline(job, "out of host memory");
+        job_decline(job, OUT_OF_HOST_MEMORY);
         return RUN_ABANDONED;
     }
     const int lanes = min_int(min_int(job->lanes, MAX_LANES), plan->unit_count);

@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
-#include "gdalplugin/copy/copy.h"
+#include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/pixelfunc/scan.h"
 #include "gdalplugin/pixelfunc/task.h"
 #include "gdalplugin/pixelfunc/vrt/builder.h"
@@ -37,14 +38,9 @@ typedef struct Session {
 
 static _Atomic size_t held_bytes;
 
-static size_t bytes_of(const HostBuffer *buffer)
-{
-    return (size_t)buffer->line_space * (size_t)buffer->area.height;
-}
-
 static void drop_held(Session *session)
 {
-    held_bytes -= bytes_of(&session->held);
+    held_bytes -= host_buffer_bytes(&session->held);
     free(session->held.data);
     session->held = (HostBuffer){0};
 }
@@ -112,19 +108,13 @@ static Session *session_for(const Task *task, Mode mode)
     return fresh;
 }
 
-static Window extent_of(const Task *task)
-{
-    return (Window){0, 0, gdal.GDALGetRasterBandXSize(task->bands[0]),
-                    gdal.GDALGetRasterBandYSize(task->bands[0])};
-}
-
 static Window window_ahead(const Session *session)
 {
     const Task *task = &session->task;
     GDALDatasetH dataset = gdal.GDALGetBandDataset(task->bands[0]);
     const int bands = max_int(task->count, dataset ? gdal.GDALGetRasterCount(dataset) : 1);
     const size_t bytes = held_bytes < HELD_IN_PROCESS ? HELD_PER_DATASET : 0;
-    return scan_ahead(&session->scan, extent_of(task),
+    return scan_ahead(&session->scan, band_extent(task->bands[0]),
                       bytes / (size_t)bands / (size_t)pixel_size(task->type));
 }
 
@@ -146,9 +136,9 @@ static RunResult compute_held(Session *session, Job *job, Window window)
 {
     const Task *task = &session->task;
     HostBuffer buffer = host_buffer_packed(NULL, window, task->count, task->type);
-    buffer.data = malloc(bytes_of(&buffer));
+    buffer.data = malloc(host_buffer_bytes(&buffer));
     session->held = buffer;
-    held_bytes += bytes_of(&buffer);
+    held_bytes += host_buffer_bytes(&buffer);
     const RunResult result =
         buffer.data ? task_run(task, job, (Destination){.area = window, .buffer = &buffer})
                     : RUN_ABANDONED;
@@ -197,7 +187,7 @@ static CPLErr compute(Session *session, const Request *request, Job *job, Window
     switch (task_run(task, job, destination)) {
     case RUN_DONE: return CE_None;
     case RUN_ABANDONED: return task->has_own ? task_fail(task, job) : hand_back(request, job);
-    case RUN_CANCELLED: return whole_copy_interrupted();
+    case RUN_CANCELLED: return error_cancelled();
     default: return CE_Failure;
     }
 }
@@ -221,8 +211,9 @@ CPLErr request_serve(const Request *request)
 
     Task *task = &session->task;
     const Window ahead = window_ahead(session);
-    const Choice choice = task_choose(task, &job, buffer->area,
-                                      scan_remainder(&session->scan, extent_of(task), ahead));
+    const Choice choice =
+        task_choose(task, &job, buffer->area,
+                    scan_remainder(&session->scan, band_extent(task->bands[0]), ahead));
     /* GDAL goes on band by band, and each of those requests is reported. */
     if (choice == CHOICE_STOCK && buffer->bands > 1)
         return request->by_stock(request);

@@ -1,7 +1,9 @@
 #include "gdalplugin/pixelfunc/task.h"
 
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/pixelfunc/vrt/builder.h"
+#include "gdalplugin/support/memory.h"
 
 /* Until stock has had this much to do, opening the sources again to judge it is a loss. */
 #define PIXELS_WORTH_JUDGING 250e3
@@ -42,7 +44,7 @@ static bool build(Task *task, Job *job)
         task->graph = graph_of_bands(task->bands, task->count, task->type, job->options.mode);
     if (task->graph && !problem_found(&task->graph->problem))
         return true;
-    const char *why = task->graph ? task->graph->problem.text : "out of memory";
+    const char *why = task->graph ? task->graph->problem.text : OUT_OF_HOST_MEMORY;
     job_decline(job, "%s", why);
     if (task->has_own)
         gdal.CPLError(CE_Failure, CPLE_IllegalArg, "%s", why);
@@ -56,7 +58,7 @@ static bool build(Task *task, Job *job)
 static const char *quick_refusal(const Task *task, Mode mode, Window judged)
 {
     if (mode == MODE_OFF)
-        return "GDAL_CUDA_MODE=off";
+        return SWITCHED_OFF;
     if (problem_found(&task->refusal))
         return task->refusal.text;
     if (mode != MODE_AUTO)
@@ -80,9 +82,8 @@ static Choice choose_by_cost(Task *task, Job *job, Window area, Window judged)
 
 Choice task_choose(Task *task, Job *job, Window area, Window judged)
 {
-    GDALDatasetH dataset = gdal.GDALGetBandDataset(task->bands[0]);
-    const char *name = dataset ? gdal.GDALGetDescription(dataset) : NULL;
-    job->source = name && *name != '<' ? name : NULL;
+    const char *name = band_dataset_name(task->bands[0]);
+    job->source = *name != '<' ? name : NULL;
     job->method = task->method;
     const char *why = task->has_own ? NULL : quick_refusal(task, job->options.mode, judged);
     task->pixels_asked += (double)window_pixels(area);

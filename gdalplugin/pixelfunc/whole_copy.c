@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/pixelfunc/task.h"
 
 static CPLErr run_copy(const WholeCopy *copy, const Task *task, Job *job, Destination destination)
@@ -30,8 +31,7 @@ static bool take(const WholeCopy *copy, GDALRasterBandH *bands, int count, CPLEr
     job_begin(&job, OP_PIXELFUNC);
     if (job.options.verify && !task.has_own)
         return false;
-    const Window area = {0, 0, gdal.GDALGetRasterXSize(copy->source),
-                         gdal.GDALGetRasterYSize(copy->source)};
+    const Window area = dataset_extent(copy->source);
     /* If it goes to stock, the requests that follow are reported. */
     const Choice choice = task_choose(&task, &job, area, area);
     const Destination destination = {.area = area,

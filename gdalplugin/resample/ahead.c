@@ -59,7 +59,7 @@ Ahead *ahead_open(Window area)
 
 static size_t stored_bytes(const Stream *stream)
 {
-    return stream->store.data ? (size_t)stream->store.line_space * stream->store.area.height : 0;
+    return stream->store.data ? host_buffer_bytes(&stream->store) : 0;
 }
 
 static void empty_store(Stream *stream)
@@ -122,7 +122,7 @@ static Demand *demand_for(const Stream *stream, const Member *member)
 /* The number of the cell that is exactly `window`, or -1. */
 static int cell_number(const Tiling *cells, Window window)
 {
-    if (cells->columns == 0 || !window_equal(window_intersection(window, cells->area), window))
+    if (cells->columns == 0 || !window_holds(cells->area, window))
         return -1;
     const int number = tiling_index(cells, window.x, window.y);
     return window_equal(tiling_tile(cells, number), window) ? number : -1;

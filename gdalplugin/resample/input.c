@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/system.h"
 
@@ -59,7 +60,7 @@ static bool open_feed(Input *input, Job *job, int index, Window area)
 
 bool must_read_as_stock(GDALRasterBandH band, ResampleMethod method)
 {
-    const PixelType type = (PixelType)gdal.GDALGetRasterDataType(band);
+    const PixelType type = band_type(band);
     return band_depends_on_window(band) ||
            (work_type(method, type) != type && band_depends_on_type(band));
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/window.h"
 
 /* The grids of one row of requests are few, and lie at the end of the list. */
@@ -38,22 +39,10 @@ Grid grid_begin(double y_ratio)
     return (Grid){.gauss_size = factor <= 2 ? 3 : factor <= 4 ? 5 : 7};
 }
 
-/* The array with room for one more item, or NULL. */
-static void *with_room(Layout *layout, void *items, int count, int *capacity, size_t size)
-{
-    if (count < *capacity)
-        return items;
-    void *larger = count < INT32_MAX / 4 ? realloc(items, (size_t)(2 * count + 2) * size) : NULL;
-    if (larger)
-        *capacity = 2 * count + 2;
-    else
-        layout->failed = true;
-    return larger;
-}
-
 void layout_add_span(Layout *layout, Axis *axis, Span span)
 {
-    Span *spans = with_room(layout, axis->spans, axis->count, &axis->capacity, sizeof span);
+    Span *spans = array_with_room(axis->spans, sizeof span, &axis->capacity, axis->count + 1);
+    layout->failed |= !spans;
     if (spans) {
         axis->spans = spans;
         spans[axis->count++] = span;
@@ -112,8 +101,10 @@ void layout_end_grid(Layout *layout, Grid *grid)
     if (layout->count > 0 && join(layout, &layout->grids[layout->count - 1], grid, false))
         return;
     join_last_upwards(layout);
-    Grid *grids = with_room(layout, layout->grids, layout->count, &layout->capacity, sizeof *grid);
+    Grid *grids =
+        array_with_room(layout->grids, sizeof *grid, &layout->capacity, layout->count + 1);
     if (!grids) {
+        layout->failed = true;
         grid_free(grid);
         return;
     }

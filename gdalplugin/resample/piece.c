@@ -260,7 +260,7 @@ static void launch_channel(Launcher *launcher, int channel, const Raster *output
     args->output = band_of(output, channel);
     args->palette_size = feed->palette_size;
     args->palette = feed->palette ? lane_send(lane, feed->palette,
-                                              (feed->palette_size + 1) * sizeof(PaletteEntry))
+                                              (size_t)feed->palette_size * sizeof(PaletteEntry))
                                   : NULL;
     if (m->tally_count)
         lane_fill(lane, args->tallies, 0, tally_bytes(m));

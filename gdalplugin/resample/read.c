@@ -3,7 +3,9 @@
 
 #include "gdalplugin/copy/copy.h"
 #include "gdalplugin/gdal/feature.h"
+#include "gdalplugin/gdal/raster_io.h"
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/resample/session.h"
 #include "gdalplugin/resample/source_window.h"
 #include "gdalplugin/resample/whole_copy.h"
@@ -19,11 +21,8 @@ typedef struct {
     GDALRasterIOExtraArg *extra;
 } Call;
 
-static CPLErr (*stock_band_read)(GDALRasterBandH, GDALRWFlag, int, int, int, int, void *, int, int,
-                                 GDALDataType, GSpacing, GSpacing, GDALRasterIOExtraArg *);
-static CPLErr (*stock_dataset_read)(GDALDatasetH, GDALRWFlag, int, int, int, int, void *, int, int,
-                                    GDALDataType, int, const int *, GSpacing, GSpacing, GSpacing,
-                                    GDALRasterIOExtraArg *);
+static BandIo *stock_band_read;
+static DatasetIo *stock_dataset_read;
 
 static CPLErr call_stock(const void *argument)
 {
@@ -60,7 +59,7 @@ static CPLErr handle(const Call *call, const Member *members)
     const Placement placement = {
         geometry_of(call->window, call->buffer.area.width, call->buffer.area.height, call->extra),
         0, 0};
-    const PixelType own_type = (PixelType)gdal.GDALGetRasterDataType(members[0].band);
+    const PixelType own_type = band_type(members[0].band);
     const Reads reads = {.method = method_of_algorithm(call->extra->eResampleAlg),
                          .result = rounds_to_buffer_type(call) ? call->buffer.type : own_type,
                          .members = members,

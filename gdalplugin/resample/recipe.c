@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/inspect.h"
+#include "gdalplugin/support/memory.h"
 
 typedef struct {
     bool present;
@@ -33,7 +35,7 @@ static bool is_wide_integer(PixelType type)
 /* Asking such a band for its nodata value as a double raises a warning. */
 static bool has_inexact_nodata(GDALRasterBandH band)
 {
-    const PixelType type = (PixelType)gdal.GDALGetRasterDataType(band);
+    const PixelType type = band_type(band);
     int present = 0;
     double value = 0;
     if (type == PIXEL_I64)
@@ -280,7 +282,7 @@ bool recipe_uses_palette(const Ingredients *ingredients)
 PaletteEntry *recipe_palette(const Ingredients *ingredients, int *size)
 {
     *size = gdal.GDALGetColorEntryCount(ingredients->palette);
-    PaletteEntry *entries = calloc((size_t)*size + 1, sizeof *entries);
+    PaletteEntry *entries = array_zeroed((size_t)*size, sizeof *entries);
     if (!entries)
         return NULL;
     for (int i = 0; i < *size; i++) {

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/io/inspect.h"
+#include "gdalplugin/support/memory.h"
+
 /* Stock halves a read's chunks until each takes at most this many source pixels. */
 enum { CHUNK_PIXELS = 1 << 20 };
 
@@ -47,11 +50,6 @@ static bool is_sound(const Sampling *sampling)
            sampling->exact_size < 1e8;
 }
 
-static PixelType type_of(GDALRasterBandH band)
-{
-    return (PixelType)gdal.GDALGetRasterDataType(band);
-}
-
 static bool is_masked(GDALRasterBandH band)
 {
     return !(gdal.GDALGetMaskFlags(band) & GMF_ALL_VALID);
@@ -61,7 +59,7 @@ static Ingredients ingredients_of(const Reads *reads, const Member *member)
 {
     return (Ingredients){
         .method = reads->method,
-        .source = type_of(member->band),
+        .source = band_type(member->band),
         .result = reads->result,
         .nodata_from = member->together ? NULL : member->band,
         .nbits_from = member->band,
@@ -69,18 +67,11 @@ static Ingredients ingredients_of(const Reads *reads, const Member *member)
     };
 }
 
-static int block_width(GDALRasterBandH band)
-{
-    int width = 0;
-    int height = 0;
-    gdal.GDALGetBlockSize(band, &width, &height);
-    return width;
-}
-
 static bool are_alike(GDALRasterBandH a, GDALRasterBandH b)
 {
-    return a == b || (type_of(a) == type_of(b) && block_width(a) == block_width(b) &&
-                      band_nbits(a) == band_nbits(b));
+    return a == b ||
+           (band_type(a) == band_type(b) && block_extent(a).width == block_extent(b).width &&
+            band_nbits(a) == band_nbits(b));
 }
 
 const char *reads_unsupported(const Reads *reads)
@@ -110,7 +101,7 @@ Estimate reads_estimate(const Reads *reads, double scale)
     Estimate estimate = {0};
     estimate_add(&estimate,
                  &(Workload){.method = reads->method,
-                             .type = type_of(band),
+                             .type = band_type(band),
                              /* Most chunks have a uniform mask, and so skip it. */
                              .masked = false,
                              .x_ratio = ratio_of(&geometry->x),
@@ -179,7 +170,7 @@ static bool lay_out(Layout *layout, const Reads *reads, const Member *member)
 {
     const int width = gdal.GDALGetRasterBandXSize(member->band);
     const int height = gdal.GDALGetRasterBandYSize(member->band);
-    const int block = block_width(member->band);
+    const int block = block_extent(member->band).width;
     for (int i = 0; i < reads->placement_count; i++) {
         const Placement *placement = &reads->placements[i];
         if (window_is_empty(placement_window(placement)))
@@ -228,7 +219,7 @@ RunResult reads_run(Job *job, const Reads *reads, const GDALRasterBandH *bands,
 
     RunResult result = RUN_ABANDONED;
     if (!channels || !describe_channels(reads, channels, layouts))
-        job_decline(job, "out of host memory");
+        job_decline(job, OUT_OF_HOST_MEMORY);
     else
         result =
             bands ? task_run_to_bands(job, &task, bands) : task_run_to_buffer(job, &task, buffer);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/job/self_test.h"
 #include "gdalplugin/resample/source_window.h"
 #include "gdalplugin/resample/trial.h"
@@ -33,18 +34,12 @@ Session *session_current(void)
     return current && !current->busy && !self_test_running() ? current : NULL;
 }
 
-static Window whole_of(GDALDatasetH dataset)
-{
-    return (Window){0, 0, gdal.GDALGetRasterXSize(dataset), gdal.GDALGetRasterYSize(dataset)};
-}
-
 static void begin_job(Session *session, const Reads *reads)
 {
     session->begun = true;
     job_begin(&session->job, OP_RESAMPLE);
-    GDALDatasetH dataset = gdal.GDALGetBandDataset(reads->members[0].band);
     (void)snprintf(session->name, sizeof session->name, "%s",
-                   dataset ? gdal.GDALGetDescription(dataset) : "");
+                   band_dataset_name(reads->members[0].band));
     session->job.source = session->name;
     session->job.method = method_name(reads->method);
 }
@@ -54,8 +49,8 @@ static double repeats(const Session *session, const Reads *reads)
 {
     if (!session->copied)
         return 1;
-    const double whole =
-        (double)window_pixels(whole_of(session->copied)) * gdal.GDALGetRasterCount(session->copied);
+    const double whole = (double)window_pixels(dataset_extent(session->copied)) *
+                         gdal.GDALGetRasterCount(session->copied);
     const double part = (double)window_pixels(placement_window(reads->placements));
     return fmax(1, whole / (part * reads->member_count));
 }
@@ -67,8 +62,7 @@ Choice session_choose(Session *session, const Reads *reads)
         begin_job(session, reads);
     if (session->decided && session->choice == CHOICE_STOCK)
         return CHOICE_STOCK;
-    const char *why =
-        job->options.mode == MODE_OFF ? "GDAL_CUDA_MODE=off" : reads_unsupported(reads);
+    const char *why = job->options.mode == MODE_OFF ? SWITCHED_OFF : reads_unsupported(reads);
     if (why)
         return job_decline(job, "%s", why);
     if (!session->decided || session->choice == CHOICE_ERROR) {
@@ -89,7 +83,7 @@ static RunResult compute(Session *session, const Reads *reads, const HostBuffer 
     Job *job = &session->job;
     bool abandoned = false;
     if (session->copied && !session->ahead)
-        session->ahead = ahead_open(whole_of(session->copied));
+        session->ahead = ahead_open(dataset_extent(session->copied));
     if (session->ahead && ahead_serve(session->ahead, job, reads, buffer, &abandoned))
         return rising_progress(1, "", progress) ? RUN_DONE : RUN_CANCELLED;
 

@@ -2,7 +2,9 @@
 
 #include <pthread.h>
 
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/resample/piece.h"
+#include "gdalplugin/support/memory.h"
 
 /* Stock's costs on one core, in seconds. */
 #define STOCK_PER_TAP 0.45e-9
@@ -124,9 +126,7 @@ static void limit_lanes(Job *job, const Work *work)
                           work->task->channels[0].layout,
                           first_grid(work),
                           {area.x + area.width / 2, area.y + area.height / 2, 1, 1}};
-    const size_t scratch = job->unit_bytes * (size_t)job->lanes;
-    job->lanes = (int)fmax(1, fmin(job->lanes, (double)scratch / (1.5 * piece_bytes(&middle))));
-    job->unit_bytes = scratch / (size_t)job->lanes;
+    job_limit_lanes(job, MAX_LANES, 1.5 * piece_bytes(&middle));
 }
 
 /* Pieces divide themselves further where they must, so a unit need never be less than a block. */
@@ -164,19 +164,17 @@ static RunResult run(Job *job, const Task *task, Sink *sink, size_t block_pixels
         job->lanes = lanes;
         job->unit_bytes = unit_bytes;
     } else {
-        job_decline(job, "out of host memory");
+        job_decline(job, OUT_OF_HOST_MEMORY);
     }
     input_close(&work.input);
-    return sink_close(sink) ? result : RUN_WRITE_FAILED;
+    sink_close(sink);
+    return result;
 }
 
 RunResult task_run_to_bands(Job *job, const Task *task, const GDALRasterBandH *bands)
 {
-    int width = 1;
-    int height = 1;
-    gdal.GDALGetBlockSize(bands[0], &width, &height);
     return run(job, task, sink_open(job, bands, task->count, result_type(task), task->area),
-               (size_t)width * (size_t)height);
+               window_pixels(block_extent(bands[0])));
 }
 
 RunResult task_run_to_buffer(Job *job, const Task *task, const HostBuffer *buffer)

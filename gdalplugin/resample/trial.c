@@ -1,5 +1,6 @@
 #include "gdalplugin/resample/trial.h"
 
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/job/self_test.h"
 #include "gdalplugin/support/system.h"
 
@@ -7,7 +8,7 @@ enum { WIDTH = 38, HEIGHT = 28, BANDS = 2, NODATA = 7 };
 
 static void fill_with_noise(GDALRasterBandH band, uint32_t *seed, bool holes)
 {
-    const PixelType type = (PixelType)gdal.GDALGetRasterDataType(band);
+    const PixelType type = band_type(band);
     const double scale = fmin(pixel_highest(type), 1e9);
     const int width = gdal.GDALGetRasterBandXSize(band);
     for (int y = 0; y < gdal.GDALGetRasterBandYSize(band); y++) {

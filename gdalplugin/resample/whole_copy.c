@@ -8,6 +8,7 @@
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/resample/input.h"
 #include "gdalplugin/resample/session.h"
 #include "gdalplugin/resample/source_window.h"
@@ -214,8 +215,7 @@ static bool prepare(Rehearsal *rehearsal)
     GDALDatasetH destination = rehearsal->copy->destination;
     const Tiling *tiling = &rehearsal->swaths.tiling;
     const size_t bands = (size_t)rehearsal->bands;
-    const PixelType type =
-        (PixelType)gdal.GDALGetRasterDataType(gdal.GDALGetRasterBand(destination, 1));
+    const PixelType type = band_type(gdal.GDALGetRasterBand(destination, 1));
     const GSpacing size = pixel_size(type);
     const size_t plane = window_pixels(tiling_tile(tiling, 0)) * (size_t)size;
     if (plane == 0 || pixel_is_complex(type))
@@ -238,7 +238,7 @@ static bool prepare(Rehearsal *rehearsal)
     make_marks(rehearsal);
     for (int i = 0; i < rehearsal->bands; i++) {
         rehearsal->targets[i] = gdal.GDALGetRasterBand(destination, i + 1);
-        if ((PixelType)gdal.GDALGetRasterDataType(rehearsal->targets[i]) != type)
+        if (band_type(rehearsal->targets[i]) != type)
             return false;
     }
     return true;

@@ -25,6 +25,17 @@ static inline size_t raster_bytes(const Raster *raster)
 
 Window window_intersection(Window a, Window b);
 
+static inline bool window_holds(Window outer, Window inner)
+{
+    return window_equal(window_intersection(outer, inner), inner);
+}
+
+static inline Window window_grown(Window window, int across, int down)
+{
+    return (Window){window.x - across, window.y - down, window.width + 2 * across,
+                    window.height + 2 * down};
+}
+
 /* The smallest window that holds both; an empty one adds nothing. */
 Window window_union(Window a, Window b);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/warp/survey.h"
 
 /* Kernels index a piece's source with an int. */
@@ -154,8 +155,7 @@ static CanvasArgs canvas_args(const WarpRun *run, const Raster *canvas, const vo
     const WarpSetup *setup = run->setup;
     const WarpAlpha *alpha = &setup->destination_alpha;
     /* GDAL adds a tenth against truncation, for some integer types. */
-    const bool padded =
-        alpha->band && (PixelType)gdal.GDALGetRasterDataType(alpha->band) <= PIXEL_I32;
+    const bool padded = alpha->band && band_type(alpha->band) <= PIXEL_I32;
     return (CanvasArgs){
         .raster = *canvas,
         .bands = setup->args.bands,

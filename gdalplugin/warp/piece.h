@@ -47,8 +47,10 @@ void piece_end(PieceJob *job);
 unsigned piece_launch(PieceJob *job, Kernel *kernel, void *args, WarpArgs *within,
                       bool needs_status);
 
-/* Downloads a list that append_to_list() made. Returns its count, which may exceed `capacity`. */
+/* An empty list on the back end, for append_to_list(). */
 int *new_list(Lane *lane, int capacity);
+
+/* Downloads such a list. Returns its count, which may exceed `capacity`. */
 int fetch_list(Lane *lane, const int *list, int capacity, int *items);
 
 PieceResult compute_points(PieceJob *job, Traced *traced);

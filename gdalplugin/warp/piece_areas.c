@@ -3,6 +3,7 @@
 
 #include "cuda/warp/box.h"
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/warp/piece.h"
 
 typedef struct {
@@ -57,9 +58,9 @@ static uint8_t *wrapping_boxes(PieceJob *job, const Traced *traced, const Bounds
     if (args->source.window.x != 0 || bounds->greatest_x < args->source.window.width - reach)
         return NULL;
     WrapSearch search = {job, span_list_view(&traced->lists[0]), span_list_view(&traced->lists[1]),
-                         malloc(window_pixels(args->piece) + 1), false};
+                         bytes_unset(window_pixels(args->piece)), false};
     if (!search.wraps)
-        lane_fail(job->lane, "out of host memory");
+        lane_fail(job->lane, OUT_OF_HOST_MEMORY);
     with_mapping(&job->run->setup->transformer, job->lane, TO_SOURCE, find_wraps, &search);
     if (search.any)
         return search.wraps;

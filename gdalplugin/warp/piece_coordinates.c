@@ -3,6 +3,7 @@
 
 #include "gdalplugin/coordinates/patches.h"
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/warp/piece.h"
 
 /* By chance about one point in a million is too near a boundary. More means aligned grids. */
@@ -12,7 +13,7 @@ bool run_trace(WarpRun *run, Lane *lane, Direction direction, Trace *trace)
 {
     trace->transformer = &run->setup->transformer;
     return with_mapping(&run->setup->transformer, lane, direction, trace_rows, trace) &&
-           (!trace->list->out_of_memory || lane_fail(lane, "out of host memory"));
+           (!trace->list->out_of_memory || lane_fail(lane, OUT_OF_HOST_MEMORY));
 }
 
 static double offset_of(const WarpSetup *setup, int which)
@@ -45,7 +46,7 @@ Traced *trace_piece(WarpRun *run, Lane *lane, const Chunk *chunk, Window window,
     const bool areas = is_area_method(run->setup->args.method);
     Traced *traced = calloc(1, sizeof *traced);
     if (!traced) {
-        lane_fail(lane, "out of host memory");
+        lane_fail(lane, OUT_OF_HOST_MEMORY);
         return NULL;
     }
     /* The test for a box that wraps around looks at the next pixel too. */

@@ -1,6 +1,7 @@
 /* A piece's source pixels, with the masks that GDAL would have built for its chunk. */
 #include <stdlib.h>
 
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/warp/piece.h"
 #include "gdalplugin/warp/survey.h"
 
@@ -49,9 +50,9 @@ static const uint8_t *find_edges(PieceJob *job, Window window)
     Lane *lane = job->lane;
     const size_t pixels = window_pixels(window);
     const EdgeArgs args = {job->args.source, lane_alloc(lane, pixels)};
-    Edges edges = {window, malloc(pixels + 1)};
+    Edges edges = {window, bytes_unset(pixels)};
     if (!edges.marks)
-        lane_fail(lane, "out of host memory");
+        lane_fail(lane, OUT_OF_HOST_MEMORY);
     lane_launch(lane, &warp_mark_edges, &args, window.width, window.height);
     lane_download(lane, edges.marks, args.marks, pixels);
     with_mapping(&job->run->setup->transformer, lane, TO_DESTINATION, confirm_edges, &edges);

@@ -3,6 +3,7 @@
 
 #include "cuda/warp/quad.h"
 #include "cuda/warp/taps.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/warp/piece.h"
 
 enum { MOST_STRIP_ROWS = 256, MOST_CUT = 2048, SEAM_STEPS = 10 };
@@ -143,7 +144,7 @@ PieceResult compute_sums(PieceJob *job)
         (int)fmax(1, fmin(MOST_STRIP_ROWS, (double)job->room / 2 / row_bytes - 1));
     CutPixels *cut = malloc(sizeof *cut);
     if (!cut) {
-        lane_fail(job->lane, "out of host memory");
+        lane_fail(job->lane, OUT_OF_HOST_MEMORY);
         return PIECE_DONE;
     }
     piece_begin(job);

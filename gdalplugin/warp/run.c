@@ -4,6 +4,8 @@
 
 #include "cuda/warp/output.h"
 #include "gdalplugin/coordinates/smoothness.h"
+#include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/warp/piece.h"
 #include "gdalplugin/warp/survey.h"
@@ -144,7 +146,7 @@ RunResult warp_run(WarpRun *run)
     pthread_cond_init(&run->surveyed, NULL);
     run->progress_reached = run->progress.base;
     if (!plan(run)) {
-        job_decline(run->job, "out of host memory");
+        job_decline(run->job, OUT_OF_HOST_MEMORY);
         return RUN_ABANDONED;
     }
     const Plan units = {
@@ -162,7 +164,7 @@ RunResult warp_run(WarpRun *run)
                                  ? pipeline_run(run->job, &units)
                                  : RUN_CANCELLED;
     if (result == RUN_CANCELLED)
-        gdal.CPLError(CE_Failure, CPLE_UserInterrupt, "User terminated");
+        error_cancelled();
     /* From here on the count is of pieces that are not in the sink. */
     for (int chunk = 0; chunk < run->chunk_count; chunk++)
         run->states[chunk].unfinished_pieces = 0;

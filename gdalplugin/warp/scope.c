@@ -4,6 +4,8 @@
 
 #include "gdalplugin/copy/copy.h"
 #include "gdalplugin/gdal/feature.h"
+#include "gdalplugin/gdal/raster_io.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/system.h"
 
 /* A read that skips more rows than this may skip whole blocks. */
@@ -19,11 +21,8 @@ static _Thread_local ReadScope *innermost;
 
 static GDALDatasetH (*stock_warp)(const char *, GDALDatasetH, int, GDALDatasetH *, const void *,
                                   int *);
-static CPLErr (*stock_dataset_io)(void *, GDALRWFlag, int, int, int, int, void *, int, int,
-                                  GDALDataType, int, int *, GSpacing, GSpacing, GSpacing,
-                                  GDALRasterIOExtraArg *);
-static CPLErr (*stock_band_io)(void *, GDALRWFlag, int, int, int, int, void *, int, int,
-                               GDALDataType, GSpacing, GSpacing, GDALRasterIOExtraArg *);
+static DatasetIo *stock_dataset_io;
+static BandIo *stock_band_io;
 
 int mosaic_sources_left(void)
 {
@@ -69,8 +68,7 @@ static GDALDatasetH note_copy(const CreateCopy *call)
 {
     const double outer = copied_pixels;
     if (call->source)
-        copied_pixels =
-            (double)gdal.GDALGetRasterXSize(call->source) * gdal.GDALGetRasterYSize(call->source);
+        copied_pixels = (double)window_pixels(dataset_extent(call->source));
     GDALDatasetH result = create_copy_proceed(call);
     copied_pixels = outer;
     return result;
@@ -93,8 +91,9 @@ static void leave_read(ReadScope *scope)
 
 static CPLErr hook_dataset_io(void *dataset, GDALRWFlag direction, int x, int y, int width,
                               int height, void *data, int buffer_width, int buffer_height,
-                              GDALDataType type, int bands, int *band_map, GSpacing pixel_space,
-                              GSpacing line_space, GSpacing band_space, GDALRasterIOExtraArg *extra)
+                              GDALDataType type, int bands, const int *band_map,
+                              GSpacing pixel_space, GSpacing line_space, GSpacing band_space,
+                              GDALRasterIOExtraArg *extra)
 {
     ReadScope scope;
     enter_read(&scope, dataset, direction, (Window){x, y, width, height}, buffer_width,

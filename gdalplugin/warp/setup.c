@@ -4,7 +4,9 @@
 
 #include "cuda/warp/taps.h"
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/job/self_test.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/warp/estimate.h"
 #include "gdalplugin/warp/trials.h"
@@ -96,7 +98,7 @@ static const char *read_masks(WarpSetup *setup)
     if (options->nDstAlphaBand > 0 && !alpha->fits_working_type)
         return "the working type cannot hold the destination's alpha";
     if (alpha->band) {
-        const PixelType type = (PixelType)gdal.GDALGetRasterDataType(alpha->band);
+        const PixelType type = band_type(alpha->band);
         if (type != PIXEL_I8 && !(alpha->max > 0 && alpha->max <= fmin(pixel_highest(type), 2e9)))
             return "DST_ALPHA_MAX is outside the alpha band's range";
     }
@@ -186,7 +188,7 @@ const char *warp_setup_open(WarpSetup *setup, void *operation)
     setup->nodata = malloc((size_t)options->nBandCount * sizeof *setup->nodata);
     setup->initial = malloc(pixel_bytes);
     if (!setup->nodata || !setup->initial)
-        return "out of host memory";
+        return OUT_OF_HOST_MEMORY;
     const int initialised = operation_initial_pixel(operation, setup->initial, pixel_bytes);
     if (initialised < 0)
         return "GDAL objects to INIT_DEST";

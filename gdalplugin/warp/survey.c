@@ -4,6 +4,7 @@
 
 #include "cuda/warp/taps.h"
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/warp/scale.h"
 
@@ -82,7 +83,7 @@ static bool rasterise_cutline(const WarpSetup *setup, Window window, float **pla
     *(void **)&masker_that_tells =
         gdal_has(WARP_DROPS_CONTAINING_CUTLINE) ? gdal_symbol("GDALWarpCutlineMaskerEx") : NULL;
     const size_t pixels = window_pixels(window);
-    *plane = malloc((pixels + 1) * sizeof **plane);
+    *plane = bytes_unset(pixels * sizeof **plane);
     if (!*plane)
         return false;
     for (size_t i = 0; i < pixels; i++)

@@ -4,6 +4,8 @@
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/inspect.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/warp/run.h"
 #include "gdalplugin/warp/scope.h"
@@ -47,7 +49,7 @@ static HostBuffer part_of(const HostBuffer *buffer, Window area, int first_band,
 static HostBuffer new_canvas(const WarpSetup *setup, Window area)
 {
     const Raster shape = {NULL, area, canvas_bands(setup), setup->type};
-    return host_buffer_packed(malloc(raster_bytes(&shape) + 1), area, shape.bands, shape.type);
+    return host_buffer_packed(bytes_unset(raster_bytes(&shape)), area, shape.bands, shape.type);
 }
 
 static bool holds_initial_pixels(const Request *request)
@@ -70,8 +72,7 @@ static double repeats_of(const Request *request, Window area, const ReadScope *s
     GDALDatasetH destination = request->setup.options->hDstDS;
     if (!destination)
         return 1;
-    const double all =
-        (double)gdal.GDALGetRasterXSize(destination) * gdal.GDALGetRasterYSize(destination);
+    const double all = (double)window_pixels(dataset_extent(destination));
     const double wanted =
         fmax(pixels_being_copied(), scope ? (double)window_pixels(scope->window) : 0);
     return fmax(1, fmin(wanted, all) / (double)window_pixels(area));
@@ -103,7 +104,8 @@ static Outcome run_into(Request *request, const Chunk *chunks, int count, const 
                    .progress = request->progress};
     run.sink = target->data ? sink_open_buffer(run.job, target, run.setup->type) : NULL;
     const RunResult result = warp_run(&run);
-    bool complete = sink_close(run.sink);
+    sink_close(run.sink);
+    bool complete = true;
     for (int chunk = 0; chunk < count; chunk++)
         complete = complete && chunk_is_written(&run, chunk);
     for (int chunk = 0; complete && !run.job->options.verify && chunk < count; chunk++)
@@ -220,12 +222,8 @@ static CPLErr compute_chunk(Request *request)
 static Tiling blocks_ahead(const Request *request, const ReadScope *scope)
 {
     const Window block = request->asked.destination;
-    const Window raster = {0, 0, gdal.GDALGetRasterXSize(scope->dataset),
-                           gdal.GDALGetRasterYSize(scope->dataset)};
-    int width = 1;
-    int height = 1;
-    gdal.GDALGetBlockSize(gdal.GDALGetRasterBand(scope->dataset, 1), &width, &height);
-    const Tiling all = tiling_make(raster, width, height);
+    const Window size = block_extent(gdal.GDALGetRasterBand(scope->dataset, 1));
+    const Tiling all = tiling_make(dataset_extent(scope->dataset), size.width, size.height);
     if (!window_equal(tiling_tile(&all, tiling_index(&all, block.x, block.y)), block))
         return (Tiling){0};
     const Window read = scope->window;
@@ -234,10 +232,10 @@ static Tiling blocks_ahead(const Request *request, const ReadScope *scope)
         tiling_tile(&all, tiling_index(&all, read.x + read.width - 1, read.y + read.height - 1));
     Window area = window_union(first, last);
     const size_t row_bytes = raster_bytes(&(Raster){
-        NULL, {0, 0, area.width, height}, canvas_bands(&request->setup), request->setup.type});
+        NULL, {0, 0, area.width, size.height}, canvas_bands(&request->setup), request->setup.type});
     area.height =
-        (int)fmin(area.height, floor((double)MOST_BYTES_AHEAD / (double)row_bytes) * height);
-    return tiling_make(area, width, height);
+        (int)fmin(area.height, floor((double)MOST_BYTES_AHEAD / (double)row_bytes) * size.height);
+    return tiling_make(area, size.width, size.height);
 }
 
 /* A warped VRT leaves a block blank if its source window cannot be found. */
@@ -332,7 +330,7 @@ CPLErr warp_to_buffer(void *operation, const Chunk *chunk, void *buffer, Progres
                        .progress = progress};
     job_begin(&request.job, OP_WARP);
     const char *why = request.job.options.mode == MODE_OFF
-                          ? "GDAL_CUDA_MODE=off"
+                          ? SWITCHED_OFF
                           : warp_setup_open(&request.setup, operation);
     if (why)
         job_decline(&request.job, "%s", why);

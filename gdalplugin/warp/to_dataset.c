@@ -4,6 +4,7 @@
 
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/warp/run.h"
 #include "gdalplugin/warp/scope.h"
 
@@ -22,15 +23,12 @@ bool record_chunk(const void *operation, const Chunk *chunk)
 {
     if (!recording || recording->operation != operation)
         return false;
-    if (recording->count == recording->capacity) {
-        const int capacity = 2 * recording->capacity + 64;
-        Chunk *chunks = realloc(recording->chunks, (size_t)capacity * sizeof *chunks);
-        recording->incomplete = recording->incomplete || !chunks;
-        if (!chunks)
-            return true;
-        recording->chunks = chunks;
-        recording->capacity = capacity;
-    }
+    Chunk *chunks = array_with_room(recording->chunks, sizeof *chunks, &recording->capacity,
+                                    recording->count + 1);
+    recording->incomplete = recording->incomplete || !chunks;
+    if (!chunks)
+        return true;
+    recording->chunks = chunks;
     recording->chunks[recording->count++] = *chunk;
     return true;
 }
@@ -164,9 +162,9 @@ static CPLErr run_into_dataset(WarpRun *run, const GDALRasterBandH *bands)
     run->sink = (is_mosaic() ? sink_open_unfinished
                              : sink_open)(run->job, bands, canvas_bands(setup), setup->type, area);
     const RunResult outcome = warp_run(run);
-    const bool closed = sink_close(run->sink);
+    sink_close(run->sink);
     CPLErr result = CE_Failure;
-    if (closed && (outcome == RUN_DONE || outcome == RUN_ABANDONED))
+    if (outcome == RUN_DONE || outcome == RUN_ABANDONED)
         result = finish_by_stock(run, bands);
     for (int i = 0; result != CE_None && !run->job->stock_pixels && i < run->piece_count; i++)
         run->job->pixels +=
@@ -225,7 +223,7 @@ CPLErr warp_to_dataset(void *operation, Window area, WarpImageMethod stock)
         return stock(operation, area.x, area.y, area.width, area.height);
     WarpSetup setup = {0};
     const char *why =
-        job.options.mode == MODE_OFF ? "GDAL_CUDA_MODE=off" : warp_setup_open(&setup, operation);
+        job.options.mode == MODE_OFF ? SWITCHED_OFF : warp_setup_open(&setup, operation);
     if (!why && !setup.options->hDstDS)
         why = "there is no destination dataset";
     if (why)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/support/memory.h"
+
 /* The back-end memory that an output pixel needs, with its share of the source. */
 static double bytes_per_pixel(const WarpRun *run)
 {
@@ -77,11 +79,11 @@ bool plan_units(WarpRun *run)
     const Tiling tiling = sink_tiling(run->sink, bytes_per_pixel(run));
     const bool by_rows =
         list_flag(run->setup->options->papszWarpOptions, "STREAMABLE_OUTPUT", false);
-    const size_t count = (size_t)cut_into_pieces(run, &tiling, NULL, by_rows) + 1;
-    int *first_chunk = calloc((size_t)tiling_count(&tiling) + 1, sizeof *first_chunk);
-    run->pieces = calloc(count, sizeof *run->pieces);
-    run->units = calloc(count, sizeof *run->units);
-    run->done = calloc(count, sizeof *run->done);
+    const size_t count = (size_t)cut_into_pieces(run, &tiling, NULL, by_rows);
+    int *first_chunk = array_zeroed((size_t)tiling_count(&tiling), sizeof *first_chunk);
+    run->pieces = array_zeroed(count, sizeof *run->pieces);
+    run->units = array_zeroed(count, sizeof *run->units);
+    run->done = array_zeroed(count, sizeof *run->done);
     const bool allocated = first_chunk && run->pieces && run->units && run->done;
     if (allocated) {
         run->piece_count = cut_into_pieces(run, &tiling, first_chunk, by_rows);

@@ -1,6 +1,7 @@
 #include "gdalplugin/io/tiff/block_reader.h"
 
 #include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
 static int planes_in_use(const BlockReader *reader)
@@ -42,7 +43,7 @@ static bool find_places(BlockReader *reader)
 {
     const Window area = reader->touched.area;
     const int count = block_part_count(reader, area);
-    reader->places = calloc((size_t)count + 1, sizeof *reader->places);
+    reader->places = array_zeroed((size_t)count, sizeof *reader->places);
     bool found = reader->places != NULL;
     uint64_t end = 0;
     for (int i = 0; found && i < count; i++) {

@@ -4,6 +4,7 @@
 #include "gdalplugin/io/tiff/batch.h"
 #include "gdalplugin/io/tiff/block_reader.h"
 #include "gdalplugin/io/tiff/head_start.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
 /* What GDAL does with a new block of nothing but nodata depends on how the file was made. */
@@ -343,7 +344,7 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
     writer->bands = band_list_copy(bands, count);
     writer->reader = block_reader_open(job, &image, bands, count, area);
     const int slots = writer->reader ? block_part_count(writer->reader, area) : 0;
-    writer->outdated = calloc((size_t)slots + 1, sizeof *writer->outdated);
+    writer->outdated = array_zeroed((size_t)slots, sizeof *writer->outdated);
     if (!writer->bands || !writer->reader || !writer->outdated) {
         block_writer_close(writer);
         return NULL;

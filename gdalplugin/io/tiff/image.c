@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/system.h"
 
 #define LARGEST_BLOCK_BYTES (64 * MIB)
@@ -109,32 +110,30 @@ static bool describe(GDALRasterBandH band, int bits, TiffImage *image)
     GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
     if (!stock_file_seek || !enter_dataset || !leave_dataset || !dataset || !libtiff_load())
         return false;
-    int width = 0;
-    int height = 0;
-    gdal.GDALGetBlockSize(band, &width, &height);
-    if (width < 1 || height < 1)
+    const Window block = block_extent(band);
+    if (window_is_empty(block))
         return false;
     *image = (TiffImage){.dataset = dataset,
-                         .blocks = tiling_make(band_extent(band), width, height),
+                         .blocks = tiling_make(band_extent(band), block.width, block.height),
                          .bands = gdal.GDALGetRasterCount(dataset),
-                         .type = (PixelType)gdal.GDALGetRasterDataType(band)};
+                         .type = band_type(band)};
     const BlockFormat *format = &image->format;
     const Access access = access_begin(dataset);
     const bool usable = access.tiff &&
-                        block_format_of(access.tiff, width, height, &image->format) &&
+                        block_format_of(access.tiff, block.width, block.height, &image->format) &&
                         find_file(access.tiff, image);
     image->tiled = usable && libtiff.IsTiled(access.tiff);
     access_end(access);
     image->planes = format->samples == 1 ? image->bands : 1;
     return usable && format->bits == bits && format->samples * image->planes == image->bands &&
-           block_row_bytes(format) <= LARGEST_BLOCK_BYTES / (size_t)height;
+           block_row_bytes(format) <= LARGEST_BLOCK_BYTES / (size_t)block.height;
 }
 
 /* Bands that convert, such as those of odd widths or of CMYK images, have subclasses. */
 bool tiff_image_of(GDALRasterBandH band, TiffImage *image)
 {
     return object_is(band, "GTiffRasterBand") &&
-           describe(band, 8 * pixel_size((PixelType)gdal.GDALGetRasterDataType(band)), image);
+           describe(band, 8 * pixel_size(band_type(band)), image);
 }
 
 bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cuda/pixelfunc/rows.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/pixelfunc/functions/call.h"
 #include "gdalplugin/pixelfunc/graph/planes.h"
 #include "gdalplugin/pixelfunc/text/typed.h"
@@ -110,7 +111,7 @@ static bool read_weights(const Call *call, const char *name, Details *details)
                              details->weight_rows, length, length, length);
     GDALRasterBandH band =
         gdal.GDALGetRasterCount(dataset) == 1 ? gdal.GDALGetRasterBand(dataset, 1) : NULL;
-    const PixelType type = band ? (PixelType)gdal.GDALGetRasterDataType(band) : PIXEL_CF64;
+    const PixelType type = band ? band_type(band) : PIXEL_CF64;
     if (pixel_is_complex(type))
         return argument_fail(arguments, "weights",
                              "must be a raster with one band, of real numbers");

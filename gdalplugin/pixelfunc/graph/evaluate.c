@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/pixelfunc/graph/planes.h"
+#include "gdalplugin/support/memory.h"
 
 static Window window_of_inputs(const Graph *graph, const Step *step, Window window)
 {
@@ -66,9 +67,9 @@ static Operand operand_for(Value value, const Raster *results)
 static Raster run_step(StepRun run, Window window, const Raster *results)
 {
     const Step *step = run.step;
-    Operand *inputs = calloc((size_t)step->input_count + 1, sizeof *inputs);
+    Operand *inputs = array_zeroed((size_t)step->input_count, sizeof *inputs);
     if (!inputs)
-        lane_fail(run.lane, "out of memory");
+        lane_fail(run.lane, OUT_OF_HOST_MEMORY);
     for (int i = 0; inputs && i < step->input_count; i++)
         inputs[i] = operand_for(step->inputs[i], results);
     run.inputs = inputs;
@@ -114,7 +115,7 @@ Raster graph_evaluate(const Graph *graph, Lane *lane, Source *const *sources, co
         }
         outputs = interleave(graph, lane, results, window);
     } else {
-        lane_fail(lane, "out of memory");
+        lane_fail(lane, OUT_OF_HOST_MEMORY);
     }
     free(windows);
     free(results);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/pixelfunc/graph/planes.h"
 
 enum { MOST_STEPS = 4096 };
@@ -202,7 +203,7 @@ bool type_fits(PixelType from, PixelType to)
 
 bool band_nodata(GDALRasterBandH band, double *nodata)
 {
-    const PixelType type = (PixelType)gdal.GDALGetRasterDataType(band);
+    const PixelType type = band_type(band);
     int has_nodata = 0;
     const double value =
         type == PIXEL_I64   ? (double)gdal.GDALGetRasterNoDataValueAsInt64(band, &has_nodata)

@@ -19,9 +19,3 @@ static inline Target target_of(Raster raster)
 {
     return (Target){raster, 0, false, NAN};
 }
-
-static inline Window window_grown(Window window, int across, int down)
-{
-    return (Window){window.x - across, window.y - down, window.width + 2 * across,
-                    window.height + 2 * down};
-}

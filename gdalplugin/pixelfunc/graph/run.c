@@ -3,7 +3,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/pixelfunc/graph/evaluate.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
 /* A core does about two a nanosecond. On a card that is slow at doubles nothing else limits these
@@ -75,10 +77,7 @@ static Window smallest_unit(const Graph *graph, Window area)
 /* Fewer lanes have more memory each, and fewer files open. */
 static void limit_lanes(const Graph *graph, Job *job, double unit_bytes)
 {
-    const size_t all = job->unit_bytes * (size_t)job->lanes;
-    const int affordable = (int)fmin(job->lanes, (double)all / unit_bytes);
-    job->lanes = max_int(1, min_int(affordable, MOST_OPEN_FILES / (graph->dataset_count + 1)));
-    job->unit_bytes = all / (size_t)job->lanes;
+    job_limit_lanes(job, MOST_OPEN_FILES / (graph->dataset_count + 1), unit_bytes);
     if (job->backend == &host_backend && !needs_whole_rows(graph))
         job->unit_bytes =
             (size_t)fmin((double)job->unit_bytes, fmax(HOST_UNIT_BYTES, 4 * unit_bytes));
@@ -111,9 +110,8 @@ static const char *constants_for(Run *run, Lane *lane)
     const Graph *graph = run->graph;
     pthread_mutex_lock(&run->constants_lock);
     if (!run->constants) {
-        char *constants = lane_alloc_kept(lane, graph->constant_bytes + 1);
-        if (graph->constant_bytes)
-            lane_upload(lane, constants, graph->constants, graph->constant_bytes);
+        char *constants = lane_alloc_kept(lane, graph->constant_bytes);
+        lane_upload(lane, constants, graph->constants, graph->constant_bytes);
         run->constants = lane_wait(lane) ? constants : NULL;
     }
     const char *constants = run->constants;
@@ -151,8 +149,7 @@ static bool open_sources(Run *run)
     for (int i = 0; opened && i < graph->step_count; i++) {
         const Step *step = &graph->steps[i];
         if (step->on_demand)
-            windows[i] = (Window){0, 0, gdal.GDALGetRasterBandXSize(step->source_bands[0]),
-                                  gdal.GDALGetRasterBandYSize(step->source_bands[0])};
+            windows[i] = band_extent(step->source_bands[0]);
         if (step->run || window_is_empty(windows[i]))
             continue;
         run->sources[i] =
@@ -165,7 +162,7 @@ static bool open_sources(Run *run)
 
 static RunResult abandon_for_memory(Job *job)
 {
-    job_decline(job, "out of memory");
+    job_decline(job, OUT_OF_HOST_MEMORY);
     return RUN_ABANDONED;
 }
 
@@ -245,5 +242,6 @@ RunResult graph_run(const Graph *graph, Job *job, const Destination *destination
     free(run.done);
     free(run.pending);
     free(run.sources);
-    return sink_close(run.sink) ? result : RUN_WRITE_FAILED;
+    sink_close(run.sink);
+    return result;
 }

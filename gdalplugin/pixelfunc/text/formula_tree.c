@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/support/memory.h"
+
 /* Far more than the longest formula has, unless it repeats BANDS for hundreds of sources. */
 enum { MOST_NODES = 1 << 17 };
 
@@ -34,16 +36,13 @@ static void order_operands(const Tree *tree, const NodeData *node, int order[3])
 
 static Node add(Tree *tree, NodeData node)
 {
-    if (tree->count == tree->capacity) {
-        const int capacity = max_int(64, 2 * tree->capacity);
-        NodeData *nodes =
-            capacity <= MOST_NODES ? realloc(tree->nodes, (size_t)capacity * sizeof *nodes) : NULL;
-        tree->out_of_memory |= !nodes;
-        if (!nodes)
-            return 0;
-        tree->nodes = nodes;
-        tree->capacity = capacity;
-    }
+    NodeData *nodes = tree->count < MOST_NODES ? array_with_room(tree->nodes, sizeof *nodes,
+                                                                 &tree->capacity, tree->count + 1)
+                                               : NULL;
+    tree->out_of_memory |= !nodes;
+    if (!nodes)
+        return 0;
+    tree->nodes = nodes;
     int order[3] = {0};
     order_operands(tree, &node, order);
     node.length = node.registers = 1;

@@ -2,6 +2,7 @@
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/pixelfunc/vrt/stock_checks.h"
 
 enum { DEEPEST_NESTING = 30, LONGEST_DEFAULT_NAME = 16 };
@@ -57,7 +58,7 @@ const double *band_geotransform(GDALRasterBandH band, double terms[6])
  * that they are read as. */
 static bool read_from_gdal(Graph *graph, GDALRasterBandH band, PixelType type, Value *result)
 {
-    const PixelType own = (PixelType)gdal.GDALGetRasterDataType(band);
+    const PixelType own = band_type(band);
     const bool narrows = !pixel_is_complex(own) && type_fits(own, type) && !band_is_virtual(band);
     return graph_read(graph, band, narrows ? own : type, result);
 }
@@ -69,8 +70,7 @@ static const char *build_selection(Builder *builder, GDALRasterBandH band, const
 {
     const SourceElement source =
         source_element_read(builder->graph, next_source(note->xml, NULL), note->folder);
-    if (!source.aligned || !source.unprocessed ||
-        source.type != (PixelType)gdal.GDALGetRasterDataType(band) ||
+    if (!source.aligned || !source.unprocessed || source.type != band_type(band) ||
         gdal.GDALGetMetadataItem(band, "NBITS", "IMAGE_STRUCTURE"))
         return "the band changes its source";
     build_band(builder, source.band, type, result);
@@ -94,8 +94,8 @@ static const char *build_steps(Builder *builder, GDALRasterBandH band, PixelType
         return NULL;
     }
     if (builder->mode == MODE_OFF)
-        return "GDAL_CUDA_MODE=off";
-    if (!converts_as_stock(type) || !converts_as_stock((PixelType)gdal.GDALGetRasterDataType(band)))
+        return SWITCHED_OFF;
+    if (!converts_as_stock(type) || !converts_as_stock(band_type(band)))
         return "64-bit integers, Float16 and complex types are not supported";
     if (gdal.GDALGetMetadataItem(band, "NBITS", "IMAGE_STRUCTURE") ||
         gdal.CPLGetXMLValue(note->xml, "HideNoDataValue", NULL) ||

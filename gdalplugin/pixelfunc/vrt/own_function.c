@@ -1,5 +1,6 @@
 /* A band with one of our functions. Its sources are read exactly, whatever type the caller wants.
  */
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/pixelfunc/vrt/builder.h"
 
 enum { LARGEST_VRT_TO_CHECK = 1 << 20 };
@@ -62,8 +63,7 @@ static bool build_input(Builder *builder, const SourceElement *source, const Cal
 /* Says which VRT of a chain is at fault. The innermost comes first. */
 static void name_the_band(Problem *problem, GDALRasterBandH band)
 {
-    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
-    const char *name = dataset ? gdal.GDALGetDescription(dataset) : "";
+    const char *name = band_dataset_name(band);
     const size_t length = strlen(problem->text);
     if (!strstr(problem->text, " (in band "))
         (void)snprintf(problem->text + length, sizeof problem->text - length, " (in band %d of %s)",
@@ -88,8 +88,7 @@ static bool has_bare_ampersand(const char *xml)
  * Only the VRT's own text shows it. */
 static bool formula_was_cut(GDALRasterBandH band)
 {
-    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
-    const char *name = dataset ? gdal.GDALGetDescription(dataset) : "";
+    const char *name = band_dataset_name(band);
     if (!*name || strstr(name, "<VRTDataset"))
         return has_bare_ampersand(name);
     GByte *text = NULL;
@@ -132,7 +131,7 @@ bool build_own_function(Builder *builder, GDALRasterBandH band, const BandNote *
                                gdal.CPLGetXMLNode(note->xml, "PixelFunctionArguments"),
                                &graph->problem},
                  .input_count = count_sources(note->xml),
-                 .storage = storage_plain((PixelType)gdal.GDALGetRasterDataType(band)),
+                 .storage = storage_plain(band_type(band)),
                  .geotransform = band_geotransform(band, terms),
                  .folder = note->folder};
     band_nodata(band, &call.storage.nodata);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/pixelfunc/text/typed.h"
 #include "gdalplugin/pixelfunc/vrt/band_note.h"
 
@@ -85,8 +86,7 @@ static bool is_aligned(const SourceElement *source, Window extent)
 {
     const CPLXMLNode *from = child(source->xml, "SrcRect");
     const CPLXMLNode *to = child(source->xml, "DstRect");
-    return gdal.GDALGetRasterBandXSize(source->band) == extent.width &&
-           gdal.GDALGetRasterBandYSize(source->band) == extent.height &&
+    return window_equal(band_extent(source->band), extent) &&
            ((!from && !to) || (is_whole_raster(from, extent) && is_whole_raster(to, extent)));
 }
 
@@ -129,7 +129,7 @@ SourceElement source_element_read(Graph *graph, const CPLXMLNode *xml, const cha
     source.band = gdal.GDALGetRasterBand(dataset, (int)number);
     if (is_mask)
         source.band = gdal.GDALGetMaskBand(source.band);
-    source.type = (PixelType)gdal.GDALGetRasterDataType(source.band);
+    source.type = band_type(source.band);
     source.aligned = !is_mask && is_aligned(&source, graph->extent);
     source.unprocessed = is_unprocessed(xml);
     return source;

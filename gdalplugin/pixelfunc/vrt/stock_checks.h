@@ -13,5 +13,5 @@ bool stock_only(void);
 bool stock_accepts_expression(GDALRasterBandH band, const BandNote *note, const FormulaInput *names,
                               int count);
 
-/* On a release newer than the table: whether a small job gave stock's pixels. */
+/* On an untested release: whether a small job gave stock's pixels. */
 bool stock_function_is_trusted(BandKind kind);

@@ -5,6 +5,7 @@
 #include "gdalplugin/pixelfunc/graph/formula_step.h"
 #include "gdalplugin/pixelfunc/vrt/builder.h"
 #include "gdalplugin/pixelfunc/vrt/stock_checks.h"
+#include "gdalplugin/support/memory.h"
 
 /* Stock keeps only so many files open; we would keep them all. */
 enum { MOST_DATASETS = 64 };
@@ -151,7 +152,7 @@ const char *build_stock_expression(Builder *builder, GDALRasterBandH band, const
     expression.inputs = graph_alloc(graph, (size_t)expression.count * sizeof(Value));
     expression.names = source_names(graph, note->xml);
     if (!expression.sources || !expression.inputs || !expression.names)
-        return "out of memory";
+        return OUT_OF_HOST_MEMORY;
     if (!stock_accepts_expression(band, note, expression.names, expression.count))
         return "GDAL does not accept the expression";
     const char *why_not = read_sources(&expression);

@@ -2,9 +2,11 @@
 #include <stdlib.h>
 
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/pixelfunc/graph/filter_step.h"
 #include "gdalplugin/pixelfunc/text/typed.h"
 #include "gdalplugin/pixelfunc/vrt/builder.h"
+#include "gdalplugin/support/memory.h"
 
 /* Counting each value against the others is quadratic. */
 enum { MOST_TAPS_FOR_MODE = 1024 };
@@ -30,7 +32,7 @@ static const char *add_taps(Graph *graph, const CPLXMLNode *xml, Filter *filter)
     const long size = strtol(gdal.CPLGetXMLValue(xml, "Kernel.Size", "0"), NULL, 10);
     char **items = gdal.CSLTokenizeString(gdal.CPLGetXMLValue(xml, "Kernel.Coefs", ""));
     const int count = gdal.CSLCount(items);
-    double *weights = calloc((size_t)count + 1, sizeof *weights);
+    double *weights = array_zeroed((size_t)count, sizeof *weights);
     bool usable =
         weights && size >= 1 && size <= LARGEST_WINDOW && (count == size || count == size * size);
     for (int i = 0; usable && i < count; i++) {
@@ -50,12 +52,12 @@ static const char *add_taps(Graph *graph, const CPLXMLNode *xml, Filter *filter)
 }
 
 /* The source as GDAL hands it to the filter: as Float32, after the source's own processing. */
-static const char *build_input(Builder *builder, const SourceElement *source, PixelType band_type,
+static const char *build_input(Builder *builder, const SourceElement *source, PixelType own_type,
                                const double *background, Value *input)
 {
     /* Some releases pass the pixels through the band's type on the way. */
-    const bool keeps_values = band_type == PIXEL_F32 || band_type == PIXEL_F64 ||
-                              (source->unprocessed && type_fits(source->type, band_type));
+    const bool keeps_values = own_type == PIXEL_F32 || own_type == PIXEL_F64 ||
+                              (source->unprocessed && type_fits(source->type, own_type));
     if (!keeps_values)
         return "the band's type is narrower than its filtered source";
     const bool exact_nodata =
@@ -109,8 +111,7 @@ const char *build_stock_kernel(Builder *builder, GDALRasterBandH band, const Ban
 
     const double background = heeds_nodata ? nodata : 0;
     Value input = {0};
-    why_not = build_input(builder, &source, (PixelType)gdal.GDALGetRasterDataType(band),
-                          &background, &input);
+    why_not = build_input(builder, &source, band_type(band), &background, &input);
     if (!why_not && !problem_found(&graph->problem) &&
         graph_add_filter(graph, &filter, input, storage_plain(type), result))
         graph->steps[result->step].stock_nanoseconds =
