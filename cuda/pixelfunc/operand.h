@@ -3,11 +3,12 @@
 
 #include "cuda/convert.h"
 
-/* One band of a raster. A sample equal to `nodata` is read as `fill`; NaN equals nothing. */
+/* One band of a raster. A sample within `tolerance` of `nodata` is read as `fill`; NaN equals
+ * nothing. */
 typedef struct {
     Raster raster;
     int band;
-    double nodata, fill;
+    double nodata, fill, tolerance;
 } Operand;
 
 /* One band of a raster. A NaN result is stored as `nodata`. */
@@ -35,7 +36,8 @@ MATH_FN void load_as(PixelType type, const Operand *from, size_t index, int coun
     for (int i = 0; i < count; i++) {
         const double value =
             load_sample(type, from->raster.samples, index + (size_t)i * (size_t)from->raster.bands);
-        values[i] = value == from->nodata ? from->fill : value;
+        const bool is_near = pixel_is_float(type) && fabs(value - from->nodata) < from->tolerance;
+        values[i] = value == from->nodata || is_near ? from->fill : value;
     }
 }
 

@@ -2,6 +2,7 @@
 #include "gdalplugin/gdal/feature.h"
 #include "gdalplugin/pixelfunc/read_hooks.h"
 #include "gdalplugin/pixelfunc/vrt/band_note.h"
+#include "gdalplugin/pixelfunc/vrt/names.h"
 #include "gdalplugin/pixelfunc/whole_copy.h"
 #include "gdalplugin/support/system.h"
 
@@ -12,6 +13,7 @@ static CPLErr (*stock_add_owned_source)(GDALRasterBandH, void *);
 static CPLErr (*stock_set_item)(GDALRasterBandH, const char *, const char *, const char *);
 static CPLErr (*stock_set_metadata)(GDALRasterBandH, char **, const char *);
 static CPLErr (*stock_flush)(GDALRasterBandH, bool);
+static CPLXMLNode *(*stock_serialize)(GDALRasterBandH, const char *, bool *, size_t *);
 static void (*stock_destroy)(GDALRasterBandH);
 static void (*stock_build_overviews)(GDALDatasetH);
 
@@ -61,6 +63,17 @@ static CPLErr on_flush(GDALRasterBandH band, bool closing)
     return stock_flush(band, closing);
 }
 
+/* Releases before 3.10 have only the first two arguments. */
+static CPLXMLNode *on_serialize(GDALRasterBandH band, const char *folder, bool *warned,
+                                size_t *memory)
+{
+    CPLXMLNode *saved = stock_serialize(band, folder, warned, memory);
+    const BandNote *note = saved ? band_note(band) : NULL;
+    if (note && note->kind == BAND_OWN)
+        keep_names_in_saved(note, saved, folder);
+    return saved;
+}
+
 static void on_destroy(GDALRasterBandH band)
 {
     band_note_deleted(band);
@@ -91,6 +104,9 @@ static Hook hooks[] = {
     HOOK("_ZN20VRTSourcedRasterBand15SetMetadataItemE*", on_set_item, stock_set_item),
     HOOK("_ZN20VRTSourcedRasterBand11SetMetadataE*", on_set_metadata, stock_set_metadata),
     HOOK("_ZN20VRTSourcedRasterBand10FlushCacheEb", on_flush, stock_flush),
+    OPTIONAL_HOOK("_ZN20VRTDerivedRasterBand14SerializeToXMLE*", on_serialize, stock_serialize),
+    OPTIONAL_HOOK("_ZN13VRTRasterBand16GetOverviewCountEv", on_overview_count,
+                  stock_overview_count),
     HOOK("_ZN13VRTRasterBandD2Ev", on_destroy, stock_destroy),
     HOOK("_ZN10VRTDataset21BuildVirtualOverviewsEv", on_build_overviews, stock_build_overviews),
 };

@@ -8,6 +8,15 @@
 BandIo *stock_derived_band_io;
 BandIo *stock_sourced_band_io;
 DatasetIo *stock_vrt_dataset_io;
+int (*stock_overview_count)(GDALRasterBandH band);
+
+/* A resampled read that is under way on this thread. */
+typedef struct Resampling {
+    const struct Resampling *outer;
+    GDALRasterBandH band;
+} Resampling;
+
+static _Thread_local const Resampling *resampling;
 
 /* What a request does not hold of the call. */
 typedef struct {
@@ -52,14 +61,38 @@ static bool is_resampled(Window area, int buffer_width, int buffer_height,
              extra->dfYSize != area.height));
 }
 
+/* A virtual overview reads its own band at a smaller size, which must not lead to it again. */
+int on_overview_count(GDALRasterBandH band)
+{
+    int reads = 0;
+    for (const Resampling *read = resampling; read; read = read->outer)
+        reads += read->band == band;
+    return reads > 1 ? 0 : stock_overview_count(band);
+}
+
+/* GDAL keeps a band's cached blocks when its sources or its nodata value change. */
+static void drop_stale_blocks(GDALRasterBandH band, BandNote *note)
+{
+    double nodata = NAN;
+    band_nodata(band, &nodata);
+    const bool same_nodata =
+        nodata == note->blocks_nodata || (isnan(nodata) && isnan(note->blocks_nodata));
+    if (note->blocks_serial != note->serial || !same_nodata)
+        gdal.GDALFlushRasterCache(band);
+    note->blocks_serial = note->serial;
+    note->blocks_nodata = nodata;
+}
+
 /* GDAL resamples the sources and then applies the function, which would change the size of a
  * filter's window. The base class resamples the band's own pixels instead. */
-static BandIo *resampling_io(const BandNote *note, BandIo *stock)
+static BandIo *resampling_io(GDALRasterBandH band, BandNote *note, BandIo *stock)
 {
+    if (!note || note->kind != BAND_OWN)
+        return stock;
+    drop_stale_blocks(band, note);
     BandIo *generic = NULL;
-    if (note->kind == BAND_OWN)
-        *(void **)&generic = gdal_symbol("_ZN14GDALRasterBand9IRasterIOE10GDALRWFlagiiiiPvii12"
-                                         "GDALDataTypexxP20GDALRasterIOExtraArg");
+    *(void **)&generic = gdal_symbol("_ZN14GDALRasterBand9IRasterIOE10GDALRWFlagiiiiPvii12"
+                                     "GDALDataTypexxP20GDALRasterIOExtraArg");
     return generic ? generic : stock;
 }
 
@@ -68,12 +101,17 @@ static CPLErr band_io_hook(BandIo *stock, GDALRasterBandH band, GDALRWFlag direc
                            GDALRasterIOExtraArg *extra)
 {
     const Window area = buffer.area;
-    const BandNote *note = direction == GF_Read ? band_note(band) : NULL;
+    BandNote *note = direction == GF_Read ? band_note(band) : NULL;
     if (note && !is_resampled(area, buffer_width, buffer_height, extra))
         return read_bands(&band, buffer, (StockCall){.band_io = stock, .extra = extra});
-    return (note ? resampling_io(note, stock) : stock)(
-        band, direction, area.x, area.y, area.width, area.height, buffer.data, buffer_width,
-        buffer_height, (GDALDataType)buffer.type, buffer.pixel_space, buffer.line_space, extra);
+    BandIo *io = resampling_io(band, note, stock);
+    const Resampling read = {resampling, io == stock ? NULL : band};
+    resampling = &read;
+    const CPLErr error =
+        io(band, direction, area.x, area.y, area.width, area.height, buffer.data, buffer_width,
+           buffer_height, (GDALDataType)buffer.type, buffer.pixel_space, buffer.line_space, extra);
+    resampling = read.outer;
+    return error;
 }
 
 #define DEFINE_BAND_IO_HOOK(name, stock)                                                           \

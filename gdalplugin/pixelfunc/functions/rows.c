@@ -28,7 +28,7 @@ static Raster transposed_weights(const StepRun *run, int first, int count)
     const Raster rows =
         source_fetch(run->sources[weights.step], run->lane, (Window){0, first, length, count});
     const TransposeArgs args = {
-        {rows, 0, weights.nodata, NAN},
+        {rows, 0, weights.nodata, NAN, weights.tolerance},
         lane_alloc_raster(run->lane, (Window){first, 0, count, length}, 1, PIXEL_F64)};
     lane_launch(run->lane, &pixelfunc_transpose, &args, count, length);
     return args.plane;
@@ -117,8 +117,9 @@ static bool read_weights(const Call *call, const char *name, Details *details)
                              "must be a raster with one band, of real numbers");
     if (!graph_read_on_demand(call->graph, band, type, &details->weights))
         return false;
-    band_nodata(band, &details->weights.nodata);
-    details->weights.nodata = nodata_as_pixel(details->weights.nodata, type);
+    double nodata = NAN;
+    band_nodata(band, &nodata);
+    value_set_nodata(&details->weights, nodata, type);
     return true;
 }
 

@@ -130,7 +130,7 @@ static bool shares_pass(const Step *step, const Matrices *b, Value input)
 static bool find_pass(Graph *graph, const Matrices *matrices, Value input, Value *pass)
 {
     for (int i = 0; i < graph->step_count; i++) {
-        *pass = (Value){i, 0, NAN, NAN};
+        *pass = (Value){i, 0, NAN, NAN, 0};
         if (shares_pass(&graph->steps[i], matrices, input))
             return true;
     }

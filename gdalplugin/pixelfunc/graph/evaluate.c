@@ -61,7 +61,7 @@ double graph_footprint(const Graph *graph, int width, int height)
 
 static Operand operand_for(Value value, const Raster *results)
 {
-    return (Operand){results[value.step], value.band, value.nodata, value.fill};
+    return (Operand){results[value.step], value.band, value.nodata, value.fill, value.tolerance};
 }
 
 static Raster run_step(StepRun run, Window window, const Raster *results)

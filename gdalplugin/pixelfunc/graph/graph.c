@@ -33,11 +33,8 @@ void graph_free(Graph *graph)
 {
     if (!graph)
         return;
-    for (struct GraphDataset *dataset = graph->datasets; dataset; dataset = dataset->next) {
-        gdal.GDALClose(dataset->handle);
-        gdal.CSLDestroy(dataset->options);
-    }
-    open_datasets -= graph->dataset_count;
+    while (graph->datasets)
+        graph_close_newest(graph);
     for (int i = 0; i < graph->step_count; i++)
         free(graph->steps[i].source_bands);
     for (struct GraphBlock *block = graph->blocks, *next = NULL; block; block = next) {
@@ -98,7 +95,7 @@ bool graph_add_step(Graph *graph, Step step, size_t detail_bytes, Value *result)
         return false;
     graph->steps = steps;
     steps[graph->step_count] = step;
-    *result = (Value){graph->step_count++, 0, NAN, NAN};
+    *result = (Value){graph->step_count++, 0, NAN, NAN, 0};
     return true;
 }
 
@@ -150,6 +147,15 @@ GDALDatasetH graph_open(Graph *graph, const char *name, char **options)
     return handle;
 }
 
+void graph_close_newest(Graph *graph)
+{
+    gdal.GDALClose(graph->datasets->handle);
+    gdal.CSLDestroy(graph->datasets->options);
+    graph->datasets = graph->datasets->next;
+    graph->dataset_count--;
+    open_datasets--;
+}
+
 int graph_open_datasets(void)
 {
     return open_datasets;
@@ -177,7 +183,7 @@ bool graph_read(Graph *graph, GDALRasterBandH band, PixelType type, Value *resul
         const Step *step = &graph->steps[i];
         if (step->source_bands && !step->on_demand && step->storage.type == type &&
             gdal.GDALGetBandDataset(step->source_bands[0]) == gdal.GDALGetBandDataset(band)) {
-            *result = (Value){i, 0, NAN, NAN};
+            *result = (Value){i, 0, NAN, NAN, 0};
             return add_source_band(graph, band, result);
         }
     }
@@ -218,4 +224,11 @@ double nodata_as_pixel(double nodata, PixelType type)
     if (type == PIXEL_F16)
         return half_to_double(double_to_half(nodata));
     return type == PIXEL_F32 ? (float)nodata : nodata;
+}
+
+void value_set_nodata(Value *value, double nodata, PixelType type)
+{
+    value->nodata = nodata_as_pixel(nodata, type);
+    const bool is_loose = pixel_is_float(type) && isfinite(value->nodata);
+    value->tolerance = is_loose ? 0x1p-21 * fabs(value->nodata) : 0;
 }

@@ -5,10 +5,10 @@
 #include "gdalplugin/io/source.h"
 #include "gdalplugin/pixelfunc/text/problem.h"
 
-/* One band of a step's result. `nodata` and `fill` are those of an Operand. */
+/* One band of a step's result. The doubles are those of an Operand. */
 typedef struct {
     int step, band;
-    double nodata, fill;
+    double nodata, fill, tolerance;
 } Value;
 
 typedef struct Step Step;
@@ -89,6 +89,9 @@ bool graph_convert(Graph *graph, Value value, Storage storage, Value *result);
  * NULL, with GDAL's last error set and no problem, if it does not open. */
 GDALDatasetH graph_open(Graph *graph, const char *name, char **options);
 
+/* Closes the dataset that was opened last. No step may read it. */
+void graph_close_newest(Graph *graph);
+
 /* How many datasets all graphs of the process hold open. */
 int graph_open_datasets(void);
 
@@ -111,6 +114,9 @@ bool type_fits(PixelType from, PixelType to);
 
 /* Whether the band has a nodata value. If not, *nodata is NaN. */
 bool band_nodata(GDALRasterBandH band, double *nodata);
+
+/* Makes the value read as missing wherever GDAL takes a pixel of `type` for `nodata`. */
+void value_set_nodata(Value *value, double nodata, PixelType type);
 
 /* What a pixel of `type` holds where it is nodata. */
 double nodata_as_pixel(double nodata, PixelType type);

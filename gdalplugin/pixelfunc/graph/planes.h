@@ -12,7 +12,7 @@ Raster plane_from(Lane *lane, const Operand *from, Window window, bool repeats_e
 
 static inline Operand operand_of(Raster raster)
 {
-    return (Operand){raster, 0, NAN, NAN};
+    return (Operand){raster, 0, NAN, NAN, 0};
 }
 
 static inline Target target_of(Raster raster)

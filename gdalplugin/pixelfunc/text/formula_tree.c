@@ -223,8 +223,19 @@ static Node simple_power(Tree *tree, Node base, double exponent)
     return exponent == 2 && may_multiply ? tree_unary(tree, OP_SQUARE, base) : 0;
 }
 
+/* NODATA in a band without such a value: the one variable that is a NaN constant. */
+static bool is_nan_nodata(const NodeData *node)
+{
+    return node->identity && node->instruction.opcode == OP_CONSTANT && isnan(node->instruction.k0);
+}
+
 Node tree_binary(Tree *tree, Opcode opcode, Node a, Node b)
 {
+    const bool compares = !tree->as_muparser && (opcode == OP_EQUAL || opcode == OP_UNEQUAL);
+    if (compares && (is_nan_nodata(&tree->nodes[a]) || is_nan_nodata(&tree->nodes[b]))) {
+        const Node is_nan = tree_unary(tree, OP_ISNAN, is_nan_nodata(&tree->nodes[a]) ? b : a);
+        return opcode == OP_EQUAL ? is_nan : tree_unary(tree, OP_NOT, is_nan);
+    }
     const bool constant_right = is_constant(&tree->nodes[b]);
     double left = tree->nodes[a].instruction.k0;
     double right = tree->nodes[b].instruction.k0;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/pixelfunc/text/typed.h"
+#include "gdalplugin/pixelfunc/vrt/names.h"
 
 enum { BUCKETS = 509 };
 
@@ -11,6 +12,7 @@ typedef struct Entry {
     struct Entry *next;
     GDALRasterBandH band;
     bool edited;
+    char *directory; /* the working directory, until the file names are pinned to it */
     BandNote note;
 } Entry;
 
@@ -147,8 +149,11 @@ static void describe(Entry *entry, BandKind kind, const CPLXMLNode *xml)
     entry->edited = false;
     note->kind = kind;
     note->xml = NULL;
+    free(entry->directory);
+    entry->directory = NULL;
     if (kind == BAND_OTHER)
         return;
+    entry->directory = absolute_folder(NULL);
     CPLXMLNode alone = *xml;
     alone.psNext = NULL;
     note->xml = gdal.CPLCloneXMLTree(&alone);
@@ -175,8 +180,14 @@ BandNote *band_note(GDALRasterBandH band)
     if (!entry || entry->note.kind == BAND_OTHER)
         return NULL;
     if (!entry->note.folder)
-        entry->note.folder = strdup("");
-    return entry->note.folder ? &entry->note : NULL;
+        entry->note.folder = absolute_folder(NULL);
+    if (!entry->note.folder)
+        return NULL;
+    if (entry->directory)
+        pin_file_names(&entry->note, entry->directory);
+    free(entry->directory);
+    entry->directory = NULL;
+    return &entry->note;
 }
 
 void band_note_parsed(GDALRasterBandH band, const CPLXMLNode *xml, const char *folder)
@@ -187,7 +198,7 @@ void band_note_parsed(GDALRasterBandH band, const CPLXMLNode *xml, const char *f
         return;
     describe(entry, kind, xml);
     free(entry->note.folder);
-    entry->note.folder = folder ? strdup(folder) : NULL;
+    entry->note.folder = absolute_folder(folder);
 }
 
 void band_note_edited(GDALRasterBandH band)

@@ -18,12 +18,16 @@ typedef enum {
 typedef struct {
     BandKind kind;
     const OwnFunction *function;
-    CPLXMLNode *xml; /* the VRTRasterBand element; NULL for BAND_OTHER */
-    char *folder;    /* what relative names start from */
+    CPLXMLNode *xml; /* the VRTRasterBand element, with absolute file names */
+    char *folder;    /* the VRT's, absolute */
     uint64_t serial; /* changes when the band is edited or flushed */
 
     void *cache; /* the user's, until the serial changes */
     void (*free_cache)(void *cache);
+
+    /* What the blocks in GDAL's cache were computed with. */
+    uint64_t blocks_serial;
+    double blocks_nodata;
 } BandNote;
 
 /* NULL for a band of no interest. This is quick. */

@@ -13,10 +13,13 @@ static bool build_through_gdal(Builder *builder, const SourceElement *source, do
     gdal.CPLsnprintf(text, sizeof text, "%.17g", nodata);
     const SourceChange with_nodata = {"NODATA", text};
     const SourceChange with_mask = {"UseMaskBand", "true"};
+    /* GDAL heeds a mask only in a source without NODATA. */
+    const bool uses_mask =
+        gdal.CPLTestBoolean(gdal.CPLGetXMLValue(source->xml, "UseMaskBand", "NO"));
     const SourceChange *change = NULL;
-    if (!source->band && (source->is_simple || source->is_complex) && !source->has_nodata)
+    if (!source->found && (source->is_simple || source->is_complex) && !source->has_nodata)
         change = &with_mask;
-    else if (source->is_complex && !source->has_nodata && !isnan(nodata))
+    else if (source->is_complex && !source->has_nodata && !uses_mask && !isnan(nodata))
         change = &with_nodata;
 
     const bool narrow =
@@ -26,7 +29,7 @@ static bool build_through_gdal(Builder *builder, const SourceElement *source, do
     GDALRasterBandH band = source_element_band(builder->graph, source, type, &nothing, change);
     if (!band || !build_band(builder, band, type, result))
         return false;
-    result->nodata = source->is_complex ? (double)NAN : nodata_as_pixel(nodata, type);
+    value_set_nodata(result, source->is_complex ? (double)NAN : nodata, source->type);
     return true;
 }
 
@@ -37,21 +40,21 @@ static bool build_input(Builder *builder, const SourceElement *source, const Cal
     if (pixel_is_complex(source->type))
         return problem_set(&graph->problem, "%s: cannot read a source of complex numbers",
                            call->arguments.function);
-    /* A name such as NETCDF:"file":variable may hold a relative path that only GDAL finds. */
+    /* GDAL may find a relative path in a name such as DRIVER:file,key where we do not. */
     const char *name = gdal.CPLGetXMLValue(source->xml, "SourceFilename", ":");
-    if (!source->band && !strchr(name, ':'))
+    if (!source->found && !strchr(name, ':'))
         return problem_set(
             &graph->problem, "%s: cannot read band %s of %s. %s", call->arguments.function,
             gdal.CPLGetXMLValue(source->xml, "SourceBand", "1"), name, gdal.CPLGetLastErrorMsg());
-    double nodata = source->nodata;
-    if (!source->has_nodata && !(source->band && band_nodata(source->band, &nodata)))
-        nodata = call->storage.nodata;
-    nodata = nodata_as_pixel(nodata, source->type);
+    const double nodata = nodata_as_pixel(source->has_nodata        ? source->nodata
+                                          : source->has_band_nodata ? source->band_nodata
+                                                                    : call->storage.nodata,
+                                          source->type);
 
     if (source->aligned && source->unprocessed && (source->is_simple || source->is_complex)) {
         if (!build_band(builder, source->band, source->type, result))
             return false;
-        result->nodata = nodata;
+        value_set_nodata(result, nodata, source->type);
     } else if (!build_through_gdal(builder, source, nodata, result)) {
         return false;
     }
@@ -72,9 +75,12 @@ static void name_the_band(Problem *problem, GDALRasterBandH band)
 
 static bool has_bare_ampersand(const char *xml)
 {
-    for (const char *at = xml; (at = strcasestr(at, "expression"));) {
-        at += strlen("expression");
-        const char *quote = at + strspn(at, " \t\r\n=");
+    for (const char *at = xml; at && *at;
+         at = STARTS_WITH(at, "<!--") ? strstr(at, "-->") : at + 1) {
+        if (!STARTS_WITH_CI(at, "expression"))
+            continue;
+        const char *after = at + strlen("expression");
+        const char *quote = after + strspn(after, " \t\r\n=");
         for (const char *in = quote + 1; (*quote == '"' || *quote == '\'') && *in && *in != *quote;
              in++) {
             if (*in == '&' && in[1 + strcspn(in + 1, "; &\"'")] != ';')
@@ -98,6 +104,41 @@ static bool formula_was_cut(GDALRasterBandH band)
     return was_cut;
 }
 
+/* Steps read such bands through GDAL, so a VRT that comes back to itself would never end. */
+static bool check_sources_on_demand(const Builder *builder, int first_step)
+{
+    Graph *graph = builder->graph;
+    for (int i = first_step; i < graph->step_count && !problem_found(&graph->problem); i++) {
+        GDALRasterBandH band = graph->steps[i].on_demand ? graph->steps[i].source_bands[0] : NULL;
+        if (!band || !band_note(band))
+            continue;
+        const Window extent = band_extent(band);
+        Builder trial = {.graph = graph_new(extent.width, extent.height),
+                         .mode = builder->mode,
+                         .depth = builder->depth};
+        Value unused = {0};
+        if (!trial.graph)
+            return problem_out_of_memory(&graph->problem);
+        build_band(&trial, band, band_type(band), &unused);
+        graph->problem = trial.graph->problem;
+        graph_free(trial.graph);
+    }
+    return !problem_found(&graph->problem);
+}
+
+/* Nodata passes through a double. */
+static bool can_write_nodata(GDALRasterBandH band, double nodata)
+{
+    const PixelType type = band_type(band);
+    if (isnan(nodata) || (type != PIXEL_I64 && type != PIXEL_U64))
+        return true;
+    uint64_t written = 0;
+    store_sample(type, &written, 0, nodata);
+    return written == (type == PIXEL_I64
+                           ? (uint64_t)gdal.GDALGetRasterNoDataValueAsInt64(band, NULL)
+                           : gdal.GDALGetRasterNoDataValueAsUInt64(band, NULL));
+}
+
 static bool add_function(Builder *builder, const BandNote *note, Call *call, Value *result)
 {
     Graph *graph = builder->graph;
@@ -119,7 +160,8 @@ static bool add_function(Builder *builder, const BandNote *note, Call *call, Val
         if (!build_input(builder, &source, call, stated_transfer_type(note->xml), &call->inputs[i]))
             return false;
     }
-    return note->function->add(call, result);
+    const int first_step = graph->step_count;
+    return note->function->add(call, result) && check_sources_on_demand(builder, first_step);
 }
 
 bool build_own_function(Builder *builder, GDALRasterBandH band, const BandNote *note, Value *result)
@@ -135,6 +177,11 @@ bool build_own_function(Builder *builder, GDALRasterBandH band, const BandNote *
                  .geotransform = band_geotransform(band, terms),
                  .folder = note->folder};
     band_nodata(band, &call.storage.nodata);
+    if (!can_write_nodata(band, call.storage.nodata))
+        problem_set(&graph->problem,
+                    "%s: cannot write this 64-bit NoDataValue exactly; use one within 2^53 of 0, "
+                    "or the type's lowest or highest value",
+                    note->function->name);
     if (note->function->add == add_expression && formula_was_cut(band))
         argument_fail(&call.arguments, "expression",
                       "is cut short by a bare '&' in the XML; write 'and' or '&amp;&amp;'");

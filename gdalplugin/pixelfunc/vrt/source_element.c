@@ -6,6 +6,9 @@
 #include "gdalplugin/pixelfunc/text/typed.h"
 #include "gdalplugin/pixelfunc/vrt/band_note.h"
 
+/* Further files are left to GDAL's pool, which keeps only so many open. */
+enum { MOST_OPEN_DATASETS = 100 };
+
 char *xml_element_text(const CPLXMLNode *element)
 {
     CPLXMLNode alone = *element;
@@ -32,11 +35,6 @@ static const CPLXMLNode *child(const CPLXMLNode *parent, const char *name)
     return gdal.CPLGetXMLNode((CPLXMLNode *)parent, name);
 }
 
-static long whole_value(const CPLXMLNode *parent, const char *path)
-{
-    return strtol(gdal.CPLGetXMLValue(parent, path, "0"), NULL, 10);
-}
-
 static GDALDatasetH open_dataset(Graph *graph, const char *name, const CPLXMLNode *listed_options,
                                  const char *folder)
 {
@@ -61,13 +59,7 @@ static GDALDatasetH open_source(Graph *graph, const CPLXMLNode *xml, const char 
 {
     const char *written = gdal.CPLGetXMLValue(xml, "SourceFilename", "");
     const CPLXMLNode *inner = child(xml, "VRTDataset");
-    char *name = NULL;
-    if (*written && whole_value(xml, "SourceFilename.relativeToVRT") && !strstr(written, "<VRT"))
-        name = gdal.VSIStrdup(gdal.CPLProjectRelativeFilename(folder, written));
-    else if (*written)
-        name = gdal.VSIStrdup(written);
-    else if (inner)
-        name = xml_element_text(inner);
+    char *name = *written ? gdal.VSIStrdup(written) : inner ? xml_element_text(inner) : NULL;
     GDALDatasetH dataset =
         name ? open_dataset(graph, name, child(xml, "OpenOptions"), folder) : NULL;
     gdal.VSIFree(name);
@@ -123,6 +115,7 @@ SourceElement source_element_read(Graph *graph, const CPLXMLNode *xml, const cha
     const char *band = gdal.CPLGetXMLValue(xml, "SourceBand", "1");
     const bool is_mask = strncasecmp(band, "mask", 4) == 0;
     const long number = strtol(!is_mask ? band : band[4] == ',' ? band + 5 : "1", NULL, 10);
+    const int datasets_before = graph->dataset_count;
     GDALDatasetH dataset = open_source(graph, xml, folder);
     if (!dataset || number < 1 || number > gdal.GDALGetRasterCount(dataset))
         return source;
@@ -132,6 +125,13 @@ SourceElement source_element_read(Graph *graph, const CPLXMLNode *xml, const cha
     source.type = band_type(source.band);
     source.aligned = !is_mask && is_aligned(&source, graph->extent);
     source.unprocessed = is_unprocessed(xml);
+    source.found = true;
+    source.has_band_nodata = band_nodata(source.band, &source.band_nodata);
+    if (graph->dataset_count > max_int(datasets_before, MOST_OPEN_DATASETS)) {
+        graph_close_newest(graph);
+        source.band = NULL;
+        source.aligned = false;
+    }
     return source;
 }
 

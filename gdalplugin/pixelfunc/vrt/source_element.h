@@ -6,14 +6,15 @@
 typedef struct {
     const CPLXMLNode *xml;
     const char *folder;
-    GDALRasterBandH band; /* NULL if only GDAL knows how to open it */
+    bool found;           /* otherwise only GDAL may know how to open it */
+    GDALRasterBandH band; /* NULL if it was not found, or too many files are open */
     PixelType type;
 
     bool is_simple, is_complex, is_kernel;
-    bool aligned;     /* each of its pixels is the VRT's pixel at the same place */
-    bool unprocessed; /* it has no scaling, table or mask; it may have a NODATA */
-    bool has_nodata;
-    double nodata;
+    bool aligned;                     /* each of its pixels is the VRT's pixel at the same place */
+    bool unprocessed;                 /* it has no scaling, table or mask; it may have a NODATA */
+    bool has_nodata, has_band_nodata; /* in the element; in the band that it names */
+    double nodata, band_nodata;
 } SourceElement;
 
 SourceElement source_element_read(Graph *graph, const CPLXMLNode *xml, const char *folder);
