@@ -294,3 +294,39 @@ def test_a_cog_cancelled_in_its_last_step_is_removed(plugin, tmp_path):
         assert gdal.Translate(str(tmp_path / "out.tif"), source, **options) is None
     plugin.assert_did("overview")
     assert not list(tmp_path.glob("out.tif*"))
+
+
+@pytest.mark.parametrize("options", [[], [*TILED, "COMPRESS=DEFLATE"]])
+def test_nodata_set_after_a_warp_leaves_its_zeros(plugin, tmp_path, options):
+    def warp(name):
+        output = gdal.GetDriverByName("GTiff").Create(name, 700, 600, 1, options=options)
+        output.SetGeoTransform((299000, 10, 0, 5301000, 0, -10))
+        output.SetProjection("EPSG:32633")
+        gdal.ReprojectImage(make_raster(picture()[0]), output, eResampleAlg=gdal.GRA_Bilinear)
+        output.GetRasterBand(1).SetNoDataValue(255)
+        return name
+
+    with plugin.on(**THREADS):
+        got = warp(str(tmp_path / "plugin.tif"))
+    plugin.assert_did("warp")
+    assert_same_dataset(warp(str(tmp_path / "stock.tif")), got)
+
+
+@pytest.mark.parametrize("source", ["cut.jpg", "lacking.vrt"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gdaladdo -q -ro -r average {} 2",
+        "gdal_translate -q -r average -outsize 50% 50% {} out.png",
+        "gdal_translate -q -r average -outsize 50% 50% {} out.tif",
+        "gdalwarp -q -overwrite -r cubic -ts 200 200 {} out.tif",
+    ],
+)
+def test_an_error_that_gdal_raises_only_once(plugin, tmp_path, source, command):
+    make_raster(picture(), tmp_path / "in.tif")
+    shell("gdal_translate in.tif cut.jpg && truncate -s -2000 cut.jpg", tmp_path)
+    shell("gdalbuildvrt lacking.vrt in.tif && rm in.tif", tmp_path)
+    command = f"rm -f *.ovr; GDAL_ERROR_ON_LIBJPEG_WARNING=YES {command.format(source)}"
+    stock, ours = shell(command, tmp_path), plugin.run(command)
+    assert ours.returncode == stock.returncode != 0
+    assert stock.stderr.splitlines()[0] in ours.stderr.splitlines()

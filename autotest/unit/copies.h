@@ -158,7 +158,8 @@ static inline Copy open_copy(Job *job, const File *from, const File *to, PixelTy
                              Window area)
 {
     Copy copy = {source_open(job, from->bands, from->count, type, area),
-                 sink_open(job, to->bands, to->count, type, area), .failing_unit = -1};
+                 sink_open(job, to->bands, to->count, type, area, SEQUEL_FLUSH),
+                 .failing_unit = -1};
     assert_non_null(copy.source);
     assert_non_null(copy.sink);
     copy.units = sink_tiling(copy.sink, 1);

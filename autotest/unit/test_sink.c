@@ -145,9 +145,10 @@ static void test_mosaics_are_encoded_once(void **state)
             free(pixels.data);
             Job job;
             begin_job(&job, 0);
-            Copy copy = {source_open(&job, from.bands, from.count, shape.type, area),
-                         sink_open_unfinished(&job, got.bands, got.count, shape.type, area),
-                         tiling_make(area, INT32_MAX, INT32_MAX), false, -1};
+            Copy copy = {
+                source_open(&job, from.bands, from.count, shape.type, area),
+                sink_open(&job, got.bands, got.count, shape.type, area, SEQUEL_MORE_SOURCES),
+                tiling_make(area, INT32_MAX, INT32_MAX), false, -1};
             assert_int_equal(run_copy(&job, &copy, NULL), RUN_DONE);
         }
         assert_true(cached_blocks_write(got.dataset));

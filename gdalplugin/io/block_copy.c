@@ -140,7 +140,9 @@ RunResult block_copy_run(const BlockCopy *copy, const char *threads, const Plan 
 {
     /* It has no line in the report. */
     const int requested = requested_threads(threads);
-    Job job = {.backend = &host_backend, .lanes = requested ? requested : usable_cores()};
+    Job job = {.backend = &host_backend,
+               .unrepeated = ERROR_LOG_INITIALIZER,
+               .lanes = requested ? requested : usable_cores()};
     Copier *writer = calloc(1, sizeof *writer);
     if (!writer)
         return RUN_ABANDONED;
@@ -164,5 +166,5 @@ RunResult block_copy_run(const BlockCopy *copy, const char *threads, const Plan 
         close_layer(&writer->layers[i]);
     batch_pool_free(&writer->batches);
     free(writer);
-    return result;
+    return job_result_of_stock(&job, CE_None) == CE_None ? result : RUN_WRITE_FAILED;
 }

@@ -4,6 +4,7 @@
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/private_handles.h"
 #include "gdalplugin/io/tiff/block_reader.h"
+#include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/system.h"
 

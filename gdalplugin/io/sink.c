@@ -41,8 +41,8 @@ static Sink *sink_new(Job *job, int count, PixelType type, Window area)
     return sink;
 }
 
-static Sink *open_bands(Job *job, const GDALRasterBandH *bands, int count, PixelType type,
-                        Window area, bool unfinished)
+Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area,
+                Sequel sequel)
 {
     Sink *sink = sink_new(job, count, type, area);
     if (sink)
@@ -54,23 +54,12 @@ static Sink *open_bands(Job *job, const GDALRasterBandH *bands, int count, Pixel
     gdal.GDALGetBlockSize(bands[0], &sink->block_width, &sink->block_height);
     sink->in_memory = memory_bands_prepare(bands, count);
     if (!window_is_empty(area))
-        sink->writer = block_writer_open(job, bands, count, area, unfinished);
-    if (unfinished && !sink->writer)
+        sink->writer = block_writer_open(job, bands, count, area, sequel);
+    if (sequel == SEQUEL_MORE_SOURCES && !sink->writer)
         cached_blocks_note(bands[0], area);
     opened++;
     last_opened = gdal.GDALGetBandDataset(bands[0]);
     return sink;
-}
-
-Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area)
-{
-    return open_bands(job, bands, count, type, area, false);
-}
-
-Sink *sink_open_unfinished(Job *job, const GDALRasterBandH *bands, int count, PixelType type,
-                           Window area)
-{
-    return open_bands(job, bands, count, type, area, true);
 }
 
 Sink *sink_open_buffer(Job *job, const HostBuffer *buffer, PixelType type)

@@ -6,15 +6,21 @@
 
 typedef struct Sink Sink;
 
+/* What happens to a dataset after the job. */
+typedef enum {
+    SEQUEL_FLUSH,
+    /* The caller may yet change the nodata value, so GDAL must decide which blocks are blank. */
+    SEQUEL_UNKNOWN,
+    /* A later job may write the pixels again, as in a mosaic. Blocks of a compressed file stay in
+     * GDAL's cache, so that each is encoded once: in the next GDALFlushCache(). */
+    SEQUEL_MORE_SOURCES,
+} Sequel;
+
 /* Both take rasters of `type`, and convert as RasterIO does. Call after job_choose(), on the
  * calling thread. `area` is all that will be written. NULL if out of memory. */
-Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area);
+Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area,
+                Sequel sequel);
 Sink *sink_open_buffer(Job *job, const HostBuffer *buffer, PixelType type);
-
-/* sink_open() for pixels that a later job may write again, as in a mosaic. Blocks of a compressed
- * file then stay in GDAL's cache, so that each is encoded once: in the next GDALFlushCache(). */
-Sink *sink_open_unfinished(Job *job, const GDALRasterBandH *bands, int count, PixelType type,
-                           Window area);
 
 /* The area cut into units of whole blocks, of a size that suits the sink and the number of lanes.
  * `bytes_per_pixel` is the back-end memory that a unit needs for each output pixel. */

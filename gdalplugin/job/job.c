@@ -30,7 +30,10 @@ void job_enter_lane_thread(void)
 
 void job_begin(Job *job, Operation operation)
 {
-    *job = (Job){.operation = operation, .options = options_read(), .began = seconds_now()};
+    *job = (Job){.operation = operation,
+                 .options = options_read(),
+                 .unrepeated = ERROR_LOG_INITIALIZER,
+                 .began = seconds_now()};
     if (self_test_running()) {
         job->options.mode = MODE_HOST;
         job->options.verify = true;
@@ -172,8 +175,17 @@ bool job_keep(Job *job, void *memory, size_t bytes)
     return true;
 }
 
+CPLErr job_result_of_stock(Job *job, CPLErr result)
+{
+    if (job->failure_passed)
+        result = CE_Failure;
+    error_log_replay(&job->unrepeated, result == CE_None ? CE_Warning : CE_Failure);
+    return result;
+}
+
 void job_end(Job *job)
 {
+    error_log_replay(&job->unrepeated, CE_Warning);
     for (struct KeptBlock *block = job->kept, *next = NULL; block; block = next) {
         next = block->next;
         block->backend->release(block->memory, block->bytes);

@@ -15,6 +15,7 @@
 
 #include "gdalplugin/backend/backend.h"
 #include "gdalplugin/job/cost.h"
+#include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/job/options.h"
 
 typedef enum { OP_WARP, OP_RESAMPLE, OP_OVERVIEW, OP_PIXELFUNC } Operation;
@@ -61,6 +62,10 @@ typedef struct {
         const char *key;
         uint64_t value;
     } counters[MAX_JOB_COUNTERS];
+    /* What a failed read raised and would not raise again, and whether it even succeeds now. */
+    ErrorLog unrepeated;
+    bool failure_passed;
+
     double began;
 
     struct KeptBlock *_Atomic kept;
@@ -91,6 +96,10 @@ void job_count(Job *job, const char *key, uint64_t value);
 
 /* Notes the outcome of GDAL_CUDA_VERIFY, with a warning if any of `compared` values differ. */
 void job_verified(Job *job, uint64_t compared, uint64_t different);
+
+/* The result of work that stock did over again. If the plugin's own attempt used up the error that
+ * stock would have met, this raises it. */
+CPLErr job_result_of_stock(Job *job, CPLErr result);
 
 /* Writes the report line and frees what the job kept. */
 void job_end(Job *job);

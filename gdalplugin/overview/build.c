@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/tiff/image.h"
 #include "gdalplugin/overview/chunks.h"
 #include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/memory.h"
-#include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 
 /* What a sample of a virtual source is taken to cost, when it is read once more than by stock. */
@@ -75,13 +75,11 @@ typedef enum {
 
 static ReadBack read_back_of(GDALRasterBandH level)
 {
-    static const char *const lossless[] = {"NONE", "LZW", "DEFLATE", "ZSTD", "LZMA", "PACKBITS"};
     GDALDatasetH dataset = gdal.GDALGetBandDataset(level);
     if (!dataset || band_nbits(level) != 0 ||
         !(object_is(dataset, "GTiffDataset") || object_is(dataset, "MEMDataset")))
         return READS_AS_STORED;
-    const char *codec = gdal.GDALGetMetadataItem(dataset, "COMPRESSION", "IMAGE_STRUCTURE");
-    if (is_among(codec ? codec : "NONE", lossless, COUNT_OF(lossless)))
+    if (!tiff_may_lose(dataset))
         return READS_AS_WRITTEN;
     const char *interleave = gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE");
     const Window extent = band_extent(level);

@@ -108,7 +108,8 @@ static CPLErr build(Job *job, const Levels *levels)
     const OverviewCall *call = levels->call;
     Progress progress = {call->progress, call->progress_arg, 0};
     switch (levels_build(job, levels, &progress)) {
-    case RUN_ABANDONED: return all_by_stock(call, rising_progress, &progress);
+    case RUN_ABANDONED:
+        return job_result_of_stock(job, all_by_stock(call, rising_progress, &progress));
     case RUN_WRITE_FAILED: return CE_Failure;
     case RUN_CANCELLED: return error_cancelled();
     case RUN_DONE: break;

@@ -17,7 +17,7 @@ typedef struct Request {
     void (*release)(void *argument); /* set if no lane waits for the request */
     size_t bytes;
     bool answered, succeeded;
-    char complaint[160]; /* GDAL's last message, if a read failed */
+    const char *complaint; /* about a read that failed */
 } Request;
 
 typedef struct {
@@ -31,6 +31,10 @@ typedef struct Run {
     const Plan *plan;
     char **caller_options;
     ErrorLog log;
+
+    /* Only the calling thread writes these. After one failed read it makes no more. */
+    bool read_failed, failure_is_used_up;
+    char complaint[160];    /* GDAL's last message */
     ErrorTrap *inline_trap; /* set if the calling thread is the only lane */
 
     pthread_mutex_t lock;
@@ -83,21 +87,41 @@ static void answer(Run *run, Request *request, bool succeeded)
     pthread_cond_broadcast(&run->wake_lanes);
 }
 
+/* Some drivers fail only once, or say why only once. Stock would then not meet this failure. */
+static void see_if_failure_repeats(Run *run, const Request *request)
+{
+    /* Reads within reads would otherwise double the attempts at each level. */
+    static _Thread_local bool repeating;
+    if (repeating)
+        return;
+    ErrorTrap trap;
+    error_trap_begin(&trap, NULL);
+    gdal.CPLErrorReset();
+    repeating = true;
+    run->job->failure_passed = request->task(request->argument);
+    repeating = false;
+    run->failure_is_used_up = run->job->failure_passed || gdal.CPLGetLastErrorType() < CE_Failure;
+    error_trap_end(&trap);
+}
+
 static void serve_read(Run *run, Request *request)
 {
     bool succeeded = false;
-    if (run->result == RUN_DONE) {
+    if (run->result == RUN_DONE && !run->read_failed) {
         ErrorTrap trap;
         pthread_mutex_unlock(&run->lock);
         error_trap_begin(&trap, &run->log);
         gdal.CPLErrorReset();
         succeeded = request->task(request->argument);
         if (!succeeded)
-            (void)snprintf(request->complaint, sizeof request->complaint, "%s",
-                           gdal.CPLGetLastErrorMsg());
+            (void)snprintf(run->complaint, sizeof run->complaint, "%s", gdal.CPLGetLastErrorMsg());
         error_trap_end(&trap);
+        run->read_failed = !succeeded;
+        if (!succeeded)
+            see_if_failure_repeats(run, request);
         pthread_mutex_lock(&run->lock);
     }
+    request->complaint = run->read_failed ? run->complaint : "";
     answer(run, request, succeeded);
 }
 
@@ -179,7 +203,7 @@ static bool ask_and_wait(Lane *lane, Request **list, const char *what, CallerTas
                          void *argument)
 {
     Run *run = lane->run;
-    Request request = {.task = task, .argument = argument};
+    Request request = {.task = task, .argument = argument, .complaint = ""};
     if (!lane_ok(lane))
         return false;
     pthread_mutex_lock(&run->lock);
@@ -349,7 +373,12 @@ RunResult pipeline_run(Job *job, const Plan *plan)
     for (int i = 0; plan->done && i < plan->unit_count; i++)
         plan->done[i] = run.units[i].computed && !run.units[i].write_lost;
     free(run.units);
-    /* After an abandoned run, stock meets the failures again. */
+    /* After an abandoned run, stock meets the failures again, or the job keeps them. */
+    if (run.failure_is_used_up) {
+        error_trap_begin(&trap, &job->unrepeated);
+        error_log_replay(&run.log, CE_Failure);
+        error_trap_end(&trap);
+    }
     error_log_replay(&run.log, run.result == RUN_DONE ? CE_Failure : CE_Warning);
     return run.result;
 }

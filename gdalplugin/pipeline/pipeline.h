@@ -34,7 +34,8 @@ typedef struct {
 typedef enum {
     RUN_DONE,
     /* A read or the back end failed, and job->reason says how. No error is raised: give the units
-     * that are not done to stock, which meets a read error again and reports it its own way. */
+     * that are not done to stock, which meets a read error again and reports it its own way.
+     * Pass its result through job_result_of_stock(). */
     RUN_ABANDONED,
     RUN_CANCELLED,    /* by the progress function; the planner raises stock's error */
     RUN_WRITE_FAILED, /* GDAL has raised the error */

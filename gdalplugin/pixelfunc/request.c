@@ -150,7 +150,7 @@ static RunResult compute_held(Session *session, Job *job, Window window)
 static CPLErr hand_back(const Request *request, Job *job)
 {
     job->stock_pixels += window_pixels(request->buffer.area);
-    return request->by_stock(request);
+    return job_result_of_stock(job, request->by_stock(request));
 }
 
 static CPLErr verify(Session *session, const Request *request, Job *job)
@@ -179,6 +179,8 @@ static CPLErr compute(Session *session, const Request *request, Job *job, Window
         if (compute_held(session, job, ahead) == RUN_DONE && serve_held(session, request))
             return CE_None;
         session->scan = (Scan){0};
+        if (job->failure_passed)
+            return job_result_of_stock(job, CE_Failure);
     }
     const Destination destination = {.area = area,
                                      .buffer = &request->buffer,

@@ -18,7 +18,7 @@ static CPLErr run_copy(const WholeCopy *copy, const Task *task, Job *job, Destin
     if (task->has_own)
         return task_fail(task, job);
     job->stock_pixels = window_pixels(destination.area);
-    return whole_copy_by_stock(copy);
+    return job_result_of_stock(job, whole_copy_by_stock(copy));
 }
 
 /* `bands` has the source's, then the destination's. */

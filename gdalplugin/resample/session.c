@@ -132,7 +132,7 @@ static CPLErr serve_taken(Session *session, const Request *request)
     /* Stock ends a cancelled read without a message too. */
     CPLErr result = run == RUN_DONE ? CE_None : CE_Failure;
     if (run == RUN_ABANDONED || (run == RUN_DONE && spare))
-        result = redo_by_stock(request, &progress);
+        result = job_result_of_stock(job, redo_by_stock(request, &progress));
     if (run == RUN_DONE && spare && result == CE_None)
         job_verified(job, samples, host_buffer_differences(&ours, buffer));
     free(spare);
@@ -148,7 +148,7 @@ static CPLErr serve(Session *session, const Request *request)
     case CHOICE_PLUGIN: result = serve_taken(session, request); break;
     case CHOICE_STOCK:
         session->job.stock_pixels += window_pixels(request->buffer.area);
-        result = request->by_stock(request->call);
+        result = job_result_of_stock(&session->job, request->by_stock(request->call));
         break;
     case CHOICE_ERROR: break;
     }

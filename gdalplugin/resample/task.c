@@ -173,7 +173,8 @@ static RunResult run(Job *job, const Task *task, Sink *sink, size_t block_pixels
 
 RunResult task_run_to_bands(Job *job, const Task *task, const GDALRasterBandH *bands)
 {
-    return run(job, task, sink_open(job, bands, task->count, result_type(task), task->area),
+    return run(job, task,
+               sink_open(job, bands, task->count, result_type(task), task->area, SEQUEL_FLUSH),
                window_pixels(block_extent(bands[0])));
 }
 

@@ -30,7 +30,7 @@ typedef struct {
     GDALRasterBandH *targets;
 
     int swath, bands_seen; /* of the rehearsal */
-    bool spoilt;
+    bool spoilt, read_failed;
 
     bool performed;
     Choice choice;
@@ -128,22 +128,27 @@ static bool read_swath(Rehearsal *rehearsal, int swath, Interceptor interceptor)
     bool succeeded = true;
     rehearsal->session->interceptor = interceptor;
     rehearsal->session->interceptor_context = rehearsal;
-    for (int number = 1; succeeded && number <= rehearsal->bands; number += together)
-        succeeded =
+    for (int number = 1; succeeded && number <= rehearsal->bands; number += together) {
+        rehearsal->read_failed =
             gdal.GDALDatasetRasterIOEx(
                 rehearsal->copy->source, GF_Read, window.x, window.y, window.width, window.height,
                 host_buffer_at(decoy, 0, 0, number - 1), window.width, window.height,
                 (GDALDataType)decoy->type, together, together == 1 ? &number : NULL,
-                decoy->pixel_space, decoy->line_space, decoy->band_space, NULL) == CE_None &&
-            (interceptor != record || is_unaltered(rehearsal, number - 1, together));
+                decoy->pixel_space, decoy->line_space, decoy->band_space, NULL) != CE_None;
+        succeeded = !rehearsal->read_failed &&
+                    (interceptor != record || is_unaltered(rehearsal, number - 1, together));
+    }
     rehearsal->session->interceptor = NULL;
     return succeeded;
 }
 
+/* A read that needs no resampling is really made, and a driver may report its failure only once. */
 static bool rehearse(Rehearsal *rehearsal)
 {
+    ErrorLog log = ERROR_LOG_INITIALIZER;
     ErrorTrap trap;
-    error_trap_begin(&trap, NULL);
+    error_trap_begin(&trap, &log);
+    gdal.CPLErrorReset();
     bool plain = true;
     for (int swath = 0; plain && swath < rehearsal->reads.placement_count; swath++) {
         rehearsal->swath = swath;
@@ -151,7 +156,10 @@ static bool rehearse(Rehearsal *rehearsal)
         source_window_count();
         plain = read_swath(rehearsal, swath, record);
     }
+    if (rehearsal->read_failed && !rehearsal->spoilt && gdal.CPLGetLastErrorType() >= CE_Failure)
+        rehearsal->choice = CHOICE_ERROR;
     error_trap_end(&trap);
+    error_log_replay(&log, rehearsal->choice == CHOICE_ERROR ? CE_Failure : CE_None);
     return plain;
 }
 
@@ -207,7 +215,7 @@ static CPLErr conclude(Rehearsal *rehearsal)
     rehearsal->session->choice = CHOICE_STOCK;
     again.progress = rising_progress;
     again.progress_arg = &rehearsal->progress;
-    return whole_copy_by_stock(&again);
+    return job_result_of_stock(job, whole_copy_by_stock(&again));
 }
 
 static bool prepare(Rehearsal *rehearsal)

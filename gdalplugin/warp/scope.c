@@ -34,9 +34,9 @@ void mosaic_source_done(void)
     mosaic.sources_left -= mosaic.sources_left > 0;
 }
 
-bool is_mosaic(void)
+int mosaic_sources(void)
 {
-    return mosaic.sources > 1;
+    return mosaic.sources;
 }
 
 double pixels_being_copied(void)

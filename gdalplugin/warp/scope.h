@@ -8,7 +8,9 @@
 /* How many sources of the current gdalwarp are still to come, the current one included. */
 int mosaic_sources_left(void);
 void mosaic_source_done(void);
-bool is_mosaic(void);
+
+/* How many it has in all; 0 outside gdalwarp, whose own flush ends each warp. */
+int mosaic_sources(void);
 
 /* The size of the raster that is being copied, or 0. */
 double pixels_being_copied(void);

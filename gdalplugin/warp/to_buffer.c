@@ -334,7 +334,8 @@ CPLErr warp_to_buffer(void *operation, const Chunk *chunk, void *buffer, Progres
                           : warp_setup_open(&request.setup, operation);
     if (why)
         job_decline(&request.job, "%s", why);
-    const CPLErr result = why ? ask_stock(&request, chunk) : compute_request(&request, scope);
+    const CPLErr result = why ? ask_stock(&request, chunk)
+                              : job_result_of_stock(&request.job, compute_request(&request, scope));
     warp_setup_close(&request.setup);
     job_end(&request.job);
     return result;

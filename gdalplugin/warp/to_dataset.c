@@ -5,6 +5,7 @@
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/support/memory.h"
+#include "gdalplugin/warp/lossy_output.h"
 #include "gdalplugin/warp/run.h"
 #include "gdalplugin/warp/scope.h"
 
@@ -159,13 +160,16 @@ static CPLErr run_into_dataset(WarpRun *run, const GDALRasterBandH *bands)
     run->may_rewrite = survive_working_type(setup, bands);
     run->empty_keeps_alpha = gdal_has(WARP_SKIPS_EMPTY_CHUNKS);
     run->progress = (ProgressRange){0, 1};
-    run->sink = (is_mosaic() ? sink_open_unfinished
-                             : sink_open)(run->job, bands, canvas_bands(setup), setup->type, area);
+    const int sources = mosaic_sources();
+    run->sink = sink_open(run->job, bands, canvas_bands(setup), setup->type, area,
+                          sources > 1 ? SEQUEL_MORE_SOURCES
+                          : sources   ? SEQUEL_FLUSH
+                                      : SEQUEL_UNKNOWN);
     const RunResult outcome = warp_run(run);
     sink_close(run->sink);
     CPLErr result = CE_Failure;
     if (outcome == RUN_DONE || outcome == RUN_ABANDONED)
-        result = finish_by_stock(run, bands);
+        result = job_result_of_stock(run->job, finish_by_stock(run, bands));
     for (int i = 0; result != CE_None && !run->job->stock_pixels && i < run->piece_count; i++)
         run->job->pixels +=
             piece_is_written(run, &run->pieces[i]) ? window_pixels(run->pieces[i].window) : 0;
@@ -191,10 +195,20 @@ static CPLErr warp_recorded(Job *job, WarpSetup *setup, Window area, WarpImageMe
     record_chunks(setup->operation, area, &notes);
     GDALRasterBandH *bands = destination_bands(setup);
     WarpRun run = {.job = job, .setup = setup, .chunks = notes.chunks, .chunk_count = notes.count};
+    const Writer writer = writer_for(setup, notes.chunks, notes.count);
+    if (writer == WRITER_GDAL) {
+        free((void *)bands);
+        free(notes.chunks);
+        job->silent = true; /* each chunk is a job */
+        return stock(setup->operation, area.x, area.y, area.width, area.height);
+    }
     const Choice choice =
         notes.incomplete || !bands ? job_decline(job, "the chunk list could not be recorded")
-        : notes.count == 0
-            ? CHOICE_STOCK
+        : notes.count == 0         ? CHOICE_STOCK
+        : writer == WRITER_STOCK_ALONE
+            ? job_decline(
+                  job,
+                  "the lossy output's pixels depend on GDAL's cache, which is too small for it")
             : warp_choose(job, setup, notes.chunks, notes.count, (Share){1, mosaic_sources_left()});
     /* Stock's threads need its own call; otherwise the list is replayed, and not computed twice. */
     const bool replays = !notes.incomplete && bands &&

@@ -3,12 +3,13 @@
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/tiff/batch.h"
 #include "gdalplugin/io/tiff/block_reader.h"
+#include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/io/tiff/head_start.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
 /* What GDAL does with a new block of nothing but nodata depends on how the file was made. */
-typedef enum { BLANKS_UNKNOWN, BLANKS_SKIPPED, BLANKS_STORED } BlankPolicy;
+typedef enum { BLANKS_UNKNOWN, BLANKS_SKIPPED, BLANKS_STORED, BLANKS_FOR_GDAL } BlankPolicy;
 
 typedef enum {
     PIECE_BLOCK,  /* an encoded block */
@@ -180,6 +181,7 @@ static bool pack_pixels(const Packing *packing, Piece *piece, PieceKind kind)
     return pixels.data != NULL;
 }
 
+/* False if GDAL must write the pixels. */
 static bool pack_block(const Packing *packing, Piece *piece)
 {
     BlockWriter *writer = packing->writer;
@@ -204,6 +206,8 @@ static bool pack_block(const Packing *packing, Piece *piece)
         reader->places[all.slot].size == 0 && writer->blanks != BLANKS_STORED;
     piece->kind =
         may_be_skipped && block_is_blank(reader, &all, &block) ? PIECE_BLANK : PIECE_BLOCK;
+    if (piece->kind == PIECE_BLANK && writer->blanks == BLANKS_FOR_GDAL)
+        return false;
     if (!compressed || (piece->kind == PIECE_BLANK && writer->blanks == BLANKS_SKIPPED))
         return true;
     return codec_encode(&writer->encoders[lane].codec, format, block.area.height, block.data,
@@ -323,12 +327,13 @@ static size_t bytes_to_append(const BlockReader *reader)
 }
 
 BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count, Window area,
-                               bool unfinished)
+                               Sequel sequel)
 {
     TiffImage image;
     if (!tiff_image_of(bands[0], &image))
         return NULL;
-    if ((unfinished && block_format_is_compressed(&image.format)) || loss_is_delayed(&image)) {
+    if ((sequel == SEQUEL_MORE_SOURCES && block_format_is_compressed(&image.format)) ||
+        loss_is_delayed(&image)) {
         tiff_image_use_cache(&image);
         return NULL;
     }
@@ -349,7 +354,12 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
         block_writer_close(writer);
         return NULL;
     }
-    writer->blanks = bands_share_blank(writer->reader) ? BLANKS_UNKNOWN : BLANKS_STORED;
+    writer->blanks = !bands_share_blank(writer->reader) ? BLANKS_STORED
+                     : sequel == SEQUEL_UNKNOWN || tiff_image_flush_does_harm(&image)
+                         ? BLANKS_FOR_GDAL
+                         : BLANKS_UNKNOWN;
+    if (sequel == SEQUEL_UNKNOWN)
+        tiff_image_use_cache(&image);
     if (!block_format_is_compressed(&image.format))
         head_start_begin(&writer->head_start, job->backend, image.descriptor,
                          bytes_to_append(writer->reader));

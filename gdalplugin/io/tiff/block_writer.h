@@ -4,13 +4,14 @@
  */
 #pragma once
 
+#include "gdalplugin/io/sink.h"
 #include "gdalplugin/io/tiff/image.h"
 
 typedef struct BlockWriter BlockWriter;
 
-/* `unfinished` is as in sink_open_unfinished(). NULL if GDAL must do the writing. */
+/* NULL if GDAL must do the writing. */
 BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count, Window area,
-                               bool unfinished);
+                               Sequel sequel);
 
 /* False, and the lane has not failed, if GDAL must read the window. */
 bool block_writer_read(BlockWriter *writer, Lane *lane, const HostBuffer *buffer);

@@ -166,11 +166,16 @@ void codec_close(Codec *codec)
 
 /* ---- The one-strip image ---- */
 
-static bool apply_settings(TIFF *tiff, const BlockFormat *format)
+bool block_format_apply_settings(TIFF *tiff, const BlockFormat *format)
 {
     bool ok = true;
-    for (int i = 0; i < MAX_CODEC_SETTINGS && format->settings[i].tag; i++)
-        ok = ok && libtiff.SetField(tiff, format->settings[i].tag, format->settings[i].value);
+    for (int i = 0; i < MAX_CODEC_SETTINGS && format->settings[i].tag; i++) {
+        /* While it is writing, libtiff refuses even a setting that changes nothing. */
+        const uint32_t tag = format->settings[i].tag;
+        int value = 0;
+        if (!libtiff.GetField(tiff, tag, &value) || value != format->settings[i].value)
+            ok = ok && libtiff.SetField(tiff, tag, format->settings[i].value);
+    }
     return ok;
 }
 
@@ -201,7 +206,8 @@ static bool create_image(Codec *codec, const BlockFormat *format, int rows, bool
                                     format->subsampling[1]);
     if (with_tables && format->table_bytes)
         ok = ok && libtiff.SetField(tiff, TAG_JPEG_TABLES, format->table_bytes, format->tables);
-    return ok && apply_settings(tiff, format) && libtiff.WriteCheck(tiff, false, "block");
+    return ok && block_format_apply_settings(tiff, format) &&
+           libtiff.WriteCheck(tiff, false, "block");
 }
 
 /* libtiff decodes only an image whose directory it has read. */
@@ -211,7 +217,7 @@ static bool create_image_to_read(Codec *codec, const BlockFormat *format, int ro
         return false;
     libtiff.WriteDirectory(codec->tiff);
     close_tiff(codec);
-    return open_file(codec, "rmc") && apply_settings(codec->tiff, format);
+    return open_file(codec, "rmc") && block_format_apply_settings(codec->tiff, format);
 }
 
 /* After a failure, the next block gets a fresh image. */

@@ -25,6 +25,9 @@ typedef struct {
 /* False if a Codec cannot handle the image's blocks. */
 bool block_format_of(TIFF *tiff, int width, int height, BlockFormat *format);
 
+/* Gives a handle the codec's settings, which libtiff forgets whenever it reads a directory. */
+bool block_format_apply_settings(TIFF *tiff, const BlockFormat *format);
+
 static inline size_t block_row_bytes(const BlockFormat *format)
 {
     return ((size_t)format->width * format->samples * format->bits + 7) / 8;
@@ -35,9 +38,15 @@ static inline bool block_format_is_compressed(const BlockFormat *format)
     return format->compression != TIFF_UNCOMPRESSED;
 }
 
+static inline bool compression_may_lose(uint16_t code)
+{
+    return code == TIFF_JPEG || code == TIFF_WEBP || code == TIFF_LERC || code == TIFF_JXL ||
+           code == TIFF_DNG_JXL;
+}
+
 static inline bool block_format_may_lose(const BlockFormat *format)
 {
-    return format->compression == TIFF_JPEG || format->compression == TIFF_WEBP;
+    return compression_may_lose(format->compression);
 }
 
 /* Whether what a Codec encodes can be read with the tables that the image holds. */

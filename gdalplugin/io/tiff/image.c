@@ -6,6 +6,7 @@
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 
 #define LARGEST_BLOCK_BYTES (64 * MIB)
@@ -142,51 +143,30 @@ bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image)
            describe(band, 1, image);
 }
 
-static bool says(GDALRasterBandH band, const char *key, const char *domain, const char *value)
+bool tiff_may_lose(GDALDatasetH dataset)
 {
-    const char *answer = gdal.GDALGetMetadataItem(band, key, domain);
-    return answer && strcmp(answer, value) == 0;
+    static const char *const lossless[] = {"NONE", "LZW", "DEFLATE", "ZSTD", "LZMA", "PACKBITS"};
+    if (!object_is(dataset, "GTiffDataset"))
+        return false;
+    const char *name = gdal.GDALGetMetadataItem(dataset, "COMPRESSION", "IMAGE_STRUCTURE");
+    if (name)
+        return !is_among(name, lossless, COUNT_OF(lossless));
+    /* A dataset that was just created does not name its compression. */
+    TIFF *tiff = libtiff_load() ? gdal.GDALGetInternalHandle(dataset, "TIFF_HANDLE") : NULL;
+    uint16_t code = TIFF_UNCOMPRESSED;
+    if (tiff)
+        libtiff.GetField(tiff, TAG_COMPRESSION, &code);
+    return compression_may_lose(code);
 }
 
-bool tiff_image_is_uncached(const TiffImage *image)
+bool tiff_image_settle(const TiffImage *image)
 {
-    bool uncached = true;
-    for (int number = 1; uncached && number <= image->bands; number++)
-        uncached =
-            says(gdal.GDALGetRasterBand(image->dataset, number), "HAS_BLOCK_CACHE", "_DEBUG_", "0");
-    return uncached;
-}
-
-/* For its side effects: GDAL writes a new file's directory, and sets up the band's cache. */
-static void read_first_block(const TiffImage *image)
-{
-    ErrorTrap trap;
-    void *block = malloc(block_row_bytes(&image->format) * (size_t)image->format.height);
-    error_trap_begin(&trap, NULL);
-    if (block)
-        (void)!gdal.GDALReadBlock(gdal.GDALGetRasterBand(image->dataset, 1), 0, 0, block);
-    error_trap_end(&trap);
-    free(block);
-}
-
-void tiff_image_use_cache(const TiffImage *image)
-{
-    if (tiff_image_is_uncached(image))
-        read_first_block(image);
-}
-
-bool tiff_image_flush(const TiffImage *image)
-{
-    const GUInt32 errors = gdal.CPLGetErrorCounter();
-    /* Left to the flush, a new file's directory would be written twice. */
-    if (says(gdal.GDALGetRasterBand(image->dataset, 1), "IFD_OFFSET", "TIFF", "0"))
-        read_first_block(image);
-    gdal.GDALFlushCache(image->dataset);
     const Access access = access_begin(image->dataset);
     settle(access.tiff);
-    const bool flushed = gdal.VSIFFlushL(image->file) == 0;
+    const bool settled = block_format_apply_settings(access.tiff, &image->format) &&
+                         gdal.VSIFFlushL(image->file) == 0;
     access_end(access);
-    return flushed && !failure_raised_since(errors);
+    return settled;
 }
 
 char *tiff_image_blank_pixel(const TiffImage *image)
@@ -223,9 +203,12 @@ bool tiff_image_locate(const TiffImage *image, uint32_t block, BlockPlace *place
 bool tiff_image_has_block(const TiffImage *image, int block)
 {
     const int columns = image->blocks.columns;
+    const int plane = block / tiling_count(&image->blocks);
+    block %= tiling_count(&image->blocks);
     char key[48];
     (void)snprintf(key, sizeof key, "BLOCK_OFFSET_%d_%d", block % columns, block / columns);
-    return gdal.GDALGetMetadataItem(gdal.GDALGetRasterBand(image->dataset, 1), key, "TIFF") != NULL;
+    return gdal.GDALGetMetadataItem(gdal.GDALGetRasterBand(image->dataset, plane + 1), key,
+                                    "TIFF") != NULL;
 }
 
 typedef struct {

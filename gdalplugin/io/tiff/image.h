@@ -27,14 +27,12 @@ bool tiff_image_of(GDALRasterBandH band, TiffImage *image);
 /* The same for a mask of one bit to a pixel. */
 bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image);
 
-/* True only if GDAL has never cached a block of the image. */
-bool tiff_image_is_uncached(const TiffImage *image);
+/* Whether the dataset is a GeoTIFF whose compression can change pixels. */
+bool tiff_may_lose(GDALDatasetH dataset);
 
-/* Until an image has a cache, GDAL encodes whole blocks as soon as it gets them. This ends that. */
-void tiff_image_use_cache(const TiffImage *image);
-
-/* Makes GDAL write and forget what it holds of the image. False if that raised an error. */
-bool tiff_image_flush(const TiffImage *image);
+/* Empties GDAL's and the system library's write buffers, and gives libtiff the codec's settings
+ * again: GDAL does not after it has rewritten a directory. */
+bool tiff_image_settle(const TiffImage *image);
 
 /* What a pixel of a block that is not in the file reads as, for free(). NULL if not known. */
 char *tiff_image_blank_pixel(const TiffImage *image);
@@ -52,7 +50,7 @@ typedef struct {
 /* Blocks are numbered row by row, and plane after plane. */
 bool tiff_image_locate(const TiffImage *image, uint32_t block, BlockPlace *place);
 
-/* For an image of one plane. Waits if GDAL's own threads are encoding the block. */
+/* Waits if GDAL's own threads are encoding the block. */
 bool tiff_image_has_block(const TiffImage *image, int block);
 
 /* On the calling thread, `lane` is NULL. */

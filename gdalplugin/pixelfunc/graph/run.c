@@ -234,7 +234,7 @@ RunResult graph_run(const Graph *graph, Job *job, const Destination *destination
                .constants_lock = PTHREAD_MUTEX_INITIALIZER};
     run.sink = destination->buffer ? sink_open_buffer(job, destination->buffer, graph->output_type)
                                    : sink_open(job, destination->bands, graph->output_count,
-                                               graph->output_type, destination->area);
+                                               graph->output_type, destination->area, SEQUEL_FLUSH);
     if (!run.sink)
         return abandon_for_memory(job);
     run.tiling = choose_tiling(&run, smallest_bytes / (double)window_pixels(smallest));

@@ -1,0 +1,57 @@
+"""A lossy file's pixels depend on its codec's settings and on how often each block is encoded."""
+
+import numpy as np
+import pytest
+from harness import assert_same_dataset, make_raster, noise, shell
+from osgeo import gdal
+
+YCBCR = "-co COMPRESS=JPEG -co PHOTOMETRIC=YCBCR -co TILED=YES"
+CODECS = [
+    YCBCR,
+    f"{YCBCR} -co BIGTIFF=YES",
+    "-co COMPRESS=JPEG -co JPEG_QUALITY=30",
+    "-co COMPRESS=WEBP -co WEBP_LEVEL=40 -co TILED=YES",
+    "-co COMPRESS=LERC -co MAX_Z_ERROR=3",
+]
+
+
+@pytest.fixture(autouse=True)
+def sources(tmp_path):
+    """a.tif is blank at the top, and has metadata, which makes GDAL rewrite a directory."""
+    pixels = noise(1, (3, 1104, 600), "uint8") // 4 + np.arange(600, dtype="uint8") // 2
+    pixels[:, :560] = 0
+    make_raster(pixels, tmp_path / "a.tif")
+    turned = (300900, 10, 2, 5296000, 2, -10)
+    make_raster(noise(2, (3, 400, 300), "uint8"), tmp_path / "b.tif", transform=turned)
+    gdal.Open(str(tmp_path / "b.tif"), gdal.GA_Update).SetMetadataItem("WHO", "b")
+
+
+@pytest.mark.parametrize("codec", CODECS)
+@pytest.mark.parametrize("options", ["", "-wo INIT_DEST=0"])
+def test_warping_into_an_existing_file(plugin, codec, options):
+    command = f"gdal_translate -q {codec} ../a.tif out.tif && gdalwarp {options} ../b.tif out.tif"
+    plugin.assert_command_matches(command, "warp")
+
+
+@pytest.mark.parametrize("codec", CODECS)
+def test_a_mosaic(plugin, codec):
+    plugin.assert_command_matches(f"gdalwarp {codec} ../a.tif ../b.tif out.tif", "warp")
+
+
+@pytest.mark.parametrize("codec", CODECS[:3])
+@pytest.mark.parametrize(
+    "setting", ["JPEG_QUALITY_OVERVIEW 20", "GDAL_TIFF_OVR_BLOCKSIZE 64", "COMPRESS_OVERVIEW LZW"]
+)
+def test_overviews_made_twice(plugin, codec, setting):
+    options = f"--config {setting}" + " --config PHOTOMETRIC_OVERVIEW RGB" * ("LZW" in setting)
+    overviews = [f"gdaladdo {options} -r {method} out.tif 2 4" for method in ("average", "rms")]
+    command = " && ".join([f"gdal_translate -q {codec} ../a.tif out.tif", *overviews])
+    plugin.assert_command_matches(command, "overview")
+
+
+def test_an_output_that_the_cache_cannot_hold_goes_to_stock(plugin):
+    command = "gdalwarp -t_srs EPSG:4326 -co COMPRESS=JPEG --config GDAL_CACHEMAX 1 -wm 1 a.tif"
+    assert shell(f"{command} stock.tif", plugin.folder).returncode == 0
+    assert plugin.run(f"{command} plugin.tif").returncode == 0
+    assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "plugin.tif")
+    assert all("cache" in job["reason"] for job in plugin.report()) and plugin.report()

@@ -1,0 +1,54 @@
+#include "gdalplugin/warp/lossy_output.h"
+
+#include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/warp/scope.h"
+
+static bool chunks_keep_blocks_whole(GDALDatasetH output, const Chunk *chunks, int count)
+{
+    const Window block = block_extent(gdal.GDALGetRasterBand(output, 1));
+    for (int i = 0; i < count; i++) {
+        const Window chunk = chunks[i].destination;
+        if (chunk.x % block.width != 0 || chunk.y % block.height != 0)
+            return false;
+    }
+    return true;
+}
+
+static double bytes_of(GDALDatasetH dataset, Window window)
+{
+    return (double)window_pixels(window) * gdal.GDALGetRasterCount(dataset) *
+           pixel_size(band_type(gdal.GDALGetRasterBand(dataset, 1)));
+}
+
+/* Otherwise it may evict a block half done, which is then decoded and encoded again. */
+static bool cache_holds_all(const GDALWarpOptions *options, const Chunk *chunks, int count)
+{
+    Window source = {0};
+    Window destination = {0};
+    for (int i = 0; i < count; i++) {
+        source = window_union(source, chunks[i].source);
+        destination = window_union(destination, chunks[i].destination);
+    }
+    const int sources = max_int(mosaic_sources(), 1);
+    const double bytes =
+        bytes_of(options->hSrcDS, source) * sources +
+        bytes_of(options->hDstDS, sources > 1 ? dataset_extent(options->hDstDS) : destination);
+    /* Blocks reach past the windows, and the cache counts its own overhead. */
+    return bytes < 0.8 * (double)gdal.GDALGetCacheMax64();
+}
+
+Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count)
+{
+    const GDALWarpOptions *options = setup->options;
+    if (count == 0 || !tiff_may_lose(options->hDstDS))
+        return WRITER_PLUGIN;
+    const bool written_once =
+        setup->initial && mosaic_sources() == 1 && tiff_is_new(options->hDstDS);
+    if (written_once && chunks_keep_blocks_whole(options->hDstDS, chunks, count))
+        return WRITER_PLUGIN;
+    if (!cache_holds_all(options, chunks, count))
+        return WRITER_STOCK_ALONE;
+    const bool flushes = list_flag(options->papszWarpOptions, "WRITE_FLUSH", false);
+    return written_once && !flushes ? WRITER_PLUGIN : WRITER_GDAL;
+}
