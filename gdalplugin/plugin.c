@@ -1,6 +1,5 @@
 /* The entry point: finds the GDAL that loaded us, sets the hooks and registers the driver. */
 #include <dlfcn.h>
-#include <errno.h>
 #include <stdio.h>
 
 #include "gdalplugin/backend/backend.h"
@@ -66,16 +65,6 @@ static void install_feature(GDALDriverH driver, const Feature *feature, const ch
         feature->registered(!missing);
 }
 
-/* Any other program's environment is not ours to change. */
-static bool runs_in_gdal_utility(void)
-{
-    static const char *const utilities[] = {"gdal", "gdalwarp", "gdal_translate", "gdaladdo"};
-    for (int i = 0; i < COUNT_OF(utilities); i++)
-        if (strcmp(program_invocation_short_name, utilities[i]) == 0)
-            return true;
-    return false;
-}
-
 static void register_in_own_library(const char *missing_function)
 {
     char unusable[128] = "";
@@ -101,7 +90,7 @@ void gdal_cuda_register_in(void *library)
     pthread_mutex_lock(&lock);
     if (!gdal_library()) {
         missing_function = gdal_bind(library);
-        if (runs_in_gdal_utility())
+        if (runs_in_gdal_utility()) /* any other program's environment is not ours to change */
             cuda_prefer_quick_start();
     }
     if (library != gdal_library()) {

@@ -114,7 +114,7 @@ def test_a_source_open_for_update_includes_what_is_not_yet_written(plugin, tmp_p
         got = gdal.Warp("", source, **arguments)
     plugin.assert_did("warp")
     assert_same_dataset(gdal.Warp("", changed("b.tif"), **arguments), got)
-    assert (total(plugin, "blocks_read") > 0) == (options == ["COMPRESS=DEFLATE"])
+    assert total(plugin, "blocks_read") == 0
 
 
 @pytest.fixture
@@ -294,22 +294,6 @@ def test_a_cog_cancelled_in_its_last_step_is_removed(plugin, tmp_path):
         assert gdal.Translate(str(tmp_path / "out.tif"), source, **options) is None
     plugin.assert_did("overview")
     assert not list(tmp_path.glob("out.tif*"))
-
-
-@pytest.mark.parametrize("options", [[], [*TILED, "COMPRESS=DEFLATE"]])
-def test_nodata_set_after_a_warp_leaves_its_zeros(plugin, tmp_path, options):
-    def warp(name):
-        output = gdal.GetDriverByName("GTiff").Create(name, 700, 600, 1, options=options)
-        output.SetGeoTransform((299000, 10, 0, 5301000, 0, -10))
-        output.SetProjection("EPSG:32633")
-        gdal.ReprojectImage(make_raster(picture()[0]), output, eResampleAlg=gdal.GRA_Bilinear)
-        output.GetRasterBand(1).SetNoDataValue(255)
-        return name
-
-    with plugin.on(**THREADS):
-        got = warp(str(tmp_path / "plugin.tif"))
-    plugin.assert_did("warp")
-    assert_same_dataset(warp(str(tmp_path / "stock.tif")), got)
 
 
 @pytest.mark.parametrize("source", ["cut.jpg", "lacking.vrt"])

@@ -5,7 +5,6 @@
  * the copy is spread over the cores.
  */
 #include <strings.h>
-#include <unistd.h>
 
 #include "gdalplugin/cog/final_copy.h"
 #include "gdalplugin/cog/setting.h"
@@ -14,7 +13,7 @@
 #include "gdalplugin/io/cached_blocks.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/sink.h"
-#include "gdalplugin/io/tiff/image.h"
+#include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
@@ -60,8 +59,7 @@ static bool is_cog_warp_file(const char *name)
     return cog && ends_with(name, ".warped.tif.tmp");
 }
 
-/* gdalwarp's, for drivers that can only copy. Newer releases put the process's number in its name.
- */
+/* gdalwarp's, for drivers that can only copy. */
 static bool is_gdalwarp_file(const char *name, char **options)
 {
     static const char *const OPTIONS[] = {"SPARSE_OK=YES", "COMPRESS=LZW", "TILED=YES",
@@ -69,9 +67,7 @@ static bool is_gdalwarp_file(const char *name, char **options)
     for (int i = 0; i < COUNT_OF(OPTIONS); i++)
         if (!options || !options[i] || strcmp(options[i], OPTIONS[i]) != 0)
             return false;
-    char process[32];
-    (void)snprintf(process, sizeof process, "_%d_", (int)getpid());
-    return ends_with(name, ".tmp.tif") || strstr(name, process);
+    return tiff_name_is_temporary(name);
 }
 
 static bool has_zstd(GDALDriverH driver)

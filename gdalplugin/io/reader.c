@@ -34,13 +34,6 @@ static bool keeps_blocks_whole(GDALRasterBandH band, const Tiling *windows)
            (windows->rows == 1 || windows->tile_height % block.height == 0);
 }
 
-/* If the file changes pixels as it stores them, those that GDAL still caches are the right ones. */
-static bool flush_changes_nothing(const TiffImage *image)
-{
-    return (!block_format_may_lose(&image->format) && !tiff_writes_may_be_altered()) ||
-           tiff_image_is_uncached(image);
-}
-
 static BlockReader *open_blocks(const Reader *reader, int count, const Tiling *windows)
 {
     GDALRasterBandH first = reader->bands[0];
@@ -54,8 +47,7 @@ static BlockReader *open_blocks(const Reader *reader, int count, const Tiling *w
     if (((compressed || may_be_written) && !pays) ||
         (compressed && !keeps_blocks_whole(first, windows)))
         return NULL;
-    if (may_be_written && !(flush_changes_nothing(&image) && tiff_image_flush(&image) &&
-                            tiff_image_of(first, &image)))
+    if (may_be_written && !(tiff_image_prepare_reading(&image) && tiff_image_of(first, &image)))
         return NULL;
     return block_reader_open(reader->job, &image, reader->bands, count, windows->area);
 }

@@ -9,7 +9,8 @@ typedef struct Sink Sink;
 /* What happens to a dataset after the job. */
 typedef enum {
     SEQUEL_FLUSH,
-    /* The caller may yet change the nodata value, so GDAL must decide which blocks are blank. */
+    /* The caller goes on with it, and may yet change the nodata value. GDAL writes blank blocks,
+     * and all blocks of a file that is not new. */
     SEQUEL_UNKNOWN,
     /* A later job may write the pixels again, as in a mosaic. Blocks of a compressed file stay in
      * GDAL's cache, so that each is encoded once: in the next GDALFlushCache(). */

@@ -17,10 +17,10 @@ static inline void *bytes_unset(size_t count)
     return malloc(count ? count : 1);
 }
 
-/* The array, perhaps moved, with room for `needed` items. NULL leaves it as it was. */
+/* The array, perhaps moved, with room for `needed` items, at least one. NULL leaves it as it was. */
 static inline void *array_with_room(void *items, size_t item_size, int *capacity, int needed)
 {
-    if (items && needed <= *capacity)
+    if (needed <= *capacity)
         return items;
     const int larger = needed < INT32_MAX / 4 ? 2 * needed + 2 : 0;
     void *moved = larger > 0 ? realloc(items, (size_t)larger * item_size) : NULL;

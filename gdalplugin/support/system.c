@@ -1,5 +1,6 @@
 #include "gdalplugin/support/system.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
@@ -9,6 +10,8 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "gdalplugin/support/names.h"
 
 double seconds_now(void)
 {
@@ -99,4 +102,10 @@ bool start_thread(pthread_t *thread, void *(*body)(void *), void *argument)
     const bool started = pthread_create(thread, NULL, body, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
+}
+
+bool runs_in_gdal_utility(void)
+{
+    static const char *const utilities[] = {"gdal", "gdalwarp", "gdal_translate", "gdaladdo"};
+    return is_among(program_invocation_short_name, utilities, COUNT_OF(utilities));
 }

@@ -19,3 +19,6 @@ int cgroup_cores(const char *root, const char *group);
 
 /* Starts a joinable thread that leaves the process's signals, such as Ctrl-C, to the others. */
 bool start_thread(pthread_t *thread, void *(*body)(void *), void *argument);
+
+/* Whether the process is gdal, gdalwarp, gdal_translate or gdaladdo. */
+bool runs_in_gdal_utility(void);

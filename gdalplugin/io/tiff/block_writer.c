@@ -337,6 +337,9 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
         tiff_image_use_cache(&image);
         return NULL;
     }
+    /* Stock's blocks would wait in the cache, and the caller may count on that. */
+    if (sequel == SEQUEL_UNKNOWN && !tiff_is_new(image.dataset))
+        return NULL;
     /* The flush completes a new file's directory, so the image is looked at again after it. */
     if (!covers_each_block(&image, bands, count) || !image_takes_blocks(&image) ||
         !tiff_image_flush(&image) || !tiff_image_of(bands[0], &image) ||

@@ -71,6 +71,11 @@ bool block_format_of(TIFF *tiff, int width, int height, BlockFormat *format)
         .photometric = short_field(tiff, TAG_PHOTOMETRIC),
         .sample_format = short_field(tiff, TAG_SAMPLE_FORMAT),
     };
+    /* libtiff may have cut a single strip into several since GDAL asked. */
+    uint32_t rows = 0;
+    libtiff.GetFieldDefaulted(tiff, TAG_ROWS_PER_STRIP, &rows);
+    if (!libtiff.IsTiled(tiff) && rows < (uint32_t)height)
+        return false;
     if (libtiff.IsByteSwapped(tiff) || short_field(tiff, TAG_FILL_ORDER) != 1 ||
         !read_settings(tiff, format))
         return false;
@@ -234,6 +239,10 @@ bool codec_decode(Codec *codec, const BlockFormat *format, int rows, const Bytes
         return false;
     codec->complained = false;
     const size_t bytes = block_row_bytes(format) * (size_t)rows;
+    /* A last strip that GDAL filled in is too high. libtiff then stops early, and GDAL gives zeros.
+     */
+    if (rows < format->height)
+        memset(pixels, 0, bytes);
     return conclude(codec, rows,
                     libtiff.ReadFromUserBuffer(codec->tiff, 0, stored->data, (ssize_t)stored->size,
                                                pixels, (ssize_t)bytes));

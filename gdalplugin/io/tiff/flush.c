@@ -1,10 +1,13 @@
 #include "gdalplugin/io/tiff/flush.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/support/names.h"
+#include "gdalplugin/support/system.h"
 
 static bool says(GDALRasterBandH band, const char *key, const char *domain, const char *value)
 {
@@ -17,7 +20,16 @@ bool tiff_is_new(GDALDatasetH dataset)
     return says(gdal.GDALGetRasterBand(dataset, 1), "IFD_OFFSET", "TIFF", "0");
 }
 
-bool tiff_image_is_uncached(const TiffImage *image)
+/* Newer releases put the process's number in gdalwarp's. */
+bool tiff_name_is_temporary(const char *name)
+{
+    char process[32];
+    (void)snprintf(process, sizeof process, "_%d_", (int)getpid());
+    return ends_with(name, ".tmp") || ends_with(name, ".tmp.tif") || strstr(name, process);
+}
+
+/* True only if GDAL has never cached a block of the image, and is recent enough to say so. */
+static bool is_uncached(const TiffImage *image)
 {
     bool uncached = true;
     for (int number = 1; uncached && number <= image->bands; number++)
@@ -40,56 +52,66 @@ static void read_first_block(const TiffImage *image)
 
 void tiff_image_use_cache(const TiffImage *image)
 {
-    if (tiff_image_is_uncached(image))
+    if (is_uncached(image))
         read_first_block(image);
 }
 
-/* 0 if it cannot be read. The file's byte order is the machine's. */
-static uint64_t number_at(const TiffImage *image, uint64_t offset, size_t size)
+/* Overviews and masks are datasets that no driver opened. */
+static bool is_first_image(const TiffImage *image)
 {
-    uint64_t number = 0;
-    return tiff_image_read(image, NULL, offset, size, &number) ? number : 0;
+    return *driver_name(image->dataset) != '\0';
 }
 
 bool tiff_image_flush_does_harm(const TiffImage *image)
 {
-    enum { BIG_TIFF = 43, ENTRIES_SEARCHED = 16 };
-    if (!gdal_has(REWRITE_REOPENS_OTHER_IMAGES))
-        return false;
-    const char *own =
-        gdal.GDALGetMetadataItem(gdal.GDALGetRasterBand(image->dataset, 1), "IFD_OFFSET", "TIFF");
-    if (!own || tiff_is_new(image->dataset) || !tiff_image_settle(image))
-        return false;
-    const size_t word = number_at(image, 2, 2) == BIG_TIFF ? 8 : 4;
-    const uint64_t first = number_at(image, word, word);
-    if (first == strtoull(own, NULL, 10))
-        return false;
-    /* A count, then entries of a tag, a type, a count and a value. */
-    uint64_t entry = first + (word == 8 ? 8 : 2);
-    for (int i = 0; i < ENTRIES_SEARCHED && number_at(image, entry, 2) != TAG_COMPRESSION; i++)
-        entry += 4 + 2 * word;
-    return compression_may_lose((uint16_t)number_at(image, entry + 4 + word, 2));
+    return gdal_has(REWRITE_REOPENS_OTHER_IMAGES) && !is_first_image(image);
 }
 
-/* Without a cache, GDAL holds only the blocks that its own threads are encoding. */
-static void await_encoders(const TiffImage *image)
+/* Leaves the directory alone. Bands that share blocks may leave one with the dataset, unless they
+ * never had a cache. */
+static bool flush_bands(const TiffImage *image)
 {
-    for (int block = 0; block < tiling_count(&image->blocks) * image->planes; block++)
-        tiff_image_has_block(image, block);
+    bool flushed = is_uncached(image) || image->format.samples == 1;
+    for (int number = 1; flushed && number <= image->bands; number++)
+        flushed =
+            gdal.GDALFlushRasterCache(gdal.GDALGetRasterBand(image->dataset, number)) == CE_None;
+    for (int block = 0; flushed && block < tiling_count(&image->blocks) * image->planes; block++)
+        tiff_image_has_block(image, block); /* waits for GDAL's encoding threads */
+    return flushed && tiff_image_settle(image);
 }
 
 bool tiff_image_flush(const TiffImage *image)
 {
+    if (tiff_image_flush_does_harm(image))
+        return flush_bands(image);
     const GUInt32 errors = gdal.CPLGetErrorCounter();
-    if (tiff_image_flush_does_harm(image)) {
-        if (!tiff_image_is_uncached(image))
-            return false;
-        await_encoders(image);
-    } else {
-        /* Left to the flush, a new file's directory would be written twice. */
-        if (tiff_is_new(image->dataset))
-            read_first_block(image);
-        gdal.GDALFlushCache(image->dataset);
-    }
+    /* Left to the flush, a new file's directory would be written twice. */
+    if (tiff_is_new(image->dataset))
+        read_first_block(image);
+    gdal.GDALFlushCache(image->dataset);
     return tiff_image_settle(image) && !failure_raised_since(errors);
+}
+
+/* Whether only GDAL's own code writes to the image, which flushes between its steps. */
+static bool is_gdals_own(const TiffImage *image)
+{
+    const char *name = gdal.GDALGetDescription(image->dataset);
+    return runs_in_gdal_utility() || !is_first_image(image) || tiff_name_is_temporary(name) ||
+           ends_with(name, ".ovr");
+}
+
+bool tiff_image_prepare_reading(const TiffImage *image)
+{
+    if (tiff_is_new(image->dataset))
+        return false;
+    /* If the file changes pixels as it stores them, those that GDAL caches are the right ones. */
+    const bool alters = block_format_may_lose(&image->format) || tiff_writes_may_be_altered();
+    if (!is_uncached(image))
+        return !alters && (is_gdals_own(image) || gdal.GDALGetCacheUsed64() == 0) &&
+               tiff_image_flush(image);
+    const bool flushed = flush_bands(image);
+    /* Stock's read would have set up the cache, which delays the loss in later writes. */
+    if (alters && !is_gdals_own(image))
+        tiff_image_use_cache(image);
+    return flushed;
 }

@@ -1,4 +1,7 @@
-/* Makes GDAL let go of an image, so that its blocks can be read and written in the file itself. */
+/* Makes GDAL let go of an image, so that its blocks can be read and written in the file itself.
+ *
+ * A flush that stock would not make can show later: GDAL judges blank blocks by the nodata value
+ * of the moment, and mishandles directories that it has rewritten. */
 #pragma once
 
 #include "gdalplugin/io/tiff/image.h"
@@ -6,15 +9,18 @@
 /* Whether GDAL has created the GeoTIFF and not yet written its directory, or any block. */
 bool tiff_is_new(GDALDatasetH dataset);
 
-/* True only if GDAL has never cached a block of the image. */
-bool tiff_image_is_uncached(const TiffImage *image);
+/* Whether GDAL gives this name to a file that it makes on the way to another. */
+bool tiff_name_is_temporary(const char *name);
 
 /* Until an image has a cache, GDAL encodes whole blocks as soon as it gets them. This ends that. */
 void tiff_image_use_cache(const TiffImage *image);
 
-/* True for an overview in a lossy file. GDAL's flush would reopen the file's first image without
- * its codec's settings, so tiff_image_flush() fails once such an image has a cache. */
+/* True for an overview whose directory a flush could move, which spoils the file's other images. */
 bool tiff_image_flush_does_harm(const TiffImage *image);
 
-/* Makes GDAL write and forget what it holds of the image. False if it could not. */
+/* Makes GDAL write and forget what it holds of the image. False if it could not do so safely. */
 bool tiff_image_flush(const TiffImage *image);
+
+/* For an image open for update: false unless the file now holds the pixels that GDAL would read,
+ * and its owner cannot tell. */
+bool tiff_image_prepare_reading(const TiffImage *image);
