@@ -85,7 +85,7 @@ class Plugin:
         stock = shell(command, folders[0])
         ours = self.run(command, folders[1], **options)
         assert stock.returncode == 0, stock.stderr
-        assert (ours.returncode, ours.stdout, ours.stderr) == (0, stock.stdout, stock.stderr)
+        assert (ours.returncode, ours.stdout, ours.stderr) == (0, stock.stdout, stock.stderr), ours
         assert_same_dataset(folders[0] / "out.tif", folders[1] / "out.tif")
         self.assert_did(op)
 

@@ -1,6 +1,7 @@
 """gdalwarp and its library forms, against stock."""
 
 import json
+import os
 import shutil
 
 import numpy as np
@@ -322,6 +323,10 @@ def test_the_report_has_its_keys(plugin):
     assert set(job["seconds"]) == {"total", "start", "read", "coordinates", "kernel", "write"}
 
 
+@pytest.mark.skipif(
+    any(name.startswith("NV_SANITIZER") for name in os.environ),
+    reason="compute-sanitizer loads CUDA",
+)
 def test_auto_leaves_a_small_job_to_stock_without_loading_cuda(plugin, rgb):
     command = "LD_DEBUG=libs gdalwarp -q -r cubic -t_srs EPSG:3857 rgb.tif out.tif"
     finished = plugin.run(command, GDAL_CUDA_MODE="auto")
