@@ -17,7 +17,7 @@ static inline void *bytes_unset(size_t count)
     return malloc(count ? count : 1);
 }
 
-/* The array, perhaps moved, with room for `needed` items, at least one. NULL leaves it as it was. */
+/* The array, perhaps moved, with room for `needed` > 0 items. NULL leaves it as it was. */
 static inline void *array_with_room(void *items, size_t item_size, int *capacity, int needed)
 {
     if (needed <= *capacity)
