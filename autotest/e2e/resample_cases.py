@@ -1,12 +1,12 @@
 """Random rasters for the tests of resampled reads and overviews."""
 
 import os
-import re
 import threading
 
 import numpy as np
 import pytest
 from harness import gdal_version, make_raster, noise, shell
+from operations import without_position
 from osgeo import gdal
 
 ALGORITHMS = {
@@ -181,7 +181,5 @@ def assert_truncation_fails_as_stock(plugin, command, op):
     source.write_bytes(source.read_bytes()[:-200000])
     stock, ours = shell(command, plugin.folder), plugin.run(command)
     assert ours.returncode == stock.returncode != 0
-    # libtiff names the place of the last tile that it did read, which is no part of the error.
-    messages = [re.sub(r"at row \d+, col \d+", "", run.stderr) for run in (stock, ours)]
-    assert messages[0] == messages[1]
+    assert without_position(ours.stderr) == without_position(stock.stderr)
     assert "read" in plugin.report(op)[0]["reason"]

@@ -264,6 +264,14 @@ def test_a_cog_has_stocks_bytes(plugin, tmp_path, command):
     assert sorted(path.name for path in tmp_path.glob("*.tif*")) == ["a.tif", "b.tif", "in.tif"]
 
 
+def test_a_jpeg_cog_decodes_colours_and_alpha_together(plugin, tmp_path):
+    make_raster(picture(shape=(3, 1500, 1500)), tmp_path / "in.tif")
+    options = "-of COG -co TILING_SCHEME=GoogleMapsCompatible -co COMPRESS=JPEG"
+    assert plugin.run(f"gdal_translate -q {options} in.tif out.tif", **THREADS).returncode == 0
+    mask, colours = plugin.report("overview")
+    assert 0 < colours["blocks_read"] <= mask["blocks_read"] + mask["blocks_written"]
+
+
 def test_a_cog_passes_the_validator_and_comes_back_open(plugin, tmp_path):
     validator = pytest.importorskip("osgeo_utils.samples.validate_cloud_optimized_geotiff")
     name = str(tmp_path / "out.tif")

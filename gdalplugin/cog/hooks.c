@@ -13,6 +13,7 @@
 #include "gdalplugin/io/cached_blocks.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/sink.h"
+#include "gdalplugin/io/tiff/block_writer.h"
 #include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/names.h"
@@ -145,6 +146,12 @@ static GDALDatasetH copy_by_stock(const CreateCopy *call)
                              call->progress, call->progress_arg);
 }
 
+static void end_quick_overviews(Cog *state)
+{
+    setting_end(&state->overview_level);
+    block_writers_hurry_overviews(false);
+}
+
 static GDALDatasetH make_cog(const CreateCopy *call)
 {
     GDALDatasetH last_written = NULL;
@@ -153,11 +160,12 @@ static GDALDatasetH make_cog(const CreateCopy *call)
         last_written == call->source && gdal.GDALGetAccess(call->source) == GA_Update;
     if (expects_jobs(gdal.GDALGetRasterXSize(call->source), gdal.GDALGetRasterYSize(call->source)))
         state.overview_level = setting_begin("ZSTD_LEVEL_OVERVIEW", "1");
+    block_writers_hurry_overviews(true);
     cog = &state;
     GDALDatasetH result = copy_by_stock(call);
     cog = NULL;
     band_aliases_set(NULL, 0);
-    setting_end(&state.overview_level);
+    end_quick_overviews(&state);
     return result;
 }
 
@@ -183,7 +191,7 @@ static GDALDatasetH on_create_copy(GDALDriverH driver, const char *name, GDALDat
     tiff_on_creation(options);
     if (!cog || !list_flag(options, "COPY_SRC_OVERVIEWS", false))
         return copy_by_stock(&call);
-    setting_end(&cog->overview_level);
+    end_quick_overviews(cog);
     return may_take_final_copy(&call) ? final_copy_run(&call, copy_by_stock) : copy_by_stock(&call);
 }
 

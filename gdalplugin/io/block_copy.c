@@ -3,6 +3,7 @@
 #include "gdalplugin/io/reader.h"
 #include "gdalplugin/io/tiff/batch.h"
 #include "gdalplugin/io/tiff/block_writer.h"
+#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/system.h"
 
 #define UNIT_BYTES MIB
@@ -10,9 +11,12 @@
 /* A framed block is preceded by its size, and followed by its last bytes once more. */
 enum { FRAME_BYTES = 4 };
 
+enum { MAX_JOINT_BANDS = 4 };
+
 typedef struct {
     const Layer *layer;
     Reader *reader;
+    int first_joint_band;
     char *blank; /* set if blocks of this pixel are left out */
     Encoder encoders[MAX_LANES];
 } LayerWriter;
@@ -21,6 +25,8 @@ typedef struct {
     const BlockCopy *copy;
     LayerWriter layers[2];
     int layer_count;
+    Reader *joint_reader; /* of both layers, in place of theirs, if they are stored together */
+    Bytes joint_pixels[MAX_LANES];
     int blocks_per_unit;
     BatchPool batches;
 } Copier;
@@ -71,7 +77,21 @@ static bool encode_framed(Codec *codec, const BlockFormat *format, int rows, voi
     return size >= FRAME_BYTES;
 }
 
-static bool pack_block(LayerWriter *layer, Lane *lane, int number, bool framed, Batch *batch)
+/* `joint` is NULL, or holds the block of both layers. */
+static bool read_block(const LayerWriter *layer, Lane *lane, const HostBuffer *joint,
+                       const HostBuffer *block)
+{
+    if (!joint)
+        return layer->reader ? reader_read(layer->reader, lane, block)
+                             : band_io_on_caller(lane, GF_Read, layer->layer->bands, block);
+    HostBuffer share = host_buffer_band(joint, layer->first_joint_band);
+    share.bands = block->bands;
+    host_buffer_copy(block, &share);
+    return true;
+}
+
+static bool pack_block(LayerWriter *layer, Lane *lane, int number, const HostBuffer *joint,
+                       bool framed, Batch *batch)
 {
     const TiffImage *image = &layer->layer->image;
     const BlockFormat *format = &image->format;
@@ -83,9 +103,7 @@ static bool pack_block(LayerWriter *layer, Lane *lane, int number, bool framed, 
     block.data = bytes_reuse(&encoder->pixels, host_buffer_bytes(&block));
     HostBuffer inside = block;
     inside.area = filled;
-    if (!block.data ||
-        !(layer->reader ? reader_read(layer->reader, lane, &inside)
-                        : band_io_on_caller(lane, GF_Read, layer->layer->bands, &inside)))
+    if (!block.data || !read_block(layer, lane, joint, &inside))
         return false;
     if (layer->blank && host_buffer_is_all(&block, filled, layer->blank))
         return true;
@@ -101,6 +119,23 @@ static bool pack_block(LayerWriter *layer, Lane *lane, int number, bool framed, 
     return bytes_append(&batch->pieces, &piece, sizeof piece);
 }
 
+static bool pack_layers(Copier *writer, Lane *lane, int number, Batch *batch)
+{
+    const TiffImage *image = &writer->copy->pixels.image;
+    HostBuffer joint =
+        host_buffer_packed(NULL, tiling_tile(&image->blocks, number), image->bands + 1, PIXEL_U8);
+    bool packed = true;
+    if (writer->joint_reader) {
+        joint.data =
+            bytes_reuse(&writer->joint_pixels[lane_index(lane)], host_buffer_bytes(&joint));
+        packed = joint.data && reader_read(writer->joint_reader, lane, &joint);
+    }
+    for (int i = 0; packed && i < writer->layer_count; i++)
+        packed = pack_block(&writer->layers[i], lane, number, joint.data ? &joint : NULL,
+                            writer->copy->framed, batch);
+    return packed;
+}
+
 static bool compute_unit(void *context, Lane *lane, int unit)
 {
     Copier *writer = context;
@@ -110,19 +145,38 @@ static bool compute_unit(void *context, Lane *lane, int unit)
         min_int(first + writer->blocks_per_unit, tiling_count(&copy->pixels.image.blocks));
     Batch *batch = batch_take(&writer->batches);
     bool packed = batch != NULL;
-    for (int block = first; block < end; block++)
-        for (int i = 0; packed && i < writer->layer_count && (!copy->wanted || copy->wanted[block]);
-             i++)
-            packed = pack_block(&writer->layers[i], lane, block, copy->framed, batch);
+    for (int block = first; packed && block < end; block++)
+        if (!copy->wanted || copy->wanted[block])
+            packed = pack_layers(writer, lane, block, batch);
     return batch_submit(batch, packed, lane, write_batch);
 }
 
-static bool open_layer(LayerWriter *writer, const Layer *layer, Job *job, const BlockCopy *copy)
+static Reader *open_joint_reader(const BlockCopy *copy, Job *job)
 {
+    const TiffImage *image = &copy->pixels.image;
+    const Tiling *mask_blocks = &copy->mask.image.blocks;
+    GDALRasterBandH bands[MAX_JOINT_BANDS];
+    if (!copy->mask.bands || image->bands >= MAX_JOINT_BANDS ||
+        !bands_are_stored_together(copy->pixels.bands[0], copy->mask.bands[0]) ||
+        mask_blocks->tile_width != image->blocks.tile_width ||
+        mask_blocks->tile_height != image->blocks.tile_height)
+        return NULL;
+    for (int i = 0; i < image->bands; i++)
+        bands[i] = copy->pixels.bands[i];
+    bands[image->bands] = copy->mask.bands[0];
+    return reader_open(job, &(BandSet){bands, image->bands + 1, NULL}, &image->blocks);
+}
+
+static bool open_layer(Copier *copier, int index, Job *job)
+{
+    const BlockCopy *copy = copier->copy;
+    LayerWriter *writer = &copier->layers[index];
+    const Layer *layer = index ? &copy->mask : &copy->pixels;
     const TiffImage *image = &layer->image;
     writer->layer = layer;
+    writer->first_joint_band = index ? copy->pixels.image.bands : 0;
     /* A Reader would begin by flushing the cache. */
-    if (!copy->drop_from_cache)
+    if (!copy->drop_from_cache && !copier->joint_reader)
         writer->reader =
             reader_open(job, &(BandSet){layer->bands, image->bands, NULL}, &image->blocks);
     writer->blank = copy->skips_blanks ? tiff_image_blank_pixel(image) : NULL;
@@ -152,9 +206,9 @@ RunResult block_copy_run(const BlockCopy *copy, const char *threads, const Plan 
     writer->layer_count = copy->mask.bands ? 2 : 1;
     writer->blocks_per_unit = max_int(1, (int)(UNIT_BYTES / block_bytes));
     writer->batches = batch_pool_make(writer);
+    writer->joint_reader = open_joint_reader(copy, &job);
     const bool ready =
-        open_layer(&writer->layers[0], &copy->pixels, &job, copy) &&
-        (!copy->mask.bands || open_layer(&writer->layers[1], &copy->mask, &job, copy));
+        open_layer(writer, 0, &job) && (!copy->mask.bands || open_layer(writer, 1, &job));
 
     const int blocks = tiling_count(&image->blocks) - copy->first_block;
     Plan plan = *progress;
@@ -164,6 +218,9 @@ RunResult block_copy_run(const BlockCopy *copy, const char *threads, const Plan 
     const RunResult result = ready ? pipeline_run(&job, &plan) : RUN_ABANDONED;
     for (int i = 0; i < writer->layer_count; i++)
         close_layer(&writer->layers[i]);
+    reader_close(writer->joint_reader);
+    for (int i = 0; i < MAX_LANES; i++)
+        free(writer->joint_pixels[i].data);
     batch_pool_free(&writer->batches);
     free(writer);
     return job_result_of_stock(&job, CE_None) == CE_None ? result : RUN_WRITE_FAILED;

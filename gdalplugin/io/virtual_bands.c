@@ -29,6 +29,11 @@ GDALRasterBandH band_original(GDALRasterBandH band)
     return band;
 }
 
+bool bands_are_stored_together(GDALRasterBandH a, GDALRasterBandH b)
+{
+    return a != b && band_original(a) != a && band_original(b) != b;
+}
+
 bool band_is_virtual(GDALRasterBandH band)
 {
     static const char *const drivers[] = {"VRT", "GTI", "GDALG", "DERIVED", "STACIT"};

@@ -8,11 +8,15 @@ typedef struct {
     GDALRasterBandH band, original;
 } BandAlias;
 
-/* For this thread, until the next call. The array must last as long. */
+/* For this thread, until the next call. The array must last as long. The originals are Byte bands
+ * of one dataset. */
 void band_aliases_set(const BandAlias *aliases, int count);
 
 /* The band itself, unless it is an alias. */
 GDALRasterBandH band_original(GDALRasterBandH band);
+
+/* Whether these are two different aliases, so that one read serves both. */
+bool bands_are_stored_together(GDALRasterBandH a, GDALRasterBandH b);
 
 /* Whether the band's pixels may be computed on request rather than stored. */
 bool band_is_virtual(GDALRasterBandH band);

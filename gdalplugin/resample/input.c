@@ -31,8 +31,8 @@ static void choose_mask(Input *input, int index)
     if (!input->by_chunks && has_nodata_mask(channel, &feed->nodata))
         return;
     feed->mask_kind = MASK_CHANNEL;
-    for (feed->mask_channel = 0; feed->mask_channel < input->task->count; feed->mask_channel++)
-        if (input->type == PIXEL_U8 && channels[feed->mask_channel].band == channel->mask)
+    for (feed->mask_channel = 0; feed->mask_channel < input->band_count; feed->mask_channel++)
+        if (input->type == PIXEL_U8 && input->bands[feed->mask_channel] == channel->mask)
             return;
     feed->mask_kind = MASK_READ;
     for (feed->mask_channel = 0; channels[feed->mask_channel].mask != channel->mask;)
@@ -72,7 +72,8 @@ bool input_open(Input *input, Job *job, const Task *task)
     const bool by_chunks = !task->resident && must_read_as_stock(first->band, common->method);
     *input = (Input){.task = task,
                      .feeds = calloc((size_t)task->count, sizeof(Feed)),
-                     .bands = calloc((size_t)task->count, sizeof(GDALRasterBandH)),
+                     .bands = calloc((size_t)task->count + 1, sizeof(GDALRasterBandH)),
+                     .band_count = task->count,
                      .type = by_chunks ? work_type(common->method, common->source) : common->source,
                      .by_chunks = by_chunks};
     if (!input->feeds || !input->bands)
@@ -84,12 +85,14 @@ bool input_open(Input *input, Job *job, const Task *task)
         if (i == 0 || task->channels[i].layout != task->channels[i - 1].layout)
             area = window_union(area, layout_source(task->channels[i].layout));
     }
+    if (!task->resident && !by_chunks && bands_are_stored_together(first->band, first->mask))
+        input->bands[input->band_count++] = first->mask;
     for (int i = 0; i < task->count; i++)
         if (!open_feed(input, job, i, area))
             return false;
     if (task->resident || input->by_chunks)
         return true;
-    input->source = source_open(job, input->bands, task->count, input->type, area);
+    input->source = source_open(job, input->bands, input->band_count, input->type, area);
     return input->source != NULL;
 }
 

@@ -7,7 +7,7 @@
 typedef enum {
     MASK_NONE,
     MASK_NODATA,  /* follows from the channel's own pixels */
-    MASK_CHANNEL, /* is another channel, or this one: alpha */
+    MASK_CHANNEL, /* is among the bands that are read: alpha */
     MASK_READ,    /* comes from GDAL */
 } MaskKind;
 
@@ -18,14 +18,15 @@ typedef struct {
     int palette_size;
     MaskKind mask_kind;
     double nodata;    /* MASK_NODATA */
-    int mask_channel; /* MASK_CHANNEL: that channel; MASK_READ: the first that has this mask */
+    int mask_channel; /* MASK_CHANNEL: that band; MASK_READ: the first that has this mask */
     Source *mask_source;
 } Feed;
 
 typedef struct {
     const Task *task;
     Feed *feeds;
-    GDALRasterBandH *bands;
+    GDALRasterBandH *bands; /* the channels', then perhaps a mask that is stored with them */
+    int band_count;
     PixelType type;
     bool by_chunks; /* see must_read_as_stock() */
     Source *source;

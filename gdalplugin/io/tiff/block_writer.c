@@ -27,6 +27,7 @@ typedef struct {
 struct BlockWriter {
     BlockReader *reader; /* knows the image, and what it held at the opening */
     GDALRasterBandH *bands;
+    BlockFormat encoding;
     _Atomic bool *outdated; /* by slot: from now on only GDAL knows the block */
     _Atomic BlankPolicy blanks;
     BatchPool batches;
@@ -34,6 +35,13 @@ struct BlockWriter {
     uint64_t blocks_written;
     Encoder encoders[MAX_LANES];
 };
+
+static _Thread_local bool hurries_overviews;
+
+void block_writers_hurry_overviews(bool hurry)
+{
+    hurries_overviews = hurry;
+}
 
 void encoders_close(Encoder encoders[MAX_LANES])
 {
@@ -186,7 +194,7 @@ static bool pack_block(const Packing *packing, Piece *piece)
 {
     BlockWriter *writer = packing->writer;
     BlockReader *reader = writer->reader;
-    const BlockFormat *format = &reader->image.format;
+    const BlockFormat *format = &writer->encoding;
     const bool compressed = block_format_is_compressed(format);
     const int lane = lane_index(packing->lane);
     Bytes *output = &packing->batch->data;
@@ -326,6 +334,15 @@ static size_t bytes_to_append(const BlockReader *reader)
     return new_blocks * block_row_bytes(format) * (size_t)format->height;
 }
 
+static BlockFormat choose_encoding(const TiffImage *image)
+{
+    BlockFormat format = image->format;
+    const bool is_overview = *gdal.GDALGetDescription(image->dataset) == '\0';
+    if (hurries_overviews && is_overview && format.compression == TIFF_ZSTD)
+        format.settings[0].value = 1;
+    return format;
+}
+
 BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count, Window area,
                                Sequel sequel)
 {
@@ -348,6 +365,7 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
     BlockWriter *writer = calloc(1, sizeof *writer);
     if (!writer)
         return NULL;
+    writer->encoding = choose_encoding(&image);
     writer->batches = batch_pool_make(writer);
     writer->bands = band_list_copy(bands, count);
     writer->reader = block_reader_open(job, &image, bands, count, area);
