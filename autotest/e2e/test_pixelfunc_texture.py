@@ -139,5 +139,6 @@ def test_against_grass(plugin, levels):
         if levels == 32:
             # GRASS takes the squared mean from a sum of products in float32, so with high levels
             # its own correlation is up to 1e-4 off the definition.
+            np.testing.assert_allclose(got[4], want[4], rtol=0, atol=1e-4)
             want[4] = reference(np.where(pixels == 255, np.nan, pixels), size, distance)[5]
         np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-5)
