@@ -21,6 +21,7 @@ if(GDAL_CUDA_WITH_NVCC AND NVCC)
     endforeach()
   endif()
   # One PTX, of the oldest card, feeds every ptxas run and serves cards newer than the list.
+  list(SORT architectures COMPARE NATURAL)
   list(GET architectures 0 oldest)
   list(TRANSFORM architectures PREPEND sm_ OUTPUT_VARIABLE codes)
   list(JOIN codes "," codes)
@@ -34,12 +35,17 @@ if(GDAL_CUDA_WITH_NVCC AND NVCC)
   message(STATUS "GPU kernels: ${codes} and PTX, by ${NVCC}")
 else()
   set(GDAL_CUDA_HAS_KERNELS OFF)
+  set(oldest 75)
   message(STATUS "Building a host-only plugin. For the GPU, install CUDA Toolkit 12 or 13 "
     "(or conda-forge's cuda-nvcc), put its nvcc on PATH and run cmake again.")
 endif()
 
+string(REGEX MATCH "^[0-9]+" GDAL_CUDA_OLDEST_CAPABILITY "${oldest}")
+
 function(add_kernels target)
   target_compile_definitions(${target} PUBLIC HAS_GPU_KERNELS=$<BOOL:${GDAL_CUDA_HAS_KERNELS}>)
+  set_source_files_properties(gdalplugin/backend/cuda_card.c PROPERTIES
+    COMPILE_DEFINITIONS OLDEST_CAPABILITY=${GDAL_CUDA_OLDEST_CAPABILITY})
   foreach(source ${ARGN})
     file(RELATIVE_PATH name "${PROJECT_SOURCE_DIR}" "${source}")
     string(MAKE_C_IDENTIFIER "${name}" module)

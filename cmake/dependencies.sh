@@ -53,7 +53,12 @@ install_wheels() {
 
 # Prints the newest CUDA major version that the NVIDIA driver runs, or nothing without a driver.
 driver_cuda_version() {
-    nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \([0-9]*\).*/\1/p' || true
+    python3 - 2>/dev/null <<'PYTHON' || true
+import ctypes
+version = ctypes.c_int()
+if ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version)) == 0 and version.value:
+    print(version.value // 1000)
+PYTHON
 }
 
 # Puts an nvcc on PATH if there is a GPU to compile for. NVIDIA's wheels have one from CUDA 13 on.

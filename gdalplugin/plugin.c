@@ -4,27 +4,20 @@
 
 #include "gdalplugin/backend/backend.h"
 #include "gdalplugin/gdal/api.h"
-#include "gdalplugin/gdal/feature.h"
 #include "gdalplugin/gdal/host_library.h"
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/job/options.h"
+#include "gdalplugin/pixelfunc/feature.h"
+#include "gdalplugin/resample/read.h"
+#include "gdalplugin/status.h"
 #include "gdalplugin/support/system.h"
+#include "gdalplugin/warp/scope.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
 EXPORTED void GDALRegister_CUDA(void);
 EXPORTED void gdal_cuda_register_in(void *library);
-
-#define FEATURE(name) extern const Feature name;
-#include "gdalplugin/features.def"
-#undef FEATURE
-
-static const Feature *const FEATURES[] = {
-#define FEATURE(name) &(name),
-#include "gdalplugin/features.def"
-#undef FEATURE
-    NULL,
-};
 
 static GDALDriverH create_driver(void)
 {
@@ -43,43 +36,39 @@ static GDALDriverH create_driver(void)
     return driver;
 }
 
-static void install_feature(GDALDriverH driver, const Feature *feature, const char *unusable)
+static void set_hooks(const char *missing_function)
 {
-    char key[64];
-    char state[256] = "active";
-    const char *missing = unusable ? NULL : rebind(feature->hooks, feature->hook_count);
-    if (unusable)
-        (void)snprintf(state, sizeof state, "inactive: %s", unusable);
-    else if (missing)
-        (void)snprintf(state, sizeof state,
-                       "inactive: this libgdal has no rebindable call to %s (static or "
-                       "-Bsymbolic build, or interposed by another library)",
-                       missing);
-    (void)snprintf(key, sizeof key, "HOOKS_%s", feature->name);
-    for (char *at = key; *at; at++)
-        *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at == ' ' ? '_' : *at);
-    const char *before = gdal.GDALGetMetadataItem(driver, key, NULL);
-    if (!before || strcmp(before, state) != 0)
-        gdal.GDALSetMetadataItem(driver, key, state, NULL);
-    if (feature->registered && !unusable)
-        feature->registered(!missing);
+    char lack[128];
+    if (gdal_is_too_old()) {
+        hooks_refuse("GDAL 3.6 or later is needed");
+    } else if (missing_function) {
+        (void)snprintf(lack, sizeof lack, "this libgdal lacks %s", missing_function);
+        hooks_refuse(lack);
+    } else {
+        hooks_install();
+        warp_scope_register();
+        resample_register();
+        pixelfunc_register();
+    }
 }
 
 static void register_in_own_library(const char *missing_function)
 {
-    char unusable[128] = "";
-    if (gdal_is_too_old())
-        (void)snprintf(unusable, sizeof unusable, "GDAL 3.6 or later is needed");
-    else if (missing_function)
-        (void)snprintf(unusable, sizeof unusable, "this libgdal lacks %s", missing_function);
-
+    static bool registered;
     GDALDriverH driver = gdal.GDALGetDriverByName("CUDA");
-    if (!driver) {
+    /* Another copy of the plugin came first, and the hooks are that one's. */
+    if (driver && !registered)
+        return;
+    set_hooks(missing_function);
+    if (!registered && !missing_function)
+        status_report_missing_hooks();
+    registered = true;
+    const bool is_new = !driver;
+    if (is_new)
         driver = create_driver();
+    status_publish_hooks(driver);
+    if (is_new)
         gdal.GDALRegisterDriver(driver);
-    }
-    for (const Feature *const *feature = FEATURES; *feature; feature++)
-        install_feature(driver, *feature, unusable[0] ? unusable : NULL);
 }
 
 void gdal_cuda_register_in(void *library)

@@ -4,8 +4,8 @@
     python3 autotest/benchmark jobs --stock both --memory --floors --json results.json
     python3 autotest/benchmark scene --scale 0.05 --env GDAL_CUDA_MODE=host
 
-Uses the GDAL on PATH, and a Python with osgeo and numpy. The status is 1 if a command failed or
-outputs differ; a missed target is only shown.
+Uses the GDAL on PATH, and a Python with osgeo and numpy. The status is 1 if a command failed,
+outputs differ, or the plugin never saw a job; a missed target is only shown.
 """
 
 import argparse
@@ -61,6 +61,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--env", action="append", default=[], metavar="NAME=VALUE", help="for the plugin's runs")
     add("--work", type=Path, help="keeps inputs and stock's outputs here, for later runs to use")
     add("--no-check", action="store_true", help="does not compare the outputs")
+    add("--require-work", action="store_true", help="fails if any of a job is left to stock")
     add("--memory", action="store_true", help="samples heap and device memory in one more run")
     add("--floors", action="store_true", help="times start-up plus storing the output")
     add("--json", type=Path, help="writes the results here, for chart.py")
@@ -121,6 +122,15 @@ def measure_all(bench: Bench, names: list[str]) -> Iterator[tuple[str, Result]]:
             yield name, {"error": str(error)}
 
 
+def idleness(result: Result, require_work: bool) -> str | None:
+    """Why the times say nothing about the plugin."""
+    if result.get("calls") == 0:
+        return "the plugin never saw the job: gdal-cuda-check says why"
+    if require_work and "ran" in result and (result["ran"] == "stock" or result["pixels"]["stock"]):
+        return f"the plugin did not do the work: {'; '.join(result['reasons'])}"
+    return None
+
+
 def describe_machine() -> Result:
     with contextlib.closing(process.Cards()) as cards:
         names = cards.names()
@@ -148,6 +158,8 @@ def main() -> int:
     ):
         folder = (arguments.work or Path(scratch)).resolve() / f"scale-{arguments.scale:g}"
         for name, result in measure_all(make_bench(arguments, folder, pool), arguments.names):
+            if why := idleness(result, arguments.require_work):
+                result = {"error": why}
             if arguments.scale != 1:
                 result.pop("target", None)  # the targets are for the full sizes
             print(

@@ -2,8 +2,7 @@
  *
  * It holds the plugin to a real driver's rules: a context must be current, a forked child may not
  * call, and a download arrives only with a successful wait. Beside the settings in faults.h and
- * memory.h it reads CUDA_DOUBLE_DEVICES (how many), CUDA_DOUBLE_VERSION and
- * CUDA_DOUBLE_START_MS (cuInit's delay).
+ * memory.h it reads those that docs/testing.md lists.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -24,8 +23,15 @@ int cuDriverGetVersion(int *version);
 int cuDeviceGetName(char *name, int length, int device);
 int cuDeviceTotalMem_v2(size_t *bytes, int device);
 int cuDeviceComputeCapability(int *major, int *minor, int device);
+int cuDevicePrimaryCtxReset_v2(int device);
 
-enum { NO_DEVICE = 100, INVALID_DEVICE = 101, NOT_FOUND = 500, MOST_BLOCK_THREADS = 1024 };
+enum { DEVICE_UNAVAILABLE = 46, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_CONTEXT = 201 };
+enum { NOT_FOUND = 500, MOST_BLOCK_THREADS = 1024, MOST_DEVICES = 8, DEEPEST_CONTEXT = 64 };
+
+/* A device's primary context. */
+typedef struct {
+    unsigned long long resets;
+} Context;
 
 typedef struct Download {
     struct Download *next;
@@ -43,10 +49,12 @@ typedef struct {
 } Event;
 
 extern Kernel *const all_kernels[]; /* ends with NULL */
-int cuda_double_device = -1;        /* for tests: the device whose context was taken */
+int cuda_double_device = -1;        /* for tests: the device of the last launch */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic pid_t owner;
+static Context contexts[MOST_DEVICES];
+static _Thread_local Context *context_stack[DEEPEST_CONTEXT];
 static _Thread_local int context_depth;
 
 /* Each call holds the lock from here to its return. */
@@ -91,6 +99,25 @@ static int device_count(void)
     return (int)setting("CUDA_DOUBLE_DEVICES", 1);
 }
 
+/* A device's item of a list such as "90,61", or `fallback`. */
+static int device_setting(const char *name, int device, int fallback)
+{
+    const char *list = getenv(name);
+    for (; list && device > 0; device--)
+        list = strchr(list, ',') ? strchr(list, ',') + 1 : NULL;
+    return list ? (int)strtol(list, NULL, 10) : fallback;
+}
+
+static int capability_of(int device)
+{
+    return device_setting("CUDA_DOUBLE_CAPABILITY", device, 120);
+}
+
+static int current_device(void)
+{
+    return (int)(context_stack[context_depth - 1] - contexts);
+}
+
 int cuInit(unsigned flags)
 {
     (void)flags;
@@ -114,12 +141,16 @@ int cuDeviceGet(int *device, int ordinal)
     return ordinal >= 0 && ordinal < device_count() ? 0 : INVALID_DEVICE;
 }
 
-/* An H100's figures. */
+/* An H100's speed, and by default a capability that any build has code for. */
 int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
-    (void)device;
     BEGIN(false);
     switch (attribute) {
+    case CUDA_ATTRIBUTE_CAPABILITY_MAJOR: *value = capability_of(device) / 10; return 0;
+    case CUDA_ATTRIBUTE_CAPABILITY_MINOR: *value = capability_of(device) % 10; return 0;
+    case CUDA_ATTRIBUTE_KERNEL_EXEC_TIMEOUT:
+        *value = device_setting("CUDA_DOUBLE_DISPLAY", device, 0);
+        return 0;
     case CUDA_ATTRIBUTE_CLOCK_KHZ: *value = 1980000; return 0;
     case CUDA_ATTRIBUTE_MULTIPROCESSORS: *value = 132; return 0;
     case CUDA_ATTRIBUTE_SINGLE_TO_DOUBLE_RATIO: *value = 2; return 0;
@@ -148,35 +179,59 @@ int cuDeviceTotalMem_v2(size_t *bytes, int device)
 
 int cuDeviceComputeCapability(int *major, int *minor, int device)
 {
-    (void)device;
-    *major = 9;
-    *minor = 0;
+    *major = capability_of(device) / 10;
+    *minor = capability_of(device) % 10;
     return 0;
 }
 
 int cuDevicePrimaryCtxRetain(void **context, int device)
 {
     BEGIN(false);
-    cuda_double_device = device;
-    *context = &cuda_double_device;
+    if (device_setting("CUDA_DOUBLE_HELD", device, 0))
+        return DEVICE_UNAVAILABLE;
+    *context = &contexts[device];
+    return 0;
+}
+
+int cuDevicePrimaryCtxReset_v2(int device)
+{
+    BEGIN(false);
+    contexts[device].resets++;
+    return 0;
+}
+
+int cuCtxGetId(void *context, unsigned long long *id)
+{
+    BEGIN(false);
+    *id = ((const Context *)context)->resets;
+    return 0;
+}
+
+int cuCtxGetDevice(int *device)
+{
+    if (context_depth == 0)
+        return INVALID_CONTEXT;
+    *device = current_device();
     return 0;
 }
 
 int cuCtxPushCurrent_v2(void *context)
 {
     BEGIN(false);
-    if (context != &cuda_double_device)
+    if ((uintptr_t)context - (uintptr_t)contexts >= sizeof contexts)
         misuse("pushing what is no context");
-    context_depth++;
+    if (context_depth == DEEPEST_CONTEXT)
+        misuse("contexts that are pushed and never popped");
+    context_stack[context_depth++] = context;
     return 0;
 }
 
+/* It pops even if it fails, as the plugin cannot try again. */
 int cuCtxPopCurrent_v2(void **context)
 {
-    BEGIN(true);
-    *context = &cuda_double_device;
-    context_depth--;
-    return 0;
+    __attribute__((cleanup(end))) const int failure = begin(__func__, true);
+    *context = context_stack[--context_depth];
+    return failure;
 }
 
 /* ---- Memory ---- */
@@ -296,10 +351,23 @@ int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, void *stream)
     return 0;
 }
 
+int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream)
+{
+    (void)stream;
+    BEGIN(true);
+    device_check(to, bytes);
+    device_check(from, bytes);
+    copy_exposed(to, from, bytes);
+    return 0;
+}
+
 int cuMemcpy2DAsync_v2(const CudaCopy2D *copy, void *stream)
 {
     (void)stream;
     BEGIN(true);
+    const size_t alignment = (size_t)setting("CUDA_DOUBLE_PITCH", 1);
+    if (copy->to.pitch % alignment || copy->from.pitch % alignment)
+        return CUDA_INVALID_VALUE;
     if (copy->rows == 0 || copy->row_bytes > copy->to.pitch || copy->row_bytes > copy->from.pitch)
         misuse("a 2D copy with no rows, or rows longer than their pitch");
     device_check(copy->to.device, (copy->rows - 1) * copy->to.pitch + copy->row_bytes);
@@ -353,6 +421,9 @@ int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned gr
     if (width < 1 || height < 1 || threads > MOST_BLOCK_THREADS ||
         threads * grid_x * grid_y * grid_z < (uint64_t)width * (uint64_t)height)
         misuse("a launch whose grid is empty, too small, or has too large a block");
+    cuda_double_device = current_device();
+    if (contexts[cuda_double_device].resets)
+        misuse("a launch of a function from before the context was reset");
     device_expose(true);
     ((const Kernel *)function)->run_on_host(parameters[0], width, height);
     device_expose(false);

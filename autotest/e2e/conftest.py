@@ -15,6 +15,7 @@ from harness import (
     Plugin,
     gpu_present,
     library_path_with,
+    require_driver,
 )
 from isolation import Child
 
@@ -60,7 +61,21 @@ def cuda(request):
     return request.getfixturevalue("double" if request.param == "double" else "child")
 
 
+# Values of a test's parameters that call for a driver which a small GDAL lacks.
+OPTIONAL_DRIVERS = {
+    "out.png": "PNG",
+    "out.jpg": "JPEG",
+    "cut.jpg": "JPEG",
+    "PNG": "PNG",
+    "GPKG": "GPKG",
+    "vsicurl": "HTTP",
+}
+
+
 def pytest_runtest_setup(item):
+    for value in item.callspec.params.values() if hasattr(item, "callspec") else ():
+        if isinstance(value, str) and value in OPTIONAL_DRIVERS:
+            require_driver(OPTIONAL_DRIVERS[value])
     needs_the_card = item.get_closest_marker("gpu") and item.get_closest_marker("whole_card")
     if needs_the_card and "PYTEST_XDIST_WORKER" in os.environ:
         pytest.skip("needs the card to itself: autotest/run runs it after the others")

@@ -23,6 +23,24 @@ def library_path_with(folder):
     return os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
 
 
+def loaded_library(name):
+    words = Path("/proc/self/maps").read_text().split()
+    return Path(next(word for word in words if f"/{name}.so" in word))
+
+
+def libgdal_path():
+    return loaded_library("libgdal")
+
+
+def require_driver(name):
+    """Skips the test on a GDAL that was built without the driver."""
+    import pytest
+    from osgeo import gdal
+
+    if not gdal.GetDriverByName(name):
+        pytest.skip(f"this GDAL has no {name} driver")
+
+
 def gdal_version():
     from osgeo import gdal
 

@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from harness import assert_same_dataset, make_raster, noise, shell
+from harness import assert_same_dataset, make_raster, noise, require_driver, shell
 from osgeo import gdal
 
 THREADS = {"GDAL_NUM_THREADS": 4}
@@ -61,8 +61,7 @@ def test_unusual_geotiffs_get_a_handle_on_each_lane(plugin, tmp_path, option):
 
 
 def test_jpeg_2000_gets_a_handle_on_each_lane(plugin, tmp_path):
-    if not gdal.GetDriverByName("JP2OpenJPEG"):
-        pytest.skip("no JPEG 2000 driver")
+    require_driver("JP2OpenJPEG")
     name = str(tmp_path / "in.jp2")
     blocks = ["BLOCKXSIZE=256", "BLOCKYSIZE=256", "QUALITY=5"]
     gdal.Translate(name, make_raster(large_picture()), creationOptions=blocks)
@@ -205,9 +204,8 @@ def test_mosaics(plugin, tmp_path, flags):
     plugin.assert_command_matches(command, "warp")
     assert_no_larger(plugin)
     if "COMPRESS" in flags:
-        assert (
-            "encoded in parallel" in plugin.run(command.replace("../", ""), CPL_DEBUG="CUDA").stderr
-        )
+        said = plugin.run(command.replace("../", ""), CPL_DEBUG="CUDA").stderr
+        assert "cached blocks are encoded in parallel" in said
     else:
         assert all(job["blocks_written"] > 0 for job in plugin.report("warp"))
 
@@ -256,7 +254,7 @@ def test_a_cog_has_stocks_bytes(plugin, tmp_path, command):
     assert shell(f"{command} a.tif", tmp_path).returncode == 0
     ours = plugin.run(f"{command} b.tif", CPL_DEBUG="CUDA", **THREADS)
     assert ours.returncode == 0
-    assert "encoded in parallel" in ours.stderr
+    assert "The blocks of b.tif were encoded in parallel" in ours.stderr
     assert {job["ran"] for job in plugin.report()} == {plugin.mode}
     if "gdal_translate" in command:
         assert all(job["blocks_read"] > 0 for job in plugin.report())

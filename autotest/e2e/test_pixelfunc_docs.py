@@ -5,7 +5,7 @@ import runpy
 
 import numpy as np
 import pytest
-from harness import ROOT
+from harness import ROOT, require_driver
 from osgeo import gdal
 
 PICTURES = ROOT / "docs/pixel-functions"
@@ -16,6 +16,7 @@ NAMES = [name for name, _ in DRAW["EXAMPLE"].findall(PAGE)]
 
 @pytest.mark.parametrize("name", NAMES)
 def test_example_gives_its_picture(plugin, name):
+    require_driver("PNG")
     DRAW["write_examples"](plugin.folder)
     with plugin.on():
         got = DRAW["picture"](plugin.folder / f"{name}.vrt")

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from harness import Plugin, assert_same_pixels, config, make_raster, noise
+from harness import Plugin, assert_same_pixels, config, make_raster, noise, require_driver
 from osgeo import gdal
 from vrts import (
     TILED,
@@ -74,6 +74,7 @@ def test_a_small_memory_cap_makes_smaller_units(plugin):
 
 
 def test_rows_read_in_order_are_computed_together(plugin):
+    require_driver("PNG")
     path = function_vrt(plugin.folder, "cuda_sobel", noise(4, SHAPE, "uint8"), data_type="Byte")
     assert plugin.run("gdal_translate -of PNG f.vrt out.png").returncode == 0
     jobs = plugin.report("pixelfunc")

@@ -6,7 +6,14 @@ import itertools
 
 import numpy as np
 import pytest
-from harness import assert_same_dataset, assert_same_pixels, gdal_version, make_raster, noise
+from harness import (
+    assert_same_dataset,
+    assert_same_pixels,
+    gdal_version,
+    make_raster,
+    noise,
+    require_driver,
+)
 from osgeo import gdal
 from resample_cases import ALGORITHMS, Watcher, assert_truncation_fails_as_stock, make_scene
 
@@ -72,6 +79,7 @@ def test_tiles_are_computed_ahead(plugin, tmp_path, options):
 
 
 def test_rows_of_a_source_with_overviews_are_computed_ahead(plugin, tmp_path):
+    require_driver("PNG")
     source = make_scene(tmp_path / "in.tif")
     gdal.Open(str(source), gdal.GA_Update).BuildOverviews("average", [2, 4])
     (job,) = translate_both_ways(plugin, source, "-r cubic -outsize 233 171", "out.png")

@@ -91,7 +91,8 @@ def random_translation(rng, path, method):
     ]
     formats += ["-of COG -co BLOCKSIZE=64 -co OVERVIEWS=NONE", "-of ENVI"] + ["-of PNG"] * 2 * small
     output_format = pick(rng, formats)
-    if "ENVI" in output_format and not small:
+    lacks_driver = "-of" in output_format and not gdal.GetDriverByName(output_format.split()[1])
+    if lacks_driver or ("ENVI" in output_format and not small):
         output_format = ""
     extras = ["", "", "", "-b 1"] + ["-ot Float32", "-ot Byte", "-scale 0 900 0 255"] * (
         "PNG" not in output_format

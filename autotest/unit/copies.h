@@ -7,14 +7,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "gdalplugin/gdal/feature.h"
+#include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/sink.h"
 #include "gdalplugin/io/source.h"
 #include "gdalplugin/support/system.h"
-
-extern const Feature files_feature;
 
 enum { MAX_BANDS = 5 };
 
@@ -214,8 +212,10 @@ static inline int set_up(void **state)
     const char *other_seed = getenv("GDAL_CUDA_SEED");
     if (other_seed)
         seed = strtoull(other_seed, NULL, 10);
-    return load_gdal(state) || rebind(files_feature.hooks, files_feature.hook_count) ||
-           !mkdtemp(folder) || chdir(folder);
+    if (load_gdal(state))
+        return -1;
+    hooks_install();
+    return hooks_inactive(HOOKS_FILES) || !mkdtemp(folder) || chdir(folder);
 }
 
 static inline int tear_down(void **state)

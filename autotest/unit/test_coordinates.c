@@ -143,6 +143,30 @@ static void grids_and_interruptions_are_not_smooth(void **state)
     assert_false(proj_string_is_smooth("EPSG:1671"));
 }
 
+static bool is_smooth_with_network(bool enabled)
+{
+    ((void (*)(int))gdal_symbol("OSRSetPROJEnableNetwork"))(enabled);
+    char *options[] = {"SRC_SRS=EPSG:4225", "DST_SRS=EPSG:4674", "SRC_METHOD=NO_GEOTRANSFORM",
+                       "DST_METHOD=NO_GEOTRANSFORM", NULL};
+    void *argument = gdal.GDALCreateGenImgProjTransformer2(NULL, NULL, options);
+    assert_non_null(argument);
+    Transformer transformer;
+    transformer_open(&transformer, gdal.GDALGenImgProjTransform, argument);
+    const bool smooth = transformer_is_smooth(&transformer);
+    transformer_close(&transformer);
+    gdal.GDALDestroyTransformer(argument);
+    return smooth;
+}
+
+/* No point is transformed, so PROJ has no grid to fetch. */
+static void a_grid_on_the_network_counts(void **state)
+{
+    (void)state;
+    assert_int_equal(setenv("PROJ_NETWORK_ENDPOINT", "http://127.0.0.1:9", 1), 0);
+    assert_true(is_smooth_with_network(false));
+    assert_false(is_smooth_with_network(true));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -150,6 +174,7 @@ int main(void)
         cmocka_unit_test(patches_hold_the_tolerance_beside_jumps_and_holes),
         cmocka_unit_test(one_point_can_be_replaced),
         cmocka_unit_test(grids_and_interruptions_are_not_smooth),
+        cmocka_unit_test(a_grid_on_the_network_counts),
     };
     return cmocka_run_group_tests(tests, load_gdal, NULL);
 }

@@ -1,9 +1,6 @@
 #include "unit.h"
 
-#include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/job/report.h"
@@ -70,26 +67,32 @@ static void any_bytes_make_a_json_string(void **state)
                               "\\ufffd\\ufffd\\ufffd\"");
 }
 
-static void compare_with_differences(int different)
+enum { AGREES, DIFFERS, NOTES_NOTHING, LEAVES_IT_TO_STOCK, DOES_OTHER_WORK };
+
+static void exercise(int kind)
 {
     Job job;
     job_begin(&job, OP_WARP);
-    assert_true(job.options.mode == MODE_HOST && job.options.verify);
-    if (different >= 0)
-        job_verified(&job, 10, (uint64_t)different);
+    const bool by_plugin = job.options.mode == MODE_HOST;
+    assert_true(!job.options.verify && (by_plugin || job.options.mode == MODE_OFF));
+    if (kind == DOES_OTHER_WORK)
+        self_test_require("blocks_read");
+    job.pixels = by_plugin && kind != LEAVES_IT_TO_STOCK ? 2 : 0;
+    const float samples[] = {by_plugin ? NAN : -NAN, by_plugin && kind == DIFFERS ? 2 : 1};
+    if (kind != NOTES_NOTHING)
+        self_test_note_samples(samples, PIXEL_F32, 2);
     job_end(&job);
 }
 
 static void a_self_test_passes_only_if_it_compared_and_agreed(void **state)
 {
     (void)state;
-    SelfTestVerdict verdicts[4] = {0};
-    assert_true(self_test_passes(&verdicts[0], compare_with_differences, 1));
+    SelfTestVerdict verdicts[DOES_OTHER_WORK + 1] = {0};
+    assert_true(self_test_passes(&verdicts[DIFFERS], exercise, DIFFERS));
     gdal.CPLSetThreadLocalConfigOption("GDAL_CUDA_SELF_TEST", "YES");
-    assert_true(self_test_passes(&verdicts[1], compare_with_differences, 0));
-    assert_false(self_test_passes(&verdicts[2], compare_with_differences, 1));
-    assert_false(self_test_passes(&verdicts[2], compare_with_differences, 0));
-    assert_false(self_test_passes(&verdicts[3], compare_with_differences, -1));
+    for (int kind = 0; kind < COUNT_OF(verdicts); kind++)
+        assert_int_equal(self_test_passes(&verdicts[kind], exercise, kind), kind == AGREES);
+    assert_false(self_test_passes(&verdicts[DIFFERS], exercise, AGREES));
     gdal.CPLSetThreadLocalConfigOption("GDAL_CUDA_SELF_TEST", NULL);
 }
 
@@ -105,27 +108,6 @@ static void small_jobs_pay_only_once_many_have_come(void **state)
     assert_false(gpu_pays(&(Estimate){.stock_seconds = SMALLEST_JOB_SECONDS / 2}));
 }
 
-static void write_quota(const char *path, const char *text)
-{
-    FILE *file = fopen(path, "w");
-    assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
-}
-
-static void a_quota_on_any_ancestor_limits_the_cores(void **state)
-{
-    (void)state;
-    char root[] = "/tmp/cgroupXXXXXX";
-    assert_true(mkdtemp(root) && chdir(root) == 0 && mkdir("a", 0700) == 0 &&
-                mkdir("a/b", 0700) == 0);
-    write_quota("a/b/cpu.max", "max 100000\n");
-    assert_int_equal(cgroup_cores(root, "/a/b"), INT_MAX);
-    write_quota("a/cpu.max", "250000 100000\n");
-    assert_int_equal(cgroup_cores(root, "/a/b"), 3);
-    const char *const made[] = {"a/b/cpu.max", "a/cpu.max", "a/b", "a", root};
-    for (int i = 0; i < COUNT_OF(made); i++)
-        assert_int_equal(remove(made[i]), 0);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -134,7 +116,6 @@ int main(void)
         cmocka_unit_test(any_bytes_make_a_json_string),
         cmocka_unit_test(a_self_test_passes_only_if_it_compared_and_agreed),
         cmocka_unit_test(small_jobs_pay_only_once_many_have_come),
-        cmocka_unit_test(a_quota_on_any_ancestor_limits_the_cores),
     };
     return cmocka_run_group_tests(tests, load_gdal, NULL);
 }

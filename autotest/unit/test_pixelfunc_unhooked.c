@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "gdalplugin/gdal/errors.h"
-#include "gdalplugin/gdal/feature.h"
-
-extern const Feature pixelfunc_feature;
+#include "gdalplugin/pixelfunc/feature.h"
 
 static const char VRT[] = "<VRTDataset rasterXSize='4' rasterYSize='4'>"
                           "<VRTRasterBand subClass='VRTDerivedRasterBand'>"
@@ -16,7 +14,7 @@ static const char VRT[] = "<VRTDataset rasterXSize='4' rasterYSize='4'>"
 static void a_read_fails_and_says_why(void **state)
 {
     (void)state;
-    pixelfunc_feature.registered(false);
+    pixelfunc_register();
     GDALDatasetH dataset = gdal.GDALOpenEx(VRT, GDAL_OF_RASTER, NULL, NULL, NULL);
     assert_non_null(dataset);
     unsigned char pixel = 0;

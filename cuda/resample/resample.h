@@ -82,7 +82,7 @@ enum { MASK_HAS_VALID = 1, MASK_VARIES = 2 };
 /* A place in a hash table of a cell's values. Zero is empty. */
 typedef struct {
     uint32_t first_seen, count;
-} Tally;
+} ValueCount;
 
 /* In each Raster, `samples` points at the band in question. */
 typedef struct {
@@ -105,7 +105,7 @@ typedef struct {
     int gauss_size;
     const PaletteEntry *palette;
     int palette_size;
-    Tally *tallies; /* `tally_count`, a power of two, for each pixel of the piece */
+    ValueCount *tallies; /* `tally_count`, a power of two, for each pixel of the piece */
     unsigned tally_count;
 } ResampleArgs;
 

@@ -29,14 +29,14 @@ MATH_FN uint64_t mode_key(const ResampleArgs *args, const Cell *cell, uint32_t p
     return bits;
 }
 
-MATH_FN Tally *count_once(const ResampleArgs *args, const Cell *cell, uint32_t position)
+MATH_FN ValueCount *count_once(const ResampleArgs *args, const Cell *cell, uint32_t position)
 {
-    Tally *table =
+    ValueCount *table =
         args->tallies + ((size_t)cell->y * args->piece.width + cell->x) * args->tally_count;
     const uint64_t key = mode_key(args, cell, position);
     unsigned slot = (unsigned)((key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
     for (;; slot++) {
-        Tally *tally = &table[slot & (args->tally_count - 1)];
+        ValueCount *tally = &table[slot & (args->tally_count - 1)];
         if (tally->count == 0)
             tally->first_seen = position;
         else if (mode_key(args, cell, tally->first_seen) != key)
@@ -51,13 +51,13 @@ MATH_FN void put_mode(const ResampleArgs *args, const Cell *cell)
 {
     const Recipe *recipe = &args->recipe;
     const int width = cell->column.count;
-    Tally best = {0, 0};
+    ValueCount best = {0, 0};
     for (int j = 0; j < cell->row.count; j++) {
         for (int i = 0; i < width; i++) {
             if (recipe->mode_ignores_mask ? cell_value(args, cell, i, j) == recipe->reserved
                                           : !cell_is_valid(args, cell, i, j))
                 continue;
-            const Tally *tally = count_once(args, cell, (uint32_t)(j * width + i));
+            const ValueCount *tally = count_once(args, cell, (uint32_t)(j * width + i));
             if (tally->count > best.count)
                 best = *tally;
         }

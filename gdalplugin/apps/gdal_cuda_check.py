@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Tells whether gdal-cuda works here, and what to do if it does not.
 
-Looks at the GDAL on PATH, the plugin's hooks and the NVIDIA driver. Then it compares each
-operation with stock GDAL, and times one warp.
+Looks at the GDAL on PATH, the plugin's hooks and fast paths, and the NVIDIA driver. Then it
+compares each operation with stock GDAL, and times one warp.
 
 exit status:
   0  GDAL runs on the GPU, with stock's pixels
@@ -45,6 +45,9 @@ OPERATIONS = {
     "pixelfunc": "gdal_translate blur.vrt out.tif",
 }
 TIMED = "gdalwarp -r lanczos -t_srs EPSG:3857 -overwrite sample.tif out.tif"
+# GDAL may have been built with no driver of raw files but this one.
+RAW_BAND = """<VRTRasterBand subClass="VRTRawRasterBand"><ImageOffset>{offset}</ImageOffset>
+<SourceFilename relativeToVRT="1">sample.bin</SourceFilename></VRTRasterBand>"""
 BLUR_VRT = f"""<VRTDataset rasterXSize="{COMPARED_SIDE}" rasterYSize="{COMPARED_SIDE}">
 <VRTRasterBand dataType="Float32"><KernelFilteredSource>
 <SourceFilename relativeToVRT="1">sample.tif</SourceFilename><SourceBand>1</SourceBand>
@@ -109,6 +112,36 @@ def nearby_plugin() -> Path | None:
     return next((path.parent.resolve() for path in found), None)
 
 
+def states(metadata: dict[str, str], prefix: str) -> tuple[list[str], list[str]]:
+    """The names of the active hooks or paths, and a sentence for each of the others."""
+    found = {
+        key[len(prefix) :].lower(): state
+        for key, state in metadata.items()
+        if key.startswith(prefix)
+    }
+    active = [name for name, state in found.items() if state == "active"]
+    return active, [f"{name}: {state}" for name, state in found.items() if name not in active]
+
+
+def check_hooks(metadata: dict[str, str]) -> list[Finding]:
+    active, inactive = states(metadata, "HOOKS_")
+    advice = (
+        "Run without LD_PRELOAD, GDAL_CUDA_HOOKS and any policy against writable code, or use the "
+        "GDAL of Debian or conda-forge. A newer gdal-cuda may know this one."
+    )
+    return [Finding("hooks", detail, BROKEN, advice) for detail in inactive] or [
+        Finding("hooks", f"active, by {metadata.get('HOOKED_BY', 'slots')}: {', '.join(active)}")
+    ]
+
+
+def check_paths(metadata: dict[str, str]) -> list[Finding]:
+    """A path that is off costs time only, so it leaves the status as it is."""
+    active, inactive = states(metadata, "PATH_")
+    advice = "Results are right, but slower. Another build of GDAL, or a newer gdal-cuda, may help."
+    findings = [Finding("paths", f"active: {', '.join(active)}")] if active else []
+    return findings + [Finding("slower", detail, WORKS, advice) for detail in inactive]
+
+
 def check_plugin(variables: dict[str, str]) -> tuple[list[Finding], dict[str, str]]:
     """If only GDAL_DRIVER_PATH is wrong, mends it in `variables` so that the checks can go on."""
     try:
@@ -128,12 +161,7 @@ def check_plugin(variables: dict[str, str]) -> tuple[list[Finding], dict[str, st
         ], metadata
 
     findings = [Finding("plugin", f"gdal-cuda {metadata['GDAL_CUDA_VERSION']}")]
-    hooks = {key[6:].lower(): state for key, state in metadata.items() if key.startswith("HOOKS_")}
-    inactive = [f"{name}: {state}" for name, state in hooks.items() if state != "active"]
-    advice = "Use a shared libgdal from Debian, Ubuntu or conda-forge, without LD_PRELOAD."
-    findings += [Finding("hooks", detail, BROKEN, advice) for detail in inactive]
-    if not inactive:
-        findings.append(Finding("hooks", f"active: {', '.join(hooks)}"))
+    findings += check_hooks(metadata) + check_paths(metadata)
     if metadata["GPU_KERNELS"] != "YES":
         advice = "Put the nvcc of CUDA Toolkit 12 or 13 on PATH, and build again."
         findings.append(Finding("kernels", "the plugin was built without nvcc", NO_GPU, advice))
@@ -190,11 +218,12 @@ def make_sample(folder: Path, side: int) -> None:
     pixels = 3 * side * side
     noise = random.Random(1).getrandbits(8 * 65537).to_bytes(65537, "little")
     (folder / "sample.bin").write_bytes((noise * (pixels // len(noise) + 1))[:pixels])
-    (folder / "sample.hdr").write_text(
-        f"ENVI\nsamples = {side}\nlines = {side}\nbands = 3\ndata type = 1\ninterleave = bip\n"
+    bands = "".join(RAW_BAND.format(offset=band * side * side) for band in range(3))
+    (folder / "sample.vrt").write_text(
+        f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}">{bands}</VRTDataset>'
     )
     place = "-a_srs EPSG:32633 -a_ullr 300000 5300000 340000 5260000 -a_nodata 0"
-    run(f"gdal_translate {place} -co TILED=YES sample.bin sample.tif", STOCK, folder)
+    run(f"gdal_translate {place} -co TILED=YES sample.vrt sample.tif", STOCK, folder)
     (folder / "blur.vrt").write_text(BLUR_VRT)
 
 
@@ -205,8 +234,8 @@ def pixels_of(operation: str, variables: dict[str, str], folder: Path) -> bytes:
         shutil.copyfile(folder / "sample.tif", folder / "out.tif")
         level = "-oo OVERVIEW_LEVEL=0"
     run(OPERATIONS[operation], variables, folder)
-    run(f"gdal_translate -of ENVI {level} out.tif result.bin", STOCK, folder)
-    return (folder / "result.bin").read_bytes()
+    run(f"gdal_translate -co PROFILE=BASELINE {level} out.tif result.tif", STOCK, folder)
+    return (folder / "result.tif").read_bytes()
 
 
 def reporting(variables: dict[str, str], mode: str, folder: Path) -> dict[str, str]:
@@ -299,7 +328,8 @@ def check_all(plugin: Path | None, gpu_only: bool, folder: Path) -> list[Finding
 def show(findings: list[Finding], status: int) -> None:
     marks = {WORKS: "ok", BROKEN: "PROBLEM", NO_GPU: "NO GPU"}
     for finding in findings:
-        print(f"{marks[finding.status]:<8}{finding.topic:<11}{finding.detail}")
+        mark = "note" if finding.advice and not finding.status else marks[finding.status]
+        print(f"{mark:<8}{finding.topic:<11}{finding.detail}")
         if finding.advice:
             print(" " * 19 + finding.advice)
     print(f"\n{VERDICTS[status]}")

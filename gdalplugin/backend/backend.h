@@ -32,7 +32,7 @@ typedef struct Backend {
     const char *(*wait)(Queue *queue);
 } Backend;
 
-enum { STAGING_BYTES = 4 << 20 };
+enum { STAGING_BYTES = 4 << 20, ANY_DEVICE = -1 };
 
 extern Backend host_backend;
 extern Backend cuda_backend;
@@ -40,13 +40,20 @@ extern Backend cuda_backend;
 /* NULL if CUDA runs or may yet start; otherwise why it cannot. Starts nothing. */
 const char *cuda_unavailable(void);
 
+/* Whether CUDA ran, and its context has since been reset or spoilt by a fault. That is final. */
+bool cuda_is_lost(void);
+
 /* Call while the process has one thread, and only if nothing else in it will use CUDA. */
 void cuda_prefer_quick_start(void);
 
-/* Begins CUDA's start in the background, once. The process then keeps that device. */
+/* Begins CUDA's start in the background, once. The process then keeps its device. For ANY_DEVICE,
+ * that of the calling thread's current context comes first. */
 void cuda_start(int device);
 
 bool cuda_was_started(void);
 
 /* Double-precision operations a second: the card's once CUDA runs, before that a guess. */
 double cuda_double_rate(void);
+
+/* Whether the card drives a display. False until CUDA runs. */
+bool cuda_has_watchdog(void);

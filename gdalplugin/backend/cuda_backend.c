@@ -150,7 +150,16 @@ static const char *copy_rows(Queue *queue, void *to, size_t to_pitch, const void
         .rows = rows,
     };
     const char *why = enter_to_queue_work(queue);
-    return why ? why : CUDA_CALL(cuMemcpy2DAsync_v2, &copy, queue->stream);
+    if (why)
+        return why;
+    /* A driver may refuse pitches that cuMemAllocPitch() did not choose. */
+    const int result = cuda.cuMemcpy2DAsync_v2(&copy, queue->stream);
+    if (result != CUDA_INVALID_VALUE)
+        return cuda_check("cuMemcpy2DAsync_v2", result);
+    for (size_t row = 0; row < rows && !why; row++)
+        why = CUDA_CALL(cuMemcpyDtoDAsync_v2, (char *)to + row * to_pitch,
+                        (const char *)from + row * from_pitch, row_bytes, queue->stream);
+    return why;
 }
 
 static const char *fill(Queue *queue, void *to, unsigned char value, size_t bytes)

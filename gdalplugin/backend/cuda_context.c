@@ -3,67 +3,30 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "gdalplugin/backend/cuda_card.h"
 #include "gdalplugin/backend/cuda_driver.h"
 #include "gdalplugin/support/system.h"
 
 /* A mid-range card, until the real one can be asked. */
 #define GUESSED_DOUBLE_RATE 2e11
 
-typedef enum { UNSTARTED, STARTING, RUNNING, FAILED } State;
+typedef enum { UNSTARTED, STARTING, RUNNING, FAILED, LOST } State;
 
 static _Atomic State state;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t settled = PTHREAD_COND_INITIALIZER;
 static char failure[200];
-static int wanted_device;
-static void *context;
-static double double_rate;
+static int wanted_device, current_device;
+static Card card;
+static unsigned long long context_id;
 
-static const char *read_double_rate(int device)
-{
-    int khz = 0;
-    int multiprocessors = 0;
-    int ratio = 0;
-    const char *why = CUDA_CALL(cuDeviceGetAttribute, &khz, CUDA_ATTRIBUTE_CLOCK_KHZ, device);
-    if (!why)
-        why = CUDA_CALL(cuDeviceGetAttribute, &multiprocessors, CUDA_ATTRIBUTE_MULTIPROCESSORS,
-                        device);
-    if (!why)
-        why =
-            CUDA_CALL(cuDeviceGetAttribute, &ratio, CUDA_ATTRIBUTE_SINGLE_TO_DOUBLE_RATIO, device);
-    /* 128 single-precision lanes a multiprocessor, and no fused operations. */
-    double_rate = khz > 0 && multiprocessors > 0 && ratio > 0
-                      ? khz * 1e3 * multiprocessors * 128 / ratio
-                      : GUESSED_DOUBLE_RATE;
-    return why;
-}
-
-/* The primary context is the one that other CUDA users in the process, such as PyTorch, share. */
 static const char *create_context(void)
 {
-    static char no_such_device[80];
-    int count = 0;
-    int device = 0;
     const char *why = CUDA_CALL(cuInit, 0);
-    if (why || (why = CUDA_CALL(cuDeviceGetCount, &count)))
+    if (why || (why = cuda_card_take(wanted_device, current_device, &card)))
         return why;
-    if (count < 1)
-        return "no GPU is visible";
-    if (wanted_device >= count) {
-        (void)snprintf(no_such_device, sizeof no_such_device,
-                       "GDAL_CUDA_DEVICE=%d, but the visible devices are 0 to %d", wanted_device,
-                       count - 1);
-        return no_such_device;
-    }
-    /* Process ids that step by the same amount must not all fall on one device. */
-    const uint64_t scattered = (uint32_t)((uint32_t)getpid() * 2654435769U);
-    const int ordinal =
-        wanted_device >= 0 ? wanted_device : (int)(scattered * (unsigned)count >> 32);
-    if ((why = CUDA_CALL(cuDeviceGet, &device, ordinal)) || (why = read_double_rate(device)))
-        return why;
-    return CUDA_CALL(cuDevicePrimaryCtxRetain, &context, device);
+    return CUDA_CALL(cuCtxGetId, card.context, &context_id);
 }
 
 static void *start(void *unused)
@@ -99,6 +62,7 @@ void cuda_start(int device)
     if (!atomic_compare_exchange_strong(&state, &expected, STARTING))
         return;
     wanted_device = device;
+    current_device = cuda_current_device();
     pthread_atfork(NULL, NULL, disown_in_child);
     pthread_t thread;
     if (start_thread(&thread, start, NULL))
@@ -115,7 +79,7 @@ const char *cuda_await_start(void)
             pthread_cond_wait(&settled, &lock);
         pthread_mutex_unlock(&lock);
     }
-    return state == RUNNING ? NULL : state == FAILED ? failure : "CUDA was not started";
+    return state == RUNNING ? NULL : state == UNSTARTED ? "CUDA was not started" : failure;
 }
 
 /* The driver must not be unloaded under a thread that is still starting it. */
@@ -124,11 +88,40 @@ __attribute__((destructor)) static void await_start_at_exit(void)
     (void)cuda_await_start();
 }
 
+static void give_up(const char *why)
+{
+    pthread_mutex_lock(&lock);
+    if (state == RUNNING) {
+        (void)snprintf(failure, sizeof failure, "the CUDA context is lost: %s", why);
+        state = LOST;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* A reset, as by cudaDeviceReset(), frees all that the plugin holds and gives the context a new id.
+ */
+static void check_context(void)
+{
+    unsigned long long id = 0;
+    const char *why = cuda_fatal_error();
+    if (why || (why = CUDA_CALL(cuCtxGetId, card.context, &id)))
+        give_up(why);
+    else if (id != context_id)
+        give_up("the program has reset it");
+}
+
 const char *cuda_unavailable(void)
 {
     if (!HAS_GPU_KERNELS)
         return "the plugin was built without nvcc, so it has no GPU kernels";
-    return state == FAILED ? failure : cuda_driver_load();
+    if (state == RUNNING)
+        check_context();
+    return state == FAILED || state == LOST ? failure : cuda_driver_load();
+}
+
+bool cuda_is_lost(void)
+{
+    return state == LOST;
 }
 
 bool cuda_is_starting(void)
@@ -143,13 +136,18 @@ bool cuda_was_started(void)
 
 double cuda_double_rate(void)
 {
-    return state == RUNNING ? double_rate : GUESSED_DOUBLE_RATE;
+    return state == RUNNING && card.double_rate > 0 ? card.double_rate : GUESSED_DOUBLE_RATE;
+}
+
+bool cuda_has_watchdog(void)
+{
+    return state == RUNNING && card.has_watchdog;
 }
 
 const char *cuda_enter(void)
 {
     const char *why = cuda_await_start();
-    return why ? why : CUDA_CALL(cuCtxPushCurrent_v2, context);
+    return why ? why : CUDA_CALL(cuCtxPushCurrent_v2, card.context);
 }
 
 void cuda_leave(void)

@@ -2,10 +2,13 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 CudaDriver cuda;
 static char load_failure[160];
+static const char *_Atomic fatal_error;
 
 static void resolve(void *library, const char *name, void **slot)
 {
@@ -38,6 +41,8 @@ static const char *advice_for(int result)
 {
     switch (result) {
     case 100: return " (no GPU is visible)";
+    case 46: return " (another process has the card to itself)";
+    case 702: return " (a display's watchdog ended a kernel)";
     case 35:
     case 200:
     case 222:
@@ -45,6 +50,29 @@ static const char *advice_for(int result)
     case 209: return " (this build has no code for the card)";
     default: return "";
     }
+}
+
+/* Those of which cuda.h says that all further work will return the same error, and a destroyed
+ * context. */
+static bool is_fatal(int result)
+{
+    return result == 214 || result == 226 || result == 700 || result == 702 || result == 709 ||
+           result == 710 || (result >= 714 && result <= 719) || result == 721 || result == 911;
+}
+
+static void note_fatal_error(const char *description)
+{
+    static atomic_flag noted = ATOMIC_FLAG_INIT;
+    static char first[160];
+    if (atomic_flag_test_and_set(&noted))
+        return;
+    (void)snprintf(first, sizeof first, "%s", description);
+    fatal_error = first;
+}
+
+const char *cuda_fatal_error(void)
+{
+    return fatal_error;
 }
 
 const char *cuda_check(const char *call, int result)
@@ -57,5 +85,7 @@ const char *cuda_check(const char *call, int result)
         name = "an unknown error";
     (void)snprintf(description, sizeof description, "%s failed with %s%s", call, name,
                    advice_for(result));
+    if (is_fatal(result))
+        note_fatal_error(description);
     return description;
 }

@@ -8,6 +8,7 @@
 #include <stddef.h>
 
 enum {
+    CUDA_INVALID_VALUE = 1,
     CUDA_OUT_OF_MEMORY = 2,
     CUDA_MEMORY_DEVICE = 2,
     CUDA_STREAM_NON_BLOCKING = 1,
@@ -15,6 +16,9 @@ enum {
     CUDA_EVENT_DISABLE_TIMING = 2,
     CUDA_ATTRIBUTE_CLOCK_KHZ = 13,
     CUDA_ATTRIBUTE_MULTIPROCESSORS = 16,
+    CUDA_ATTRIBUTE_KERNEL_EXEC_TIMEOUT = 17,
+    CUDA_ATTRIBUTE_CAPABILITY_MAJOR = 75,
+    CUDA_ATTRIBUTE_CAPABILITY_MINOR = 76,
     CUDA_ATTRIBUTE_SINGLE_TO_DOUBLE_RATIO = 87,
 };
 
@@ -39,6 +43,8 @@ typedef struct {
     X(cuDeviceGet, (int *device, int ordinal))                                                     \
     X(cuDeviceGetAttribute, (int *value, int attribute, int device))                               \
     X(cuDevicePrimaryCtxRetain, (void **context, int device))                                      \
+    X(cuCtxGetDevice, (int *device))                                                               \
+    X(cuCtxGetId, (void *context, unsigned long long *id))                                         \
     X(cuCtxPushCurrent_v2, (void *context))                                                        \
     X(cuCtxPopCurrent_v2, (void **context))                                                        \
     X(cuModuleLoadData, (void **module, const void *image))                                        \
@@ -53,6 +59,7 @@ typedef struct {
     X(cuStreamSynchronize, (void *stream))                                                         \
     X(cuMemcpyHtoDAsync_v2, (void *to, const void *from, size_t bytes, void *stream))              \
     X(cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t bytes, void *stream))              \
+    X(cuMemcpyDtoDAsync_v2, (void *to, const void *from, size_t bytes, void *stream))              \
     X(cuMemcpy2DAsync_v2, (const CudaCopy2D *copy, void *stream))                                  \
     X(cuMemsetD8Async, (void *to, unsigned char value, size_t bytes, void *stream))                \
     X(cuLaunchKernel, (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,          \
@@ -73,5 +80,8 @@ const char *cuda_driver_load(void);
 
 /* NULL for success, else a description that lasts until this thread's next failure. */
 const char *cuda_check(const char *call, int result) __attribute__((warn_unused_result));
+
+/* NULL until a checked call has failed in a way that leaves the context unusable. */
+const char *cuda_fatal_error(void);
 
 #define CUDA_CALL(name, ...) cuda_check(#name, cuda.name(__VA_ARGS__))

@@ -1,9 +1,11 @@
 #include "gdalplugin/cog/final_copy.h"
 
-#include "gdalplugin/cog/setting.h"
 #include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/gdal/setting.h"
 #include "gdalplugin/io/block_copy.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/job/paths.h"
+#include "gdalplugin/job/self_test.h"
 
 typedef struct {
     const CreateCopy *call;
@@ -184,6 +186,7 @@ GDALDatasetH final_copy_run(const CreateCopy *call, CreateCopyFunction stock)
         gdal.VSIUnlink(call->name);
         return NULL;
     }
+    self_test_note_work(path_key(PATH_COG_LAST_STEP));
     gdal.CPLDebug("CUDA", "The blocks of %s were encoded in parallel", call->name);
     const char *const drivers[] = {"GTiff", NULL};
     const char *const options[] = {"@IGNORE_COG_LAYOUT_BREAK=YES", NULL};

@@ -7,12 +7,12 @@
 #include <strings.h>
 
 #include "gdalplugin/cog/final_copy.h"
-#include "gdalplugin/cog/setting.h"
-#include "gdalplugin/gdal/feature.h"
-#include "gdalplugin/gdal/release.h"
+#include "gdalplugin/gdal/setting.h"
+#include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/io/cached_blocks.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/sink.h"
+#include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/block_writer.h"
 #include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/io/virtual_bands.h"
@@ -26,20 +26,12 @@
 typedef struct {
     GDALDatasetH source;
     uint64_t sinks_before;
-    bool source_is_ours;
+    bool source_is_ours, last_step_is_available;
     Setting overview_level;
     BandAlias aliases[4];
 } Cog;
 
 static _Thread_local Cog *cog;
-
-static GDALDatasetH (*stock_create)(GDALDriverH, const char *, int, int, int, GDALDataType,
-                                    char **);
-static GDALDatasetH (*stock_create_copy)(GDALDriverH, const char *, GDALDatasetH, int, char **,
-                                         GDALProgressFunc, void *);
-static GDALDatasetH (*stock_translate)(const char *, GDALDatasetH, const void *, int *);
-static CPLErr (*stock_flush_cache)(GDALDatasetH); /* in GDAL 3.6 the result means nothing */
-static CPLErr (*stock_clone_info)(GDALDatasetH, GDALDatasetH, int);
 
 static bool is_driver(GDALDriverH driver, const char *name)
 {
@@ -77,7 +69,7 @@ static bool has_zstd(GDALDriverH driver)
     return list && strstr(list, "<Value>ZSTD</Value>");
 }
 
-static GDALDatasetH on_create(GDALDriverH driver, const char *name, int width, int height,
+GDALDatasetH on_driver_create(GDALDriverH driver, const char *name, int width, int height,
                               int bands, GDALDataType type, char **options)
 {
     char **quicker = NULL;
@@ -90,7 +82,7 @@ static GDALDatasetH on_create(GDALDriverH driver, const char *name, int width, i
         }
     }
     GDALDatasetH dataset =
-        stock_create(driver, name, width, height, bands, type, quicker ? quicker : options);
+        stock_driver_create(driver, name, width, height, bands, type, quicker ? quicker : options);
     gdal.CSLDestroy(quicker);
     return dataset;
 }
@@ -117,8 +109,8 @@ static void see_through(GDALDatasetH vrt, GDALDatasetH source)
     band_aliases_set(cog->aliases, count);
 }
 
-static GDALDatasetH on_translate(const char *name, GDALDatasetH source, const void *options,
-                                 int *usage_error)
+GDALDatasetH on_translate(const char *name, GDALDatasetH source, const void *options,
+                          int *usage_error)
 {
     GDALDatasetH result = stock_translate(name, source, options, usage_error);
     if (cog && result &&
@@ -127,13 +119,13 @@ static GDALDatasetH on_translate(const char *name, GDALDatasetH source, const vo
     return result;
 }
 
-static CPLErr on_clone_info(GDALDatasetH dataset, GDALDatasetH source, int flags)
+CPLErr on_clone_info(GDALDatasetH dataset, GDALDatasetH source, int flags)
 {
     final_copy_on_clone(dataset, source);
     return stock_clone_info(dataset, source, flags);
 }
 
-static CPLErr on_flush_cache(GDALDatasetH dataset)
+CPLErr on_flush_cache(GDALDatasetH dataset)
 {
     const bool written = cached_blocks_write(dataset);
     const CPLErr result = stock_flush_cache(dataset);
@@ -142,8 +134,8 @@ static CPLErr on_flush_cache(GDALDatasetH dataset)
 
 static GDALDatasetH copy_by_stock(const CreateCopy *call)
 {
-    return stock_create_copy(call->driver, call->name, call->source, call->strict, call->options,
-                             call->progress, call->progress_arg);
+    return stock_driver_create_copy(call->driver, call->name, call->source, call->strict,
+                                    call->options, call->progress, call->progress_arg);
 }
 
 static void end_quick_overviews(Cog *state)
@@ -155,7 +147,11 @@ static void end_quick_overviews(Cog *state)
 static GDALDatasetH make_cog(const CreateCopy *call)
 {
     GDALDatasetH last_written = NULL;
-    Cog state = {.source = call->source, .sinks_before = sinks_opened(&last_written)};
+    sinks_opened(&last_written);
+    Cog state = {.source = call->source};
+    /* Asked now, so that the report's lines for the first steps tell of the last. */
+    state.last_step_is_available = options_read().mode != MODE_OFF && cog_last_step_is_available();
+    state.sinks_before = sinks_opened(NULL);
     state.source_is_ours =
         last_written == call->source && gdal.GDALGetAccess(call->source) == GA_Update;
     if (expects_jobs(gdal.GDALGetRasterXSize(call->source), gdal.GDALGetRasterYSize(call->source)))
@@ -173,12 +169,11 @@ static GDALDatasetH make_cog(const CreateCopy *call)
 static bool may_take_final_copy(const CreateCopy *call)
 {
     return (cog->source_is_ours || sinks_opened(NULL) != cog->sinks_before) &&
-           options_read().mode != MODE_OFF && !gdal_has(NEWER_THAN_THIS_TABLE) &&
-           !list_flag(call->options, "@SUPPRESS_ASAP", false) &&
+           cog->last_step_is_available && !list_flag(call->options, "@SUPPRESS_ASAP", false) &&
            strcmp(driver_name(call->source), "JPEG") != 0;
 }
 
-static GDALDatasetH on_create_copy(GDALDriverH driver, const char *name, GDALDatasetH source,
+GDALDatasetH on_driver_create_copy(GDALDriverH driver, const char *name, GDALDatasetH source,
                                    int strict, char **options, GDALProgressFunc progress, void *arg)
 {
     const CreateCopy call = {driver, name, source, strict, options, progress, arg, 0};
@@ -194,14 +189,3 @@ static GDALDatasetH on_create_copy(GDALDriverH driver, const char *name, GDALDat
     end_quick_overviews(cog);
     return may_take_final_copy(&call) ? final_copy_run(&call, copy_by_stock) : copy_by_stock(&call);
 }
-
-static Hook hooks[] = {
-    HOOK("_ZN10GDALDriver6CreateEPKciii*", on_create, stock_create),
-    HOOK("_ZN10GDALDriver10CreateCopyEPKc*", on_create_copy, stock_create_copy),
-    HOOK("VSIFSeekL", tiff_on_file_seek, stock_file_seek),
-    OPTIONAL_HOOK("GDALFlushCache", on_flush_cache, stock_flush_cache),
-    OPTIONAL_HOOK("GDALTranslate", on_translate, stock_translate),
-    OPTIONAL_HOOK("_ZN14GDALPamDataset9CloneInfoEP11GDALDataseti", on_clone_info, stock_clone_info),
-};
-
-const Feature files_feature = {"files", hooks, COUNT_OF(hooks), NULL};

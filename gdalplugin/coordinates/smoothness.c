@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "gdalplugin/coordinates/gdal_layout.h"
 #include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/job/paths.h"
 #include "gdalplugin/support/system.h"
 
 bool proj_string_is_smooth(const char *text)
@@ -25,12 +25,15 @@ bool proj_string_is_smooth(const char *text)
     return true;
 }
 
-/* PROJ as libgdal links it. A build with renamed symbols has none of these. */
+/* PROJ as libgdal links it. */
 typedef struct {
     void *(*context_create)(void);
     void *(*context_destroy)(void *context);
     int (*log_level)(void *context, int level);
     void (*context_set_search_paths)(void *context, int count, char **paths);
+    int (*context_set_database_path)(void *context, const char *path, char **others,
+                                     char **options);
+    int (*context_set_enable_network)(void *context, int enabled);
     void *(*area_create)(void);
     void (*area_set_bbox)(void *area, double west, double south, double east, double north);
     void (*area_destroy)(void *area);
@@ -39,13 +42,51 @@ typedef struct {
     void *(*destroy)(void *operation);
 } Proj;
 
+/* GDAL's own container images rename PROJ's functions. */
+static void *proj_symbol(const char *renamed)
+{
+    void *function = gdal_symbol(renamed);
+    return function ? function : gdal_symbol(renamed + strlen(INTERNAL_PROJ_PREFIX));
+}
+
 static bool find_proj(Proj *proj)
 {
-#define FIND(name) ((*(void **)&proj->name = gdal_symbol("proj_" #name)) != NULL)
-    return FIND(context_create) && FIND(context_destroy) && FIND(log_level) &&
-           FIND(context_set_search_paths) && FIND(area_create) && FIND(area_set_bbox) &&
-           FIND(area_destroy) && FIND(create_crs_to_crs) && FIND(as_proj_string) && FIND(destroy);
+#define FIND(name)                                                                                 \
+    ((*(void **)&proj->name = proj_symbol(INTERNAL_PROJ_PREFIX "proj_" #name)) != NULL)
+    return (FIND(context_create) && FIND(context_destroy) && FIND(log_level) &&
+            FIND(context_set_search_paths) && FIND(context_set_database_path) &&
+            FIND(context_set_enable_network) && FIND(area_create) && FIND(area_set_bbox) &&
+            FIND(area_destroy) && FIND(create_crs_to_crs) && FIND(as_proj_string) &&
+            FIND(destroy)) ||
+           path_turn_off(PATH_FITTED_COORDINATES, "PROJ is hidden inside libgdal");
 #undef FIND
+}
+
+bool smoothness_can_be_judged(void)
+{
+    Proj proj;
+    return transformers_are_known()
+               ? find_proj(&proj)
+               : path_turn_off(PATH_FITTED_COORDINATES, "PATH_PARALLEL_COORDINATES is inactive");
+}
+
+/* As OSRGetProjTLSContext() sets up GDAL's own, so that PROJ picks the same operation. */
+static void *create_context(const Proj *proj)
+{
+    void *context = proj->context_create();
+    if (!context)
+        return NULL;
+    proj->log_level(context, 0);
+    char **paths = gdal.OSRGetPROJSearchPaths();
+    if (paths)
+        proj->context_set_search_paths(context, gdal.CSLCount(paths), paths);
+    char **databases = gdal.OSRGetPROJAuxDbPaths();
+    if (databases)
+        proj->context_set_database_path(context, NULL, databases, NULL);
+    proj->context_set_enable_network(context, gdal.OSRGetPROJEnableNetwork());
+    gdal.CSLDestroy(paths);
+    gdal.CSLDestroy(databases);
+    return context;
 }
 
 static void *area_of_interest(const Proj *proj, char **options)
@@ -64,13 +105,9 @@ static void *area_of_interest(const Proj *proj, char **options)
 static bool operation_is_smooth(const char *from, const char *to, char **options)
 {
     Proj proj;
-    void *context = find_proj(&proj) ? proj.context_create() : NULL;
+    void *context = find_proj(&proj) ? create_context(&proj) : NULL;
     if (!context)
         return false;
-    proj.log_level(context, 0);
-    char **paths = gdal.OSRGetPROJSearchPaths();
-    if (paths)
-        proj.context_set_search_paths(context, gdal.CSLCount(paths), paths);
     void *area = area_of_interest(&proj, options);
     void *operation = proj.create_crs_to_crs(context, from, to, area);
     const char *text = operation ? proj.as_proj_string(context, operation, 0, NULL) : NULL;
@@ -78,7 +115,6 @@ static bool operation_is_smooth(const char *from, const char *to, char **options
     proj.destroy(operation);
     proj.area_destroy(area);
     proj.context_destroy(context);
-    gdal.CSLDestroy(paths);
     return smooth;
 }
 

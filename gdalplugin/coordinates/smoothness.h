@@ -8,3 +8,6 @@ bool transformer_is_smooth(const Transformer *transformer);
 
 /* Whether each step of a PROJ string is known to be smooth, so no grid or interruption. */
 bool proj_string_is_smooth(const char *text);
+
+/* With this libgdal. Notes its reason in the paths. */
+bool smoothness_can_be_judged(void);

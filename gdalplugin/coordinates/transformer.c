@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "gdalplugin/coordinates/gdal_layout.h"
 #include "gdalplugin/gdal/errors.h"
-#include "gdalplugin/gdal/release.h"
+#include "gdalplugin/gdal/layout_checks.h"
+#include "gdalplugin/job/paths.h"
 #include "gdalplugin/support/system.h"
 
 enum { FEW_POINTS = 400 };
@@ -20,16 +20,27 @@ struct Clone {
     ReprojectionLayout reprojection;
 };
 
+bool transformers_are_known(void)
+{
+    if (!transformer_layouts_hold())
+        return path_turn_off(PATH_PARALLEL_COORDINATES, "GDAL's transformers have changed");
+    if (!internals.clone_transformer)
+        return path_turn_off(PATH_PARALLEL_COORDINATES, "this libgdal cannot copy a transformer");
+    return true;
+}
+
 const ImageToImageLayout *as_image_to_image(GDALTransformerFunc function, const void *argument)
 {
-    const bool known = function == gdal.GDALGenImgProjTransform && !gdal_has(OF_A_LATER_SERIES);
-    return known ? argument : NULL;
+    return IS_GDAL_FUNCTION(function, GDALGenImgProjTransform) && transformers_are_known()
+               ? argument
+               : NULL;
 }
 
 const ReprojectionLayout *plain_reprojection(const ImageToImageLayout *transformer)
 {
-    return transformer->reproject == gdal.GDALReprojectionTransform ? transformer->reprojection
-                                                                    : NULL;
+    return IS_GDAL_FUNCTION(transformer->reproject, GDALReprojectionTransform)
+               ? transformer->reprojection
+               : NULL;
 }
 
 static bool side_is_pointwise(const ImageSideLayout *side)
@@ -48,7 +59,7 @@ void transformer_open(Transformer *transformer, GDALTransformerFunc function, vo
 {
     *transformer = (Transformer){.function = function, .argument = argument};
     pthread_mutex_init(&transformer->lock, NULL);
-    if (function == gdal.GDALApproxTransform) {
+    if (IS_GDAL_FUNCTION(function, GDALApproxTransform) && transformers_are_known()) {
         const ApproximatorLayout *approximator = argument;
         transformer->function = approximator->base_function;
         transformer->argument = approximator->base_argument;
@@ -120,7 +131,7 @@ static void answer_probes(const Transformer *transformer, const Mapping *mapping
 void transformer_allow_copies(Transformer *transformer, Window area)
 {
     /* Only GDAL's own transformers are known to start with a header that says how to copy them. */
-    transformer->cloning = transformer->function == gdal.GDALGenImgProjTransform;
+    transformer->cloning = as_image_to_image(transformer->function, transformer->argument) != NULL;
     if (!transformer->cloning || transformer->affine)
         return;
     Mapping original = {transformer->function, transformer->argument, TO_SOURCE};
@@ -144,10 +155,8 @@ static void *copy_for(Transformer *transformer, Clone *clone, Direction directio
         as_image_to_image(transformer->function, transformer->argument);
     const ReprojectionLayout *reprojection = parts ? plain_reprojection(parts) : NULL;
     if (!reprojection || parts->source.argument || parts->destination.argument) {
-        void *(*clone_transformer)(void *) =
-            (void *(*)(void *))gdal_symbol("_Z20GDALCloneTransformerPv");
-        if (!clone->by_gdal && clone_transformer)
-            clone->by_gdal = clone_transformer(transformer->argument);
+        if (!clone->by_gdal)
+            clone->by_gdal = internals.clone_transformer(transformer->argument);
         return clone->by_gdal;
     }
     if (!reprojection->transformations[direction])

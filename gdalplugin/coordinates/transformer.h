@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "cuda/warp/coordinates.h"
+#include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/pipeline/pipeline.h"
 
 typedef enum { TO_DESTINATION, TO_SOURCE } Direction;
@@ -32,6 +33,16 @@ typedef struct {
     Point probes[2][PROBE_POINTS], answers[2][PROBE_POINTS];
     Clone *clones[MAX_LANES];
 } Transformer;
+
+/* Whether the plugin can look into this libgdal's transformers. If not, they count as the caller's
+ * own. Notes its reason in the paths. */
+bool transformers_are_known(void);
+
+/* NULL unless this is GDAL's image-to-image transformer. */
+const ImageToImageLayout *as_image_to_image(GDALTransformerFunc function, const void *argument);
+
+/* NULL if the transformer does not reproject, or does so through an approximator. */
+const ReprojectionLayout *plain_reprojection(const ImageToImageLayout *transformer);
 
 void transformer_open(Transformer *transformer, GDALTransformerFunc function, void *argument);
 

@@ -2,23 +2,18 @@
 
 #include <stdatomic.h>
 
-#include "gdalplugin/gdal/feature.h"
-#include "gdalplugin/gdal/raster_io.h"
+#include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/system.h"
 
 enum { MAX_FUNCTIONS = 8 };
 
+typedef void (*AnyFunction)(void);
+
 /* Filled from the front, and ended by NULL. */
 typedef _Atomic(AnyFunction) FunctionList[MAX_FUNCTIONS + 1];
 
 static FunctionList wrappers, takers;
-
-static GDALDatasetH (*stock_create_copy)(GDALDriverH, const char *, GDALDatasetH, int, char **,
-                                         GDALProgressFunc, void *);
-static CPLErr (*stock_copy_whole_raster)(GDALDatasetH, GDALDatasetH, char **, GDALProgressFunc,
-                                         void *);
-static DatasetIo *stock_raster_io;
 
 static void add_once(FunctionList list, AnyFunction function)
 {
@@ -50,8 +45,8 @@ GDALDatasetH create_copy_proceed(const CreateCopy *call)
     return wrapper(&inner);
 }
 
-static GDALDatasetH on_create_copy(GDALDriverH driver, const char *name, GDALDatasetH source,
-                                   int strict, char **options, GDALProgressFunc progress, void *arg)
+GDALDatasetH on_create_copy(GDALDriverH driver, const char *name, GDALDatasetH source, int strict,
+                            char **options, GDALProgressFunc progress, void *arg)
 {
     if (!driver || !name || !source)
         return stock_create_copy(driver, name, source, strict, options, progress, arg);
@@ -78,8 +73,8 @@ static bool shapes_agree(GDALDatasetH a, GDALDatasetH b)
            window_equal(dataset_extent(a), dataset_extent(b));
 }
 
-static CPLErr on_copy_whole_raster(GDALDatasetH source, GDALDatasetH destination, char **options,
-                                   GDALProgressFunc progress, void *arg)
+CPLErr on_copy_whole_raster(GDALDatasetH source, GDALDatasetH destination, char **options,
+                            GDALProgressFunc progress, void *arg)
 {
     const WholeCopy copy = {source, destination, options, progress, arg};
     CPLErr result = CE_None;
@@ -100,15 +95,15 @@ typedef struct {
 
 static _Thread_local Probe *probe;
 
-static CPLErr on_raster_io(GDALDatasetH dataset, GDALRWFlag direction, int x, int y, int width,
-                           int height, void *data, int data_width, int data_height,
-                           GDALDataType type, int bands, const int *band_map, GSpacing pixel_space,
-                           GSpacing line_space, GSpacing band_space, GDALRasterIOExtraArg *extra)
+CPLErr on_dataset_raster_io(GDALDatasetH dataset, GDALRWFlag direction, int x, int y, int width,
+                            int height, void *data, int data_width, int data_height,
+                            GDALDataType type, int bands, const int *band_map, GSpacing pixel_space,
+                            GSpacing line_space, GSpacing band_space, GDALRasterIOExtraArg *extra)
 {
     if (!probe || probe->source != dataset)
-        return stock_raster_io(dataset, direction, x, y, width, height, data, data_width,
-                               data_height, type, bands, band_map, pixel_space, line_space,
-                               band_space, extra);
+        return stock_dataset_raster_io(dataset, direction, x, y, width, height, data, data_width,
+                                       data_height, type, bands, band_map, pixel_space, line_space,
+                                       band_space, extra);
     probe->width = width;
     probe->height = height;
     probe->bands = bands;
@@ -122,16 +117,8 @@ static void CPL_STDCALL note_warning(CPLErr level, CPLErrorNum number, const cha
     probe->warned |= level >= CE_Warning;
 }
 
-static Hook hooks[] = {
-    OPTIONAL_HOOK("_ZN11GDALDataset8RasterIOE*", on_raster_io, stock_raster_io),
-    HOOK("GDALCreateCopy", on_create_copy, stock_create_copy),
-    HOOK("GDALDatasetCopyWholeRaster", on_copy_whole_raster, stock_copy_whole_raster),
-};
-
 bool whole_copy_swaths(const WholeCopy *copy, Swaths *swaths)
 {
-    if (hooks[0].slots == 0)
-        return false;
     char **options = gdal.CSLSetNameValue(gdal.CSLDuplicate(copy->options), "SKIP_HOLES", NULL);
     Probe found = {.source = copy->source};
     probe = &found;
@@ -148,5 +135,3 @@ bool whole_copy_swaths(const WholeCopy *copy, Swaths *swaths)
     swaths->interleaved = found.bands == gdal.GDALGetRasterCount(copy->source);
     return true;
 }
-
-const Feature copy_feature = {"copies", hooks, COUNT_OF(hooks), NULL};

@@ -1,6 +1,6 @@
 /* GDALCreateCopy and GDALDatasetCopyWholeRaster, shared among the features that want them.
  *
- * A symbol has only one hook, so features add their functions here from Feature.registered.
+ * A symbol has only one hook, so features add their functions here when they register.
  * Adding one again does nothing.
  */
 #pragma once

@@ -1,8 +1,10 @@
 #include "gdalplugin/gdal/api.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 
+#include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/support/system.h"
 
 GdalApi gdal;
@@ -25,6 +27,7 @@ const char *gdal_bind(void *library)
             missing = functions[i].name;
     }
     bound_library = library;
+    internals_bind();
     return missing;
 }
 
@@ -36,6 +39,22 @@ void *gdal_library(void)
 void *gdal_symbol(const char *name)
 {
     return dlsym(bound_library, name);
+}
+
+void gdal_replace_function(const void *function, void *replacement)
+{
+    for (void **slot = (void **)&gdal; slot < (void **)(&gdal + 1); slot++)
+        if (*slot == function)
+            *slot = replacement;
+}
+
+bool gdal_function_is(const void *address, const void *function, const char *symbol)
+{
+    Dl_info module;
+    const ElfW(Sym) *entry = NULL;
+    return address == function || (address && address == dlsym(RTLD_DEFAULT, symbol) &&
+                                   dladdr1(address, &module, (void **)&entry, RTLD_DL_SYMENT) &&
+                                   entry && entry->st_shndx == SHN_UNDEF);
 }
 
 bool list_flag(char **list, const char *key, bool fallback)

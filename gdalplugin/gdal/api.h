@@ -14,6 +14,7 @@
 #include <cpl_vsi.h>
 #include <gdal.h>
 #include <gdal_alg.h>
+#include <gdal_utils.h>
 #include <gdalwarper.h>
 #include <ogr_api.h>
 #include <ogr_srs_api.h>
@@ -32,8 +33,18 @@ const char *gdal_bind(void *library);
 /* The dlopen handle, or NULL before gdal_bind(). */
 void *gdal_library(void);
 
-/* A symbol that only some releases have, or that no header declares. NULL if absent. */
+/* A symbol of libgdal, or of a library that it links. NULL if absent. */
 void *gdal_symbol(const char *name);
+
+/* Makes the table lead to `replacement` wherever it led to `function`. */
+void gdal_replace_function(const void *function, void *replacement);
+
+/* Whether `address` stands for libgdal's `function`. Where a program that is not position-
+ * independent takes a function's address, that is its own stub's throughout the process. */
+bool gdal_function_is(const void *address, const void *function, const char *symbol);
+
+#define IS_GDAL_FUNCTION(address, name)                                                            \
+    gdal_function_is((const void *)(address), (const void *)gdal.name, #name)
 
 /* A boolean in a KEY=VALUE list, by GDAL's spelling rules. */
 bool list_flag(char **list, const char *key, bool fallback);

@@ -40,7 +40,12 @@ static bool describe(const struct dl_phdr_info *info, ElfModule *module)
             module->dynamic = (const ElfW(Dyn) *)begin;
         if (segment->p_type == PT_LOAD)
             module->end = begin + segment->p_memsz;
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+            module->code_begin = module->code_begin ? module->code_begin : page_of(begin);
+            module->code_end = begin + segment->p_memsz;
+        }
         if (segment->p_type == PT_GNU_RELRO) {
+            module->relocated_data = (void **)((begin + 7) / 8 * 8);
             module->read_only_begin = page_of(begin);
             module->read_only_end = page_of(begin + segment->p_memsz);
         }
@@ -83,7 +88,7 @@ static void visit_table(const ElfModule *module, ElfW(Sxword) table_tag, ElfW(Sx
         const ElfW(Xword) type = ELF64_R_TYPE(table[i].r_info);
         if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
             (type == R_X86_64_64 && table[i].r_addend == 0))
-            visit(module, module->strings + module->symbols[ELF64_R_SYM(table[i].r_info)].st_name,
+            visit(module, &module->symbols[ELF64_R_SYM(table[i].r_info)],
                   (void **)(module->base + table[i].r_offset), context);
     }
 }

@@ -8,14 +8,16 @@
 typedef struct {
     void *handle;
     uintptr_t base, end;
-    uintptr_t read_only_begin, read_only_end; /* the pages of the RELRO segment */
+    uintptr_t code_begin, code_end;           /* the pages of the executable segment */
+    uintptr_t read_only_begin, read_only_end; /* those of the RELRO segment */
+    void **relocated_data;                    /* that segment's first word, or NULL */
     const ElfW(Dyn) * dynamic;
     const ElfW(Sym) * symbols;
     const char *strings;
 } ElfModule;
 
 /* Called for each word that the loader fills with a symbol's address. */
-typedef void (*SlotVisitor)(const ElfModule *module, const char *symbol, void **slot,
+typedef void (*SlotVisitor)(const ElfModule *module, const ElfW(Sym) * symbol, void **slot,
                             void *context);
 
 bool elf_module_of(void *handle, ElfModule *module);

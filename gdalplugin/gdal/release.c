@@ -6,7 +6,7 @@
 #include "gdalplugin/gdal/api.h"
 #include "gdalplugin/support/system.h"
 
-static int running_release(void)
+int gdal_release(void)
 {
     static _Atomic int release;
     if (!release)
@@ -21,7 +21,7 @@ bool gdal_has(Behaviour behaviour)
 #include "gdalplugin/gdal/behaviours.def"
 #undef BEHAVIOUR
     };
-    return running_release() >= first_release[behaviour];
+    return gdal_release() >= first_release[behaviour];
 }
 
 bool gdal_is_too_old(void)
@@ -33,19 +33,27 @@ bool gdal_is_too_old(void)
 static bool was_tested(void)
 {
     static const int tested[] = {
-        GDAL_COMPUTE_VERSION(3, 6, 2),  GDAL_COMPUTE_VERSION(3, 8, 5),
-        GDAL_COMPUTE_VERSION(3, 9, 3),  GDAL_COMPUTE_VERSION(3, 10, 3),
-        GDAL_COMPUTE_VERSION(3, 11, 5), GDAL_COMPUTE_VERSION(3, 12, 3),
-        GDAL_COMPUTE_VERSION(3, 13, 2),
+#define TESTED(major, minor, patch) GDAL_COMPUTE_VERSION(major, minor, patch),
+#include "gdalplugin/gdal/releases.def"
+#undef TESTED
     };
     for (int i = 0; i < COUNT_OF(tested); i++)
-        if (tested[i] == running_release())
+        if (tested[i] == gdal_release())
             return true;
     return false;
 }
 
+static bool self_test_is_asked_for(void)
+{
+    return gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_CUDA_SELF_TEST", "NO"));
+}
+
 bool gdal_needs_self_test(void)
 {
-    return !was_tested() ||
-           gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_CUDA_SELF_TEST", "NO"));
+    return !was_tested() || self_test_is_asked_for();
+}
+
+bool gdal_needs_file_test(void)
+{
+    return gdal_has(OF_A_LATER_SERIES) || self_test_is_asked_for();
 }

@@ -1,4 +1,4 @@
-/* Differences between GDAL releases, by name. Nothing else looks at a version number. */
+/* Differences between GDAL releases, by name. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +9,9 @@ typedef enum {
 #undef BEHAVIOUR
 } Behaviour;
 
+/* As GDAL_COMPUTE_VERSION() counts. For the tables of behaviours and hooks only. */
+int gdal_release(void);
+
 /* Whether the running release is the one that brought `behaviour`, or a later one. */
 bool gdal_has(Behaviour behaviour);
 
@@ -17,3 +20,6 @@ bool gdal_is_too_old(void);
 /* True for a release that the tests were not run on, or when GDAL_CUDA_SELF_TEST=YES asks for the
  * checks that such a release gets. */
 bool gdal_needs_self_test(void);
+
+/* The same for the ways to read and write files, which only a later series puts in doubt. */
+bool gdal_needs_file_test(void);

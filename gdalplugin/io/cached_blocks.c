@@ -1,6 +1,7 @@
 #include "gdalplugin/io/cached_blocks.h"
 
 #include "gdalplugin/io/block_copy.h"
+#include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/block_writer.h"
 
 static _Thread_local GDALDatasetH noted_dataset;
@@ -13,21 +14,13 @@ void cached_blocks_note(GDALRasterBandH band, Window area)
     noted_dataset = dataset;
 }
 
-typedef CPLErr (*FlushBlock)(GDALRasterBandH band, int column, int row, int write_if_dirty);
-
-static FlushBlock find_flush_block(void)
-{
-    return (FlushBlock)gdal_symbol("_ZN14GDALRasterBand10FlushBlockEiii");
-}
-
 static bool flush_block(const TiffImage *image, int block, bool write)
 {
-    const FlushBlock flush = find_flush_block();
     const int columns = image->blocks.columns;
     bool flushed = true;
     for (int number = 1; number <= image->bands; number++)
-        flushed &= flush(gdal.GDALGetRasterBand(image->dataset, number), block % columns,
-                         block / columns, write) == CE_None;
+        flushed &= internals.flush_block(gdal.GDALGetRasterBand(image->dataset, number),
+                                         block % columns, block / columns, write) == CE_None;
     return flushed;
 }
 
@@ -81,9 +74,9 @@ bool cached_blocks_write(GDALDatasetH dataset)
     const TiffImage *image = &copy.pixels.image;
     GDALRasterBandH first =
         gdal.GDALGetRasterCount(dataset) ? gdal.GDALGetRasterBand(dataset, 1) : NULL;
-    if (!first || !tiff_image_of(first, &copy.pixels.image) || image->planes > 1 ||
-        !block_format_is_compressed(&image->format) || !image_takes_blocks(image) ||
-        !find_flush_block())
+    if (!first || !object_is(first, "GTiffRasterBand") || !block_writer_is_available() ||
+        !tiff_image_of(first, &copy.pixels.image) || image->planes > 1 ||
+        !block_format_is_compressed(&image->format) || !image_takes_blocks(image))
         return true;
 
     GDALRasterBandH *bands = copy.pixels.bands = calloc((size_t)image->bands, sizeof *bands);

@@ -1,14 +1,5 @@
 #include "gdalplugin/io/inspect.h"
 
-/* In the Itanium C++ ABI, the word before a virtual table points to the type's description, whose
- * second word is its name: the length, then the letters. */
-bool object_is(const void *object, const char *class_name)
-{
-    const char *const *type = (*(const char *const *const *const *)object)[-1];
-    const char *name = type ? type[1] : "";
-    return strcmp(name + strspn(name, "*0123456789"), class_name) == 0;
-}
-
 PixelType band_type(GDALRasterBandH band)
 {
     return (PixelType)gdal.GDALGetRasterDataType(band);

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "cuda/pixel.h"
-#include "gdalplugin/gdal/api.h"
-
-/* Whether a band, dataset or file handle is of exactly this C++ class. */
-bool object_is(const void *object, const char *class_name);
+#include "gdalplugin/gdal/internals.h"
 
 PixelType band_type(GDALRasterBandH band);
 Window band_extent(GDALRasterBandH band);

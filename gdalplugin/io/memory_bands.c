@@ -3,27 +3,21 @@
 #include <stdlib.h>
 
 #include "gdalplugin/io/inspect.h"
-#include "gdalplugin/support/system.h"
+#include "gdalplugin/job/paths.h"
 
 /* A band's block is one row. These only copy it, while the public calls also lock the dataset. */
-typedef CPLErr (*RowCopy)(GDALRasterBandH band, int column, int row, void *data);
-
-static RowCopy read_row, write_row;
-
-static void find_functions(void)
+bool memory_rows_are_available(void)
 {
-    read_row = (RowCopy)gdal_symbol("_ZN13MEMRasterBand10IReadBlockEiiPv");
-    write_row = (RowCopy)gdal_symbol("_ZN13MEMRasterBand11IWriteBlockEiiPv");
+    return (internals.read_memory_row && internals.write_memory_row) ||
+           path_turn_off(PATH_MEMORY_ROWS, "this libgdal does not export MEMRasterBand");
 }
 
 bool memory_bands_prepare(const GDALRasterBandH *bands, int count)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_functions);
-    bool usable = read_row && write_row;
+    bool usable = true;
     for (int i = 0; usable && i < count; i++)
-        usable =
-            object_is(bands[i], "MEMRasterBand") && gdal.GDALFlushRasterCache(bands[i]) == CE_None;
+        usable = object_is(bands[i], "MEMRasterBand") && memory_rows_are_available() &&
+                 gdal.GDALFlushRasterCache(bands[i]) == CE_None;
     return usable;
 }
 
@@ -50,11 +44,11 @@ bool memory_bands_io(GDALRWFlag direction, const GDALRasterBandH *bands, const H
             const HostBuffer row =
                 host_buffer_packed(samples, (Window){0, y, width, 1}, 1, band_type(bands[i]));
             if (direction == GF_Read) {
-                read_row(bands[i], 0, y, samples);
+                internals.read_memory_row(bands[i], 0, y, samples);
                 host_buffer_copy(&plane, &row);
             } else {
                 host_buffer_copy(&row, &plane);
-                write_row(bands[i], 0, y, samples);
+                internals.write_memory_row(bands[i], 0, y, samples);
             }
         }
     }

@@ -3,6 +3,9 @@
 
 #include "gdalplugin/io/band_io.h"
 
+/* With this libgdal. Notes its reason in the paths. */
+bool memory_rows_are_available(void);
+
 /* On the calling thread. False unless all of `bands` are such bands. */
 bool memory_bands_prepare(const GDALRasterBandH *bands, int count);
 

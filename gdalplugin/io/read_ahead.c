@@ -7,7 +7,7 @@
 
 #include "gdalplugin/support/system.h"
 
-#define MOST_BYTES (512 * MIB)
+#define MOST_BYTES host_allowance(512 * MIB)
 
 static _Atomic size_t used_by_process;
 

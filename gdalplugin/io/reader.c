@@ -3,6 +3,7 @@
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/private_handles.h"
+#include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/block_reader.h"
 #include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/io/virtual_bands.h"
@@ -38,7 +39,8 @@ static BlockReader *open_blocks(const Reader *reader, int count, const Tiling *w
 {
     GDALRasterBandH first = reader->bands[0];
     TiffImage image;
-    if (!dataset_of_bands(reader->bands, count) || !tiff_image_of(first, &image))
+    if (!object_is(first, "GTiffRasterBand") || !dataset_of_bands(reader->bands, count) ||
+        !block_reader_is_available() || !tiff_image_of(first, &image))
         return NULL;
     const bool may_be_written = gdal.GDALGetAccess(image.dataset) == GA_Update;
     const bool compressed = block_format_is_compressed(&image.format);

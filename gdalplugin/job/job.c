@@ -10,7 +10,9 @@
 #include "gdalplugin/support/system.h"
 
 #define LEAST_UNIT_BYTES (4 * MIB)
-#define MOST_HOST_MEMORY (768 * MIB)
+#define MOST_HOST_MEMORY host_allowance(768 * MIB)
+/* The driver alone takes a few hundred MiB of the host's. */
+#define LEAST_MEMORY_FOR_CUDA (768 * MIB)
 
 struct KeptBlock {
     struct KeptBlock *next;
@@ -34,10 +36,6 @@ void job_begin(Job *job, Operation operation)
                  .options = options_read(),
                  .unrepeated = ERROR_LOG_INITIALIZER,
                  .began = seconds_now()};
-    if (self_test_running()) {
-        job->options.mode = MODE_HOST;
-        job->options.verify = true;
-    }
 }
 
 Choice job_decline(Job *job, const char *format, ...)
@@ -99,6 +97,8 @@ static Choice take_gpu_or_fail(Job *job)
     if (!why)
         return take(job, &cuda_backend);
     job_decline(job, "%s", why);
+    if (cuda_is_lost()) /* like the job that met the error */
+        return CHOICE_STOCK;
     gdal.CPLError(CE_Failure, CPLE_AppDefined, "GDAL_CUDA_MODE=gpu, but there is no usable GPU: %s",
                   why);
     return CHOICE_ERROR;
@@ -114,6 +114,8 @@ Choice job_choose(Job *job, const Estimate *estimate)
     }
     if (!gpu_pays(estimate))
         return job_decline(job, "too small to gain from the GPU");
+    if (usable_memory() < LEAST_MEMORY_FOR_CUDA && !cuda_was_started())
+        return job_decline(job, "the process may use too little memory to start CUDA");
     const char *why = cuda_unavailable();
     if (why)
         return job_decline(job, "%s", why);
@@ -140,6 +142,8 @@ void job_add_time(Job *job, Stage stage, double began)
 
 void job_count(Job *job, const char *key, uint64_t value)
 {
+    if (value > 0)
+        self_test_note_work(key);
     pthread_mutex_lock(&notes_lock);
     for (int i = 0; i < MAX_JOB_COUNTERS; i++) {
         if (!job->counters[i].key || strcmp(job->counters[i].key, key) == 0) {
@@ -155,8 +159,6 @@ void job_verified(Job *job, uint64_t compared, uint64_t different)
 {
     job_count(job, "verified", compared);
     job_count(job, "different", different);
-    if (self_test_running() && compared > 0)
-        self_test_record(different == 0);
     if (different > 0)
         gdal.CPLError(CE_Warning, CPLE_AppDefined,
                       "GDAL_CUDA_VERIFY: %" PRIu64 " of %" PRIu64
@@ -194,6 +196,16 @@ void job_end(Job *job)
     job->kept = NULL;
     if (job->backend && --running_jobs <= 0)
         job->backend->trim();
+    if (job->pixels > 0)
+        self_test_note_work("pixels");
     if (!self_test_running() && !job->silent)
         report_job(job);
+}
+
+void job_report_refusal(Operation operation, const char *reason)
+{
+    Job job;
+    job_begin(&job, operation);
+    job_decline(&job, "%s", reason);
+    job_end(&job);
 }

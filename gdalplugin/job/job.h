@@ -104,6 +104,9 @@ CPLErr job_result_of_stock(Job *job, CPLErr result);
 /* Writes the report line and frees what the job kept. */
 void job_end(Job *job);
 
+/* A whole job that the plugin cannot even look at. */
+void job_report_refusal(Operation operation, const char *reason);
+
 /* For the pipeline: has job_end() release back-end memory. */
 bool job_keep(Job *job, void *memory, size_t bytes);
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "gdalplugin/gdal/api.h"
+#include "gdalplugin/job/self_test.h"
 #include "gdalplugin/support/system.h"
 
 /* With CUDA's own context, this stays under 2 GiB of device memory. */
@@ -30,6 +31,9 @@ const char OPTIONS_XML[] =
     "description='In large exact warps, fit coordinates to within 1e-7 pixel'/>"
     "<Option name='GDAL_CUDA_SELF_TEST' type='boolean' default='NO' "
     "description='Compare tiny jobs with stock first, as on an unknown GDAL release'/>"
+    "<Option name='GDAL_CUDA_HOOKS' type='string-select' default='auto' "
+    "description='How calls are redirected. Read when the plugin loads'>"
+    "<Value>auto</Value><Value>slots</Value><Value>entries</Value></Option>"
     "</OptionList>";
 
 typedef struct {
@@ -146,6 +150,10 @@ Options options_read(void)
         {"GDAL_CUDA_MEMORY", "a size such as 512, 512MB, 2GB or 10%", parse_memory, 0},
     };
     Options options = {MODE_AUTO, false, true, ANY_DEVICE, DEFAULT_MEMORY};
+    if (self_test_running()) {
+        options.mode = self_test_side() == SELF_TEST_STOCK ? MODE_OFF : MODE_HOST;
+        return options;
+    }
     for (int i = 0; i < COUNT_OF(known); i++)
         read_option(&known[i], &options);
     return options;

@@ -4,9 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef enum { MODE_AUTO, MODE_OFF, MODE_GPU, MODE_HOST } Mode;
+#include "gdalplugin/backend/backend.h"
 
-enum { ANY_DEVICE = -1 };
+typedef enum { MODE_AUTO, MODE_OFF, MODE_GPU, MODE_HOST } Mode;
 
 typedef struct {
     Mode mode;

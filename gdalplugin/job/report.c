@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "gdalplugin/gdal/api.h"
+#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/job/paths.h"
 #include "gdalplugin/support/system.h"
 
 /* NOLINTBEGIN(cert-err33-c): a failed write to the memory stream shows when it is closed */
@@ -74,6 +76,24 @@ static const char *where_it_ran(const Job *job)
     return job->backend && mostly_ours ? job->backend->name : "stock";
 }
 
+/* What is known so far to be off with this GDAL, under the keys of the driver's metadata. */
+static void write_inactive(FILE *out)
+{
+    int count = 0;
+    for (int i = 0; i < HOOK_GROUP_COUNT + PATH_COUNT; i++) {
+        char reason[PATH_REASON_BYTES];
+        const bool is_group = i < HOOK_GROUP_COUNT;
+        const Path path = (Path)(i - HOOK_GROUP_COUNT);
+        if (is_group ? !hooks_inactive((HookGroup)i) : !path_is_off(path, reason))
+            continue;
+        fprintf(out, "%s\"%s\": ", count++ ? ", " : ", \"inactive\": {",
+                is_group ? hook_group_key((HookGroup)i) : path_key(path));
+        write_json_string(out, is_group ? hooks_inactive((HookGroup)i) : reason);
+    }
+    if (count)
+        fputc('}', out);
+}
+
 static void write_line(FILE *out, const Job *job)
 {
     static const char *const stages[] = {"start", "read", "coordinates", "kernel", "write"};
@@ -89,6 +109,7 @@ static void write_line(FILE *out, const Job *job)
     write_count(out, "threads", (uint64_t)job->lanes);
     for (int i = 0; i < MAX_JOB_COUNTERS && job->counters[i].key; i++)
         write_count(out, job->counters[i].key, job->counters[i].value);
+    write_inactive(out);
     write_seconds(out, ", \"seconds\": {", "total", (uint64_t)((seconds_now() - job->began) * 1e9));
     for (int stage = 0; stage < STAGE_COUNT; stage++)
         write_seconds(out, ", ", stages[stage], job->nanoseconds[stage]);

@@ -1,22 +1,56 @@
 /* On an untested release, tiny jobs are compared with stock before real ones are taken.
- */
+ *
+ * An exercise makes ordinary GDAL calls on small datasets and notes their results. It runs twice:
+ * by stock, and on the host back end in the way that a user's job would. Nothing is reported. */
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
+
+#include "cuda/pixel.h"
+#include "gdalplugin/gdal/api.h"
+
+typedef void (*Exercise)(int kind);
 
 /* One kind of job, such as one method. Starts as zero. */
 typedef _Atomic int SelfTestVerdict;
 
-/* Whether jobs of this kind may be taken. The first time on such a release it calls `exercise`,
- * which makes ordinary GDAL calls on small MEM datasets. During that call, jobs on this thread
- * run on the host back end with verification on, and report nothing. The kind passes if some
- * values were compared and none differed. */
-bool self_test_passes(SelfTestVerdict *verdict, void (*exercise)(int kind), int kind);
+#define FAILED_SELF_TEST "differs from stock in the self-test"
 
-/* Runs `exercise` in that way on any release, each time it is called. */
-bool agrees_with_stock(void (*exercise)(int kind), int kind);
+/* Whether jobs of this kind may be taken. The first time on such a release it runs `exercise`. */
+bool self_test_passes(SelfTestVerdict *verdict, Exercise exercise, int kind);
 
-/* For job.c: whether this thread is inside `exercise`, and the tally of what it compared. */
-bool self_test_running(void);
-void self_test_record(bool identical);
+/* On any release, each time: whether the plugin did the work, and gave stock's results. */
+bool agrees_with_stock(Exercise exercise, int kind);
+
+/* ---- For exercises ---- */
+
+void self_test_note_samples(const void *samples, PixelType type, size_t count);
+
+/* Notes each band's pixels. NULL fails the test. */
+void self_test_note_dataset(GDALDatasetH dataset);
+
+void self_test_fail(void);
+
+/* What shows that the plugin did the work, if not "pixels": a key of the report. */
+void self_test_require(const char *key);
+
+/* A name in /vsimem that no other exercise in progress has. */
+typedef struct {
+    char text[80];
+} SelfTestName;
+
+SelfTestName self_test_name(const char *ending);
+
+/* ---- For jobs ---- */
+
+typedef enum { SELF_TEST_NONE, SELF_TEST_STOCK, SELF_TEST_PLUGIN } SelfTestSide;
+
+SelfTestSide self_test_side(void);
+
+static inline bool self_test_running(void)
+{
+    return self_test_side() != SELF_TEST_NONE;
+}
+
+/* Does nothing outside a self-test. */
+void self_test_note_work(const char *key);

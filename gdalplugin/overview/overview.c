@@ -2,32 +2,24 @@
 #include <stdlib.h>
 
 #include "gdalplugin/gdal/errors.h"
-#include "gdalplugin/gdal/feature.h"
+#include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/inspect.h"
-#include "gdalplugin/job/self_test.h"
 #include "gdalplugin/overview/build.h"
 #include "gdalplugin/overview/chunks.h"
-#include "gdalplugin/resample/trial.h"
-#include "gdalplugin/support/system.h"
-
-static CPLErr (*stock_one_band)(GDALRasterBandH, int, GDALRasterBandH *, const char *,
-                                GDALProgressFunc, void *, char **);
-static CPLErr (*stock_multiband)(int, const GDALRasterBandH *, int, GDALRasterBandH *const *,
-                                 const char *, GDALProgressFunc, void *, char **);
+#include "gdalplugin/overview/trial.h"
 
 /* Stock's functions call each other through the hooks. */
 static _Thread_local bool left_to_stock;
 
-static CPLErr handle(const OverviewCall *call);
-
 static CPLErr call_stock(const OverviewCall *call, GDALProgressFunc progress, void *arg)
 {
     if (call->multiband)
-        return stock_multiband(call->band_count, call->sources, call->level_count, call->levels,
-                               call->resampling, progress, arg, call->options);
-    return stock_one_band(call->sources[0], call->level_count, call->levels[0], call->resampling,
-                          progress, arg, call->options);
+        return stock_regenerate_multiband_overviews(call->band_count, call->sources,
+                                                    call->level_count, call->levels,
+                                                    call->resampling, progress, arg, call->options);
+    return stock_regenerate_overviews(call->sources[0], call->level_count, call->levels[0],
+                                      call->resampling, progress, arg, call->options);
 }
 
 static CPLErr all_by_stock(const OverviewCall *call, GDALProgressFunc progress, void *arg)
@@ -124,44 +116,16 @@ static CPLErr build(Job *job, const Levels *levels)
     return CE_None;
 }
 
-static void make_trial_levels(int kind, bool multiband, bool holes)
-{
-    static const int sizes[][2] = {{46, 30}, {23, 15}, {7, 6}};
-    GDALDatasetH datasets[COUNT_OF(sizes)];
-    GDALRasterBandH bands[COUNT_OF(sizes)];
-    bool complete = true;
-    for (int i = 0; i < COUNT_OF(sizes); i++) {
-        datasets[i] = trial_dataset(kind, sizes[i][0], sizes[i][1], 1, holes);
-        bands[i] = datasets[i] ? gdal.GDALGetRasterBand(datasets[i], 1) : NULL;
-        complete &= bands[i] != NULL;
-    }
-    GDALRasterBandH *const levels = bands + 1;
-    const char *method = method_name((ResampleMethod)(kind / TRIAL_TYPES));
-    if (!complete || handle(&(OverviewCall){multiband, 1, COUNT_OF(sizes) - 1, bands, &levels,
-                                            method, NULL, NULL, NULL}) != CE_None)
-        self_test_record(false);
-    for (int i = 0; i < COUNT_OF(sizes); i++)
-        if (datasets[i])
-            gdal.GDALClose(datasets[i]);
-}
-
-static void exercise(int kind)
-{
-    for (int variant = 0; variant < 4; variant++)
-        make_trial_levels(kind, variant & 1, variant & 2);
-}
-
 static Choice choose(Job *job, Levels *levels, const OverviewCall *call)
 {
-    static SelfTestVerdict verdicts[TRIAL_KINDS];
     const char *why = job->options.mode == MODE_OFF ? SWITCHED_OFF : levels_plan(levels, call);
     why = why ? why : levels_unsupported(levels);
     if (why)
         return job_decline(job, "%s", why);
     const Estimate estimate = levels_estimate(levels);
     const Choice choice = job_choose(job, &estimate);
-    const int kind = trial_kind(levels->method, gdal.GDALGetRasterDataType(call->sources[0]));
-    if (choice == CHOICE_PLUGIN && !self_test_passes(&verdicts[kind], exercise, kind))
+    if (choice == CHOICE_PLUGIN &&
+        !overviews_pass_trial(levels->method, gdal.GDALGetRasterDataType(call->sources[0])))
         return job_decline(job, "this release of GDAL failed the self-test");
     return choice;
 }
@@ -205,26 +169,18 @@ static CPLErr handle(const OverviewCall *call)
     return result;
 }
 
-static CPLErr on_one_band(GDALRasterBandH source, int count, GDALRasterBandH *levels,
-                          const char *resampling, GDALProgressFunc progress, void *arg,
-                          char **options)
+CPLErr on_regenerate_overviews(GDALRasterBandH source, int count, GDALRasterBandH *levels,
+                               const char *resampling, GDALProgressFunc progress, void *arg,
+                               char **options)
 {
     return handle(
         &(OverviewCall){false, 1, count, &source, &levels, resampling, progress, arg, options});
 }
 
-static CPLErr on_multiband(int bands, const GDALRasterBandH *sources, int count,
-                           GDALRasterBandH *const *levels, const char *resampling,
-                           GDALProgressFunc progress, void *arg, char **options)
+CPLErr on_regenerate_multiband_overviews(int bands, const GDALRasterBandH *sources, int count,
+                                         GDALRasterBandH *const *levels, const char *resampling,
+                                         GDALProgressFunc progress, void *arg, char **options)
 {
     return handle(
         &(OverviewCall){true, bands, count, sources, levels, resampling, progress, arg, options});
 }
-
-static Hook hooks[] = {
-    HOOK("GDALRegenerateOverviewsEx", on_one_band, stock_one_band),
-    HOOK("_Z32GDALRegenerateOverviewsMultiBandiPKP14GDALRasterBandiPKS2_PKcPFidS6_PvES7_PKS6_",
-         on_multiband, stock_multiband),
-};
-
-const Feature overview_feature = {"overviews", hooks, COUNT_OF(hooks), NULL};

@@ -8,7 +8,7 @@
 #include "gdalplugin/support/system.h"
 
 /* How far lanes may run ahead of the writer. */
-#define MOST_QUEUED_BYTES (256 * MIB)
+#define MOST_QUEUED_BYTES host_allowance(256 * MIB)
 
 typedef struct Request {
     struct Request *next;

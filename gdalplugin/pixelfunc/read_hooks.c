@@ -1,14 +1,9 @@
-#include "gdalplugin/pixelfunc/read_hooks.h"
-
+/* The hooks on reads of VRT bands and datasets. */
 #include <stdlib.h>
 
+#include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/pixelfunc/request.h"
 #include "gdalplugin/pixelfunc/vrt/band_note.h"
-
-BandIo *stock_derived_band_io;
-BandIo *stock_sourced_band_io;
-DatasetIo *stock_vrt_dataset_io;
-int (*stock_overview_count)(GDALRasterBandH band);
 
 /* A resampled read that is under way on this thread. */
 typedef struct Resampling {
@@ -90,10 +85,7 @@ static BandIo *resampling_io(GDALRasterBandH band, BandNote *note, BandIo *stock
     if (!note || note->kind != BAND_OWN)
         return stock;
     drop_stale_blocks(band, note);
-    BandIo *generic = NULL;
-    *(void **)&generic = gdal_symbol("_ZN14GDALRasterBand9IRasterIOE10GDALRWFlagiiiiPvii12"
-                                     "GDALDataTypexxP20GDALRasterIOExtraArg");
-    return generic ? generic : stock;
+    return stock_generic_band_io ? stock_generic_band_io : stock;
 }
 
 static CPLErr band_io_hook(BandIo *stock, GDALRasterBandH band, GDALRWFlag direction,

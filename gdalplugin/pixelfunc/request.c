@@ -12,7 +12,7 @@
 #include "gdalplugin/support/system.h"
 
 #define HELD_PER_DATASET (64 * MIB)
-#define HELD_IN_PROCESS (256 * MIB)
+#define HELD_IN_PROCESS host_allowance(256 * MIB)
 
 /* Beyond this many in the process, a graph closes its files after each job. */
 enum { DATASETS_KEPT_OPEN = 64, SESSIONS_PER_BAND = 2 };

@@ -11,7 +11,7 @@
 /* What one run should make and read, and what all stores together may hold. */
 #define RUN_OUTPUT_BYTES (48 * MIB)
 #define RUN_SOURCE_BYTES (512 * MIB)
-#define MOST_STORED_BYTES (384 * MIB)
+#define MOST_STORED_BYTES host_allowance(384 * MIB)
 
 enum { MAX_STREAMS = 32, MOST_WASTED_RUNS = 3 };
 

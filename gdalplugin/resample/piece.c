@@ -95,7 +95,7 @@ static double source_bytes(const Measures *m)
 static double scratch_bytes(const Measures *m)
 {
     return (double)offsets_of(m).end + (double)filtered_count(m) * (sizeof(double) + 1) +
-           (double)window_pixels(m->piece->window) * (double)m->tally_count * sizeof(Tally);
+           (double)window_pixels(m->piece->window) * (double)m->tally_count * sizeof(ValueCount);
 }
 
 Window piece_source(const Piece *piece)
@@ -175,7 +175,7 @@ static bool send_tables(Launcher *launcher)
 
 static size_t tally_bytes(const Measures *m)
 {
-    return window_pixels(m->piece->window) * m->tally_count * sizeof(Tally);
+    return window_pixels(m->piece->window) * m->tally_count * sizeof(ValueCount);
 }
 
 static size_t chunk_mask_bytes(const Measures *m)

@@ -3,6 +3,7 @@
 #include <float.h>
 #include <stdlib.h>
 
+#include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/memory.h"
@@ -119,10 +120,8 @@ static double replacement(PixelType type, double nodata)
 {
     if (!gdal_has(RESAMPLING_HAS_DOUBLES))
         return replacement_in_floats(type, (float)nodata);
-    double (*const exported)(GDALDataType, double) =
-        (double (*)(GDALDataType, double))gdal_symbol("GDALGetNoDataReplacementValue");
-    if (exported)
-        return exported((GDALDataType)type, nodata);
+    if (internals.nodata_replacement)
+        return internals.nodata_replacement((GDALDataType)type, nodata);
     if (!is_within(nodata, type))
         return 0;
     const double towards = nodata == pixel_highest(type) ? 0 : pixel_highest(type);

@@ -18,9 +18,6 @@ typedef struct {
     GDALRIOResampleAlg level_algorithm;
 } Origin;
 
-/* Sets the hook. Where that fails, no read has an origin. */
-void source_window_listen(void);
-
 /* How many reads this thread's VRT sources have worked out since the last call. */
 int source_window_count(void);
 

@@ -1,47 +1,9 @@
 #include "gdalplugin/resample/trial.h"
 
-#include "gdalplugin/io/inspect.h"
-#include "gdalplugin/job/self_test.h"
+#include "gdalplugin/job/sample.h"
 #include "gdalplugin/support/system.h"
 
-enum { WIDTH = 38, HEIGHT = 28, BANDS = 2, NODATA = 7 };
-
-static void fill_with_noise(GDALRasterBandH band, uint32_t *seed, bool holes)
-{
-    const PixelType type = band_type(band);
-    const double scale = fmin(pixel_highest(type), 1e9);
-    const int width = gdal.GDALGetRasterBandXSize(band);
-    for (int y = 0; y < gdal.GDALGetRasterBandYSize(band); y++) {
-        for (int x = 0; x < width; x++) {
-            *seed = *seed * 1664525U + 1013904223U;
-            double value = (*seed >> 8) * 0x1p-24 * scale - (pixel_lowest(type) < 0) * scale / 2;
-            /* Runs of equal values give the mode something to count. */
-            if (*seed >> 30 == 0)
-                value = holes && *seed >> 29 == 0 ? NODATA : NODATA + 1;
-            if (holes && pixel_is_float(type) && x == 20 && y == 9)
-                value = NAN;
-            if (gdal.GDALRasterIOEx(band, GF_Write, x, y, 1, 1, &value, 1, 1, GDT_Float64, 0, 0,
-                                    NULL))
-                return;
-        }
-    }
-}
-
-GDALDatasetH trial_dataset(int kind, int width, int height, int bands, bool holes)
-{
-    GDALDriverH driver = gdal.GDALGetDriverByName("MEM");
-    GDALDatasetH dataset = driver ? gdal.GDALCreate(driver, "", width, height, bands,
-                                                    (GDALDataType)(kind % TRIAL_TYPES), NULL)
-                                  : NULL;
-    uint32_t seed = 1;
-    for (int number = 1; dataset && number <= bands; number++) {
-        GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, number);
-        fill_with_noise(band, &seed, holes);
-        if (holes && gdal.GDALSetRasterNoDataValue(band, NODATA) != CE_None)
-            break;
-    }
-    return dataset;
-}
+enum { WIDTH = 38, HEIGHT = 28, BANDS = 2 };
 
 static void read_in_several_ways(GDALDatasetH dataset, GDALRIOResampleAlg algorithm)
 {
@@ -59,27 +21,52 @@ static void read_in_several_ways(GDALDatasetH dataset, GDALRIOResampleAlg algori
                                       .dfXSize = WIDTH - ways[i].offset,
                                       .dfYSize = HEIGHT - ways[i].offset};
         const GDALDataType own = gdal.GDALGetRasterDataType(gdal.GDALGetRasterBand(dataset, 1));
+        const GDALDataType type = i == 1 ? GDT_Float64 : own;
         if (gdal.GDALDatasetRasterIOEx(dataset, GF_Read, 0, 0, WIDTH, HEIGHT, buffer,
-                                       ways[i].columns, ways[i].rows, i == 1 ? GDT_Float64 : own,
-                                       BANDS, NULL, 0, 0, 0, &extra) != CE_None)
-            self_test_record(false);
+                                       ways[i].columns, ways[i].rows, type, BANDS, NULL, 0, 0, 0,
+                                       &extra) == CE_None)
+            self_test_note_samples(buffer, (PixelType)type,
+                                   (size_t)ways[i].columns * (size_t)ways[i].rows * BANDS);
+        else
+            self_test_fail();
     }
 }
 
 static void exercise(int kind)
 {
     for (int holes = 0; holes < 2; holes++) {
-        GDALDatasetH dataset = trial_dataset(kind, WIDTH, HEIGHT, BANDS, holes);
+        GDALDatasetH dataset = sample_open(trial_type(kind), WIDTH, HEIGHT, BANDS, holes);
         if (!dataset)
             return;
-        read_in_several_ways(dataset, algorithm_of_method((ResampleMethod)(kind / TRIAL_TYPES)));
+        read_in_several_ways(dataset, algorithm_of_method(trial_method(kind)));
         gdal.GDALClose(dataset);
     }
+}
+
+bool trial_passes(Path path, SelfTestVerdict verdicts[TRIAL_KINDS], Exercise exercise_kind,
+                  ResampleMethod method, GDALDataType type)
+{
+    const int kind = (int)method * TRIAL_TYPES + (int)type;
+    return self_test_passes(&verdicts[kind], exercise_kind, kind) ||
+           path_turn_off(path, "%s of %s " FAILED_SELF_TEST, method_name(method),
+                         gdal.GDALGetDataTypeName(type));
+}
+
+void trials_run_all(ResampleMethod first, bool (*passes)(ResampleMethod, GDALDataType))
+{
+    static const GDALDataType types[] = {GDT_Byte, GDT_UInt16, GDT_Int16, GDT_Float32, GDT_Float64};
+    for (ResampleMethod method = first; method < RESAMPLE_METHOD_COUNT; method++)
+        for (int i = 0; i < COUNT_OF(types); i++)
+            passes(method, types[i]);
 }
 
 bool reads_pass_trial(ResampleMethod method, GDALDataType type)
 {
     static SelfTestVerdict verdicts[TRIAL_KINDS];
-    const int kind = trial_kind(method, type);
-    return self_test_passes(&verdicts[kind], exercise, kind);
+    return trial_passes(PATH_RESAMPLED_READS, verdicts, exercise, method, type);
+}
+
+void reads_run_all_trials(void)
+{
+    trials_run_all(RESAMPLE_NEAREST + 1, reads_pass_trial);
 }

@@ -1,18 +1,31 @@
 /* The self-test of resampling, for releases of GDAL that the plugin does not know. */
 #pragma once
 
+#include "gdalplugin/job/paths.h"
+#include "gdalplugin/job/self_test.h"
 #include "gdalplugin/resample/recipe.h"
 
 /* Whether jobs of a method on a type may be taken. Both must be supported ones. */
 bool reads_pass_trial(ResampleMethod method, GDALDataType type);
 
-/* A kind of job for self_test_passes(): a method and a type as one number. */
+void reads_run_all_trials(void);
+
+/* ---- Shared with overviews. An exercise's kind is a method and a type as one number. ---- */
+
 enum { TRIAL_TYPES = PIXEL_CF16 + 1, TRIAL_KINDS = RESAMPLE_METHOD_COUNT * TRIAL_TYPES };
 
-static inline int trial_kind(ResampleMethod method, GDALDataType type)
+static inline ResampleMethod trial_method(int kind)
 {
-    return (int)method * TRIAL_TYPES + (int)type;
+    return (ResampleMethod)(kind / TRIAL_TYPES);
 }
 
-/* A MEM dataset of noise, or NULL. With `holes`, it has a nodata value and uses it. */
-GDALDatasetH trial_dataset(int kind, int width, int height, int bands, bool holes);
+static inline GDALDataType trial_type(int kind)
+{
+    return (GDALDataType)(kind % TRIAL_TYPES);
+}
+
+bool trial_passes(Path path, SelfTestVerdict verdicts[TRIAL_KINDS], Exercise exercise,
+                  ResampleMethod method, GDALDataType type);
+
+/* Each method from `first` on, with the common types. */
+void trials_run_all(ResampleMethod first, bool (*passes)(ResampleMethod, GDALDataType));

@@ -1,17 +1,18 @@
 #include "gdalplugin/support/system.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "gdalplugin/support/cgroup.h"
 #include "gdalplugin/support/names.h"
+
+/* From this much memory on, all allowances together are under half of it. */
+enum { ROOMY_MEBIBYTES = 6144 };
 
 double seconds_now(void)
 {
@@ -20,68 +21,34 @@ double seconds_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-/* Reads up to two integers from a file. What is absent or "max" reads as 0. */
-static void read_integers(const char *folder, const char *name, long values[2])
+bool read_text_file(const char *path, char *text, size_t size)
 {
-    char path[PATH_MAX + 32];
-    char text[64] = "";
-    (void)snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (file) {
-        if (!fgets(text, sizeof text, file))
-            text[0] = '\0';
-        (void)fclose(file);
-    }
-    char *rest = NULL;
-    values[0] = strtol(text, &rest, 10);
-    values[1] = strtol(rest, NULL, 10);
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = file < 0 ? -1 : read(file, text, size - 1);
+    text[length < 0 ? 0 : length] = '\0';
+    if (file >= 0)
+        close(file);
+    return length > 0;
 }
 
-static int cores_of_quota(long quota, long period)
+size_t usable_memory(void)
 {
-    return quota > 0 && period > 0 ? (int)((quota + period - 1) / period) : INT_MAX;
+    const size_t installed = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    const size_t limit = own_cgroup_limits().memory;
+    return limit < installed ? limit : installed;
 }
 
-int cgroup_cores(const char *root, const char *group)
+size_t host_allowance(size_t bytes)
 {
-    char folder[PATH_MAX];
-    long quota[2];
-    long period[2];
-    read_integers(root, "cpu/cpu.cfs_quota_us", quota);
-    read_integers(root, "cpu/cpu.cfs_period_us", period);
-    int cores = cores_of_quota(quota[0], period[0]);
-
-    /* In version 2 a limit may sit on any ancestor. */
-    (void)snprintf(folder, sizeof folder, "%s%s/", root, group);
-    for (char *slash; (slash = strrchr(folder + strlen(root), '/'));) {
-        *slash = '\0';
-        read_integers(folder, "cpu.max", quota);
-        if (cores_of_quota(quota[0], quota[1]) < cores)
-            cores = cores_of_quota(quota[0], quota[1]);
-    }
-    return cores;
-}
-
-static int own_cgroup_cores(void)
-{
-    char line[PATH_MAX / 2];
-    const char *group = "";
-    FILE *file = fopen("/proc/self/cgroup", "re");
-    while (file && !*group && fgets(line, sizeof line, file)) {
-        line[strcspn(line, "\n")] = '\0';
-        if (strncmp(line, "0::", 3) == 0)
-            group = line + 3;
-    }
-    if (file)
-        (void)fclose(file);
-    return cgroup_cores("/sys/fs/cgroup", group);
+    static _Atomic size_t mebibytes;
+    if (!mebibytes)
+        mebibytes = usable_memory() / MIB + 1;
+    return mebibytes >= ROOMY_MEBIBYTES ? bytes : bytes / ROOMY_MEBIBYTES * mebibytes;
 }
 
 int usable_cores(void)
 {
-    static _Atomic int quota;
-    if (!quota)
-        quota = own_cgroup_cores();
+    const int quota = own_cgroup_limits().cores;
     cpu_set_t allowed;
     const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                           ? CPU_COUNT(&allowed)

@@ -1,4 +1,4 @@
-/* The clock and the processors. */
+/* The clock, the processors and the memory. */
 #pragma once
 
 #include <pthread.h>
@@ -14,8 +14,14 @@ double seconds_now(void);
 /* The cores that this process may use, by affinity and by cgroup quota. */
 int usable_cores(void);
 
-/* The quota of cgroup `group` under the mount point `root`, in cores. INT_MAX if there is none. */
-int cgroup_cores(const char *root, const char *group);
+/* The machine's memory in bytes, or the cgroup's limit if that is lower. */
+size_t usable_memory(void);
+
+/* What a cache or queue may hold that would like `bytes`: less where memory is short. */
+size_t host_allowance(size_t bytes);
+
+/* The start of a file of /proc or /sys, in one read. Empty, and false, if there is none. */
+bool read_text_file(const char *path, char *text, size_t size);
 
 /* Starts a joinable thread that leaves the process's signals, such as Ctrl-C, to the others. */
 bool start_thread(pthread_t *thread, void *(*body)(void *), void *argument);

@@ -1,7 +1,7 @@
 /* GDAL's GDALWarpOperation: its own methods, and the little that the plugin reads from it. */
 #pragma once
 
-#include "gdalplugin/gdal/api.h"
+#include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/support/window.h"
 
 /* One call of GDAL's warp kernel. Its windows and extras shape the pixels, so they are kept. */
@@ -12,35 +12,17 @@ typedef struct {
 
 typedef CPLErr (*WarpImageMethod)(void *operation, int x, int y, int width, int height);
 
-typedef struct {
-    WarpImageMethod chunk_and_warp_image, chunk_and_warp_multi;
-    CPLErr (*warp_region)(void *operation, int x, int y, int width, int height, int source_x,
-                          int source_y, int source_width, int source_height, double extra_x,
-                          double extra_y, double progress_base, double progress_scale);
-    CPLErr (*warp_region_to_buffer)(void *operation, int x, int y, int width, int height,
-                                    void *buffer, GDALDataType type, int source_x, int source_y,
-                                    int source_width, int source_height, double extra_x,
-                                    double extra_y, double progress_base, double progress_scale);
-} StockWarper;
-
-/* The hooks' originals. */
-extern StockWarper stock_warper;
-
 /* A share of the whole operation's progress. */
 typedef struct {
     double base, scale;
 } ProgressRange;
 
-/* Finds the methods that are called but not hooked. False if one is missing. */
-bool operation_methods_found(void);
+#define UNKNOWN_OPERATION "GDALWarpOperation has changed"
+
+/* Whether the functions below work with this libgdal. Notes its reason in the paths. */
+bool operations_are_known(void);
 
 GDALWarpOptions *operation_options(void *operation);
-
-/* Whether the warp is a shift by whole pixels, which GDAL does by nearest whatever the method. */
-bool operation_is_whole_pixel_shift(const void *operation);
-
-/* GDAL's GWKTieStrategy, in a release that has one. */
-int operation_tie_strategy(void *operation);
 
 /* Fills in the chunk's source window and extras. */
 CPLErr operation_find_source(void *operation, Chunk *chunk);
@@ -65,3 +47,6 @@ bool is_bypassed(const void *operation);
 CPLErr stock_warp_chunk(void *operation, const Chunk *chunk, ProgressRange progress);
 CPLErr stock_warp_to_buffer(void *operation, const Chunk *chunk, void *buffer,
                             ProgressRange progress);
+
+/* As gdalwarp spells it. NULL for a method that the plugin does not know. */
+const char *warp_method_name(int method);

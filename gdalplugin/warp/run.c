@@ -13,7 +13,7 @@
 
 /* Below this, transforming every point costs less than asking PROJ about the operation. */
 #define LEAST_PIXELS_FOR_CURVES 1000000
-#define MOST_TRACED_BYTES (256 * MIB)
+#define MOST_TRACED_BYTES host_allowance(256 * MIB)
 
 /* `mode` is left out because the last bit of a weight can decide its ties. */
 static bool may_fit_curves(const WarpRun *run)

@@ -3,10 +3,8 @@
 #include <stdlib.h>
 
 #include "gdalplugin/copy/copy.h"
-#include "gdalplugin/gdal/feature.h"
-#include "gdalplugin/gdal/raster_io.h"
+#include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/io/inspect.h"
-#include "gdalplugin/support/system.h"
 
 /* A read that skips more rows than this may skip whole blocks. */
 enum { SPARSEST_READ = 32 };
@@ -18,11 +16,6 @@ typedef struct {
 static _Thread_local Mosaic mosaic;
 static _Thread_local double copied_pixels;
 static _Thread_local ReadScope *innermost;
-
-static GDALDatasetH (*stock_warp)(const char *, GDALDatasetH, int, GDALDatasetH *, const void *,
-                                  int *);
-static DatasetIo *stock_dataset_io;
-static BandIo *stock_band_io;
 
 int mosaic_sources_left(void)
 {
@@ -54,8 +47,8 @@ ReadScope *read_scope_of(GDALDatasetH dataset, Window block)
     return found;
 }
 
-static GDALDatasetH hook_warp(const char *name, GDALDatasetH destination, int count,
-                              GDALDatasetH *sources, const void *options, int *usage_error)
+GDALDatasetH on_warp(const char *name, GDALDatasetH destination, int count, GDALDatasetH *sources,
+                     const void *options, int *usage_error)
 {
     const Mosaic outer = mosaic;
     mosaic = (Mosaic){count, count};
@@ -89,48 +82,37 @@ static void leave_read(ReadScope *scope)
     free(scope->ahead.pixels.data);
 }
 
-static CPLErr hook_dataset_io(void *dataset, GDALRWFlag direction, int x, int y, int width,
-                              int height, void *data, int buffer_width, int buffer_height,
-                              GDALDataType type, int bands, const int *band_map,
-                              GSpacing pixel_space, GSpacing line_space, GSpacing band_space,
-                              GDALRasterIOExtraArg *extra)
+CPLErr on_generic_dataset_io(void *dataset, GDALRWFlag direction, int x, int y, int width,
+                             int height, void *data, int buffer_width, int buffer_height,
+                             GDALDataType type, int bands, const int *band_map,
+                             GSpacing pixel_space, GSpacing line_space, GSpacing band_space,
+                             GDALRasterIOExtraArg *extra)
 {
     ReadScope scope;
     enter_read(&scope, dataset, direction, (Window){x, y, width, height}, buffer_width,
                buffer_height);
-    const CPLErr result =
-        stock_dataset_io(dataset, direction, x, y, width, height, data, buffer_width, buffer_height,
-                         type, bands, band_map, pixel_space, line_space, band_space, extra);
+    const CPLErr result = stock_generic_dataset_io(
+        dataset, direction, x, y, width, height, data, buffer_width, buffer_height, type, bands,
+        band_map, pixel_space, line_space, band_space, extra);
     leave_read(&scope);
     return result;
 }
 
-static CPLErr hook_band_io(void *band, GDALRWFlag direction, int x, int y, int width, int height,
-                           void *data, int buffer_width, int buffer_height, GDALDataType type,
-                           GSpacing pixel_space, GSpacing line_space, GDALRasterIOExtraArg *extra)
+CPLErr on_generic_band_io(void *band, GDALRWFlag direction, int x, int y, int width, int height,
+                          void *data, int buffer_width, int buffer_height, GDALDataType type,
+                          GSpacing pixel_space, GSpacing line_space, GDALRasterIOExtraArg *extra)
 {
     ReadScope scope;
     enter_read(&scope, gdal.GDALGetBandDataset(band), direction, (Window){x, y, width, height},
                buffer_width, buffer_height);
-    const CPLErr result = stock_band_io(band, direction, x, y, width, height, data, buffer_width,
-                                        buffer_height, type, pixel_space, line_space, extra);
+    const CPLErr result =
+        stock_generic_band_io(band, direction, x, y, width, height, data, buffer_width,
+                              buffer_height, type, pixel_space, line_space, extra);
     leave_read(&scope);
     return result;
 }
 
-static Hook hooks[] = {
-    HOOK("GDALWarp", hook_warp, stock_warp),
-    HOOK("_ZN11GDALDataset9IRasterIOE10GDALRWFlagiiiiPvii12GDALDataTypeiP*", hook_dataset_io,
-         stock_dataset_io),
-    HOOK(
-        "_ZN14GDALRasterBand9IRasterIOE10GDALRWFlagiiiiPvii12GDALDataTypexxP20GDALRasterIOExtraArg",
-        hook_band_io, stock_band_io),
-};
-
-static void registered(bool hooked)
+void warp_scope_register(void)
 {
-    (void)hooked;
     copy_add_wrapper(note_copy);
 }
-
-const Feature warp_scope_feature = {"warp requests", hooks, COUNT_OF(hooks), registered};

@@ -32,3 +32,6 @@ typedef struct ReadScope {
 
 /* The outermost such read of `dataset` that touches `block`, or NULL. */
 ReadScope *read_scope_of(GDALDatasetH dataset, Window block);
+
+/* After the hooks were set. */
+void warp_scope_register(void);

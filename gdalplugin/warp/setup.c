@@ -5,15 +5,10 @@
 #include "cuda/warp/taps.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
-#include "gdalplugin/job/self_test.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/warp/estimate.h"
 #include "gdalplugin/warp/trials.h"
-
-static const char *const METHOD_NAMES[WARP_METHOD_COUNT] = {
-    "near", "bilinear", "cubic", "cubicspline", "lanczos", "average", "mode", NULL,
-    "max",  "min",      "med",   "q1",          "q3",      "sum",     "rms"};
 
 static WarpRules rules_of_release(const WarpSetup *setup)
 {
@@ -169,7 +164,7 @@ const char *warp_setup_open(WarpSetup *setup, void *operation)
         return "the operation is not initialised";
     const int method =
         operation_is_whole_pixel_shift(operation) ? WARP_NEAREST : (int)options->eResampleAlg;
-    if (method < 0 || method >= WARP_METHOD_COUNT || !METHOD_NAMES[method])
+    if (!warp_method_name(method))
         return "the resampling method is unknown";
     setup->type = (PixelType)options->eWorkingDataType;
     if (setup->type < PIXEL_U8 || setup->type > PIXEL_CF16)
@@ -179,7 +174,7 @@ const char *warp_setup_open(WarpSetup *setup, void *operation)
     setup->args.method = (WarpMethod)method;
     setup->args.bands = options->nBandCount;
     setup->args.ties =
-        gdal_has(WARP_WEIGHS_MODE) ? (ModeTies)operation_tie_strategy(operation) : TIES_FIRST;
+        gdal_has(WARP_WEIGHS_MODE) ? (ModeTies)options_tie_strategy(options) : TIES_FIRST;
     setup->general_case = list_flag(options->papszWarpOptions, "USE_GENERAL_CASE", false);
     read_geometry(setup);
     setup->args.rules = rules_of_release(setup);
@@ -224,7 +219,7 @@ static const char *failed_trial(WarpSetup *setup)
 Choice warp_choose(Job *job, WarpSetup *setup, const Chunk *chunks, int count, Share share)
 {
     job->source = gdal.GDALGetDescription(setup->options->hSrcDS);
-    job->method = METHOD_NAMES[setup->args.method];
+    job->method = warp_method_name(setup->args.method);
     const Estimate estimate = warp_estimate(setup, chunks, count, share);
     const Choice choice = job_choose(job, &estimate);
     const char *why = choice == CHOICE_PLUGIN ? failed_trial(setup) : NULL;

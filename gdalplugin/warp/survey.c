@@ -78,10 +78,8 @@ static void try_corners(const Mapping *mapping, void *context)
 /* GDAL's own masker multiplies a plane of ones. */
 static bool rasterise_cutline(const WarpSetup *setup, Window window, float **plane)
 {
-    CPLErr (*masker_that_tells)(const void *, int, GDALDataType, int, int, int, int, GByte **, int,
-                                void *, int *) = NULL;
-    *(void **)&masker_that_tells =
-        gdal_has(WARP_DROPS_CONTAINING_CUTLINE) ? gdal_symbol("GDALWarpCutlineMaskerEx") : NULL;
+    __typeof__(internals.cutline_masker) masker_that_tells =
+        gdal_has(WARP_DROPS_CONTAINING_CUTLINE) ? internals.cutline_masker : NULL;
     const size_t pixels = window_pixels(window);
     *plane = bytes_unset(pixels * sizeof **plane);
     if (!*plane)

@@ -10,7 +10,7 @@
 #include "gdalplugin/warp/run.h"
 #include "gdalplugin/warp/scope.h"
 
-#define MOST_BYTES_AHEAD (128 * MIB)
+#define MOST_BYTES_AHEAD host_allowance(128 * MIB)
 
 typedef struct {
     Job job;

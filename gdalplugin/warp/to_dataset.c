@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/warp/lossy_output.h"
@@ -51,8 +52,8 @@ static void record_chunks(void *operation, Window area, Recording *notes)
     recording = notes;
     options->pfnProgress = note_progress;
     options->pProgressArg = notes;
-    notes->incomplete |= stock_warper.chunk_and_warp_image(operation, area.x, area.y, area.width,
-                                                           area.height) != CE_None;
+    notes->incomplete |=
+        stock_chunk_and_warp_image(operation, area.x, area.y, area.width, area.height) != CE_None;
     options->pfnProgress = progress;
     options->pProgressArg = progress_arg;
     recording = outer;
@@ -211,8 +212,8 @@ static CPLErr warp_recorded(Job *job, WarpSetup *setup, Window area, WarpImageMe
                   "the lossy output's pixels depend on GDAL's cache, which is too small for it")
             : warp_choose(job, setup, notes.chunks, notes.count, (Share){1, mosaic_sources_left()});
     /* Stock's threads need its own call; otherwise the list is replayed, and not computed twice. */
-    const bool replays = !notes.incomplete && bands &&
-                         (stock == stock_warper.chunk_and_warp_image || notes.count == 0);
+    const bool replays =
+        !notes.incomplete && bands && (stock == stock_chunk_and_warp_image || notes.count == 0);
     CPLErr result = CE_Failure;
     if (choice == CHOICE_STOCK && !replays) {
         result = leave_to_stock(job, setup->operation, area, stock);

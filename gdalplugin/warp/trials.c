@@ -1,12 +1,12 @@
 #include "gdalplugin/warp/trials.h"
 
-#include <stdlib.h>
-
-#include "gdalplugin/gdal/api.h"
+#include "gdalplugin/job/paths.h"
+#include "gdalplugin/job/sample.h"
 #include "gdalplugin/job/self_test.h"
 #include "gdalplugin/support/system.h"
+#include "gdalplugin/warp/operation.h"
 
-enum { SIDE = 64, DATA_BANDS = 2, SAMPLES = SIDE * SIDE * (DATA_BANDS + 1) };
+enum { SIDE = 64, BANDS = 3 };
 
 typedef struct {
     GDALDataType type;
@@ -15,76 +15,22 @@ typedef struct {
     bool nodata, alpha;
 } Trial;
 
-static GDALDatasetH make_dataset(const Trial *trial, int side, double geotransform[6])
-{
-    GDALDriverH driver = gdal.GDALGetDriverByName("MEM");
-    GDALDatasetH dataset =
-        driver ? gdal.GDALCreate(driver, "", side, side, DATA_BANDS + 1, trial->type, NULL) : NULL;
-    if (dataset)
-        gdal.GDALSetGeoTransform(dataset, geotransform);
-    return dataset;
-}
-
-/* Noise with some zeros, which stand for nodata and for transparent. */
-static bool fill_with_noise(GDALDatasetH dataset, const Trial *trial)
-{
-    uint16_t *samples = malloc(SAMPLES * sizeof *samples);
-    uint32_t state = 1;
-    for (int i = 0; samples && i < SAMPLES; i++) {
-        state = state * 1664525 + 1013904223;
-        samples[i] = state % 11 == 0 ? 0 : (uint16_t)(state >> (trial->type == GDT_Byte ? 24 : 16));
-    }
-    const bool filled = samples && gdal.GDALDatasetRasterIOEx(
-                                       dataset, GF_Write, 0, 0, SIDE, SIDE, samples, SIDE, SIDE,
-                                       GDT_UInt16, DATA_BANDS + 1, NULL, 0, 0, 0, NULL) == CE_None;
-    free(samples);
-    return filled;
-}
-
-static void warp_between(GDALDatasetH source, GDALDatasetH destination, const Trial *trial,
-                         int method)
-{
-    void *exact = gdal.GDALCreateGenImgProjTransformer2(source, destination, NULL);
-    if (!exact)
-        return;
-    GDALWarpOptions *options = gdal.GDALCreateWarpOptions();
-    options->hSrcDS = source;
-    options->hDstDS = destination;
-    options->eResampleAlg = (GDALResampleAlg)method;
-    options->pfnTransformer = gdal.GDALApproxTransform;
-    options->pTransformerArg =
-        gdal.GDALCreateApproxTransformer(gdal.GDALGenImgProjTransform, exact, 0.125);
-    options->papszWarpOptions = gdal.CSLSetNameValue(NULL, "NUM_THREADS", "1");
-    gdal.GDALWarpInitDefaultBandMapping(options, DATA_BANDS);
-    options->nSrcAlphaBand = options->nDstAlphaBand = trial->alpha ? DATA_BANDS + 1 : 0;
-    if (trial->nodata) {
-        gdal.GDALWarpInitSrcNoDataReal(options, 0);
-        gdal.GDALWarpInitDstNoDataReal(options, 128);
-    }
-    GDALWarpOperationH operation = gdal.GDALCreateWarpOperation(options);
-    if (operation) {
-        const int side = gdal.GDALGetRasterXSize(destination);
-        gdal.GDALChunkAndWarpImage(operation, 0, 0, side, side);
-        gdal.GDALDestroyWarpOperation(operation);
-    }
-    gdal.GDALDestroyTransformer(options->pTransformerArg);
-    gdal.GDALDestroyTransformer(exact);
-    gdal.GDALDestroyWarpOptions(options);
-}
-
 static void run_trial(const Trial *trial, int method)
 {
     const double size = trial->pixel_size;
     const double turn = size * trial->turn;
-    GDALDatasetH source = make_dataset(trial, SIDE, (double[]){100, 1, 0, 100, 0, -1});
-    GDALDatasetH destination = make_dataset(trial, min_int(SIDE, (int)(SIDE / size) + 2),
-                                            (double[]){99, size, turn, 101, turn, -size});
-    if (source && destination && fill_with_noise(source, trial))
-        warp_between(source, destination, trial, method);
+    const int side = min_int(SIDE, (int)(SIDE / size) + 2);
+    char arguments[128];
+    (void)snprintf(arguments, sizeof arguments, "-r %s -wo NUM_THREADS=1%s%s",
+                   warp_method_name(method), trial->nodata ? " -srcnodata 8 -dstnodata 128" : "",
+                   trial->alpha ? " -srcalpha -dstalpha" : "");
+    GDALDatasetH source = sample_open(trial->type, SIDE, SIDE, BANDS, false);
+    GDALDatasetH destination = sample_open(trial->type, side, side, BANDS, false);
     if (destination)
-        gdal.GDALClose(destination);
-    if (source)
-        gdal.GDALClose(source);
+        gdal.GDALSetGeoTransform(destination, (double[]){99, size, turn, 101, turn, -size});
+    self_test_note_dataset(sample_warp(NULL, destination, source, arguments));
+    sample_close(destination);
+    sample_close(source);
 }
 
 static void exercise_method(int method)
@@ -101,7 +47,15 @@ static void exercise_method(int method)
 bool warp_method_is_trusted(WarpMethod method)
 {
     static SelfTestVerdict verdicts[WARP_METHOD_COUNT];
-    return self_test_passes(&verdicts[method], exercise_method, (int)method);
+    return self_test_passes(&verdicts[method], exercise_method, (int)method) ||
+           path_turn_off(PATH_WARPS, "%s " FAILED_SELF_TEST, warp_method_name(method));
+}
+
+void warp_run_all_trials(void)
+{
+    for (WarpMethod method = 0; method < WARP_METHOD_COUNT && operations_are_known(); method++)
+        if (warp_method_name(method))
+            warp_method_is_trusted(method);
 }
 
 typedef enum { ORDER_UNTRIED, ORDER_ADJACENT, ORDER_ALTERNATE, ORDER_UNKNOWN } CubicOrder;

@@ -17,15 +17,15 @@ def failed_call():
 
 
 def chosen_device():
-    """The device that the plugin took from the double."""
+    """The device of the double on which the last kernel ran."""
     return ctypes.c_int.in_dll(library(), "cuda_double_device").value
 
 
 @contextlib.contextmanager
-def context():
+def context(device=0):
     cuda, handle = library(), ctypes.c_void_p()
     assert cuda.cuInit(0) == 0
-    assert cuda.cuDevicePrimaryCtxRetain(ctypes.byref(handle), 0) == 0
+    assert cuda.cuDevicePrimaryCtxRetain(ctypes.byref(handle), device) == 0
     assert cuda.cuCtxPushCurrent_v2(handle) == 0
     yield cuda
     assert cuda.cuCtxPopCurrent_v2(ctypes.byref(handle)) == 0

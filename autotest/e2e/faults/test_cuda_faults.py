@@ -2,12 +2,19 @@
 
 import itertools
 import os
-from pathlib import Path
 
 import driver
 import numpy as np
 import pytest
-from harness import Plugin, assert_same_dataset, library_path_with, make_raster, noise, shell
+from harness import (
+    Plugin,
+    assert_same_dataset,
+    library_path_with,
+    loaded_library,
+    make_raster,
+    noise,
+    shell,
+)
 from isolation import forked, plugin_here
 from operations import OPERATIONS, make_source, references
 
@@ -17,8 +24,9 @@ START_CALLS = (
     "cuDeviceGet",
     "cuDeviceGetAttribute",
     "cuDevicePrimaryCtxRetain",
+    "cuCtxGetId",
 )
-CALLS_TO_START = len(START_CALLS) + 2  # three attributes are asked for
+CALLS_TO_START = len(START_CALLS) + 5  # six attributes are asked for
 # The plugin loses nothing if these fail, so it need not hand anything back.
 DISPENSABLE = ("cuMemHostRegister_v2", "cuCtxPopCurrent_v2", "cuMemFree_v2")
 ILLEGAL_ADDRESS, OUT_OF_MEMORY = 700, 2
@@ -148,33 +156,9 @@ def test_a_driver_that_lacks_our_functions(double, worthwhile):
     assert "too old" in job["reason"]
 
 
-def loaded_library(name):
-    return next(
-        word for word in Path("/proc/self/maps").read_text().split() if f"/{name}.so" in word
-    )
-
-
 def test_gpu_mode_without_a_gpu_is_an_error(double):
     make_source(double.folder / "source.tif")
     variables = {**double.variables, "GDAL_CUDA_MODE": "gpu", "CUDA_DOUBLE_DEVICES": 0}
     result = shell(WORTHWHILE.format("source.tif"), double.folder, **variables)
     assert result.returncode == 1
     assert "GDAL_CUDA_MODE=gpu, but there is no usable GPU" in result.stderr
-
-
-def device_for(reference, options):
-    reference.assert_done_by(plugin_here("gpu"), **options)
-    return driver.chosen_device()
-
-
-def choose_devices():
-    (reference,) = references(["warp"])
-    assert forked(device_for, reference, {"GDAL_CUDA_DEVICE": 2}) == 2
-    seen = set()
-    while len(seen) < 3:
-        seen.add(forked(device_for, reference, {}))
-    assert seen == {0, 1, 2}
-
-
-def test_processes_spread_over_the_devices(double):
-    double(choose_devices, CUDA_DOUBLE_DEVICES=3)

@@ -1,6 +1,7 @@
 #include "gdalplugin/io/tiff/block_writer.h"
 
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/batch.h"
 #include "gdalplugin/io/tiff/block_reader.h"
 #include "gdalplugin/io/tiff/flush.h"
@@ -347,7 +348,8 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
                                Sequel sequel)
 {
     TiffImage image;
-    if (!tiff_image_of(bands[0], &image))
+    if (!object_is(bands[0], "GTiffRasterBand") || !block_writer_is_available() ||
+        !tiff_image_of(bands[0], &image))
         return NULL;
     if ((sequel == SEQUEL_MORE_SOURCES && block_format_is_compressed(&image.format)) ||
         loss_is_delayed(&image)) {

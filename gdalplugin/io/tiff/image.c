@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/job/paths.h"
 #include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 
@@ -14,16 +16,10 @@
 /* GDAL gathers appended bytes in a buffer of this size. */
 enum { GDAL_WRITE_BUFFER_BYTES = 64 << 10 };
 
-int (*stock_file_seek)(VSILFILE *, vsi_l_offset, int);
-
 static _Thread_local VSILFILE **spied_file;
 static _Atomic bool writes_may_be_altered;
 
-/* GDALDataset's lock against other threads, which may write its blocks as they evict them. */
-static int (*enter_dataset)(GDALDatasetH, GDALRWFlag);
-static void (*leave_dataset)(GDALDatasetH);
-
-int tiff_on_file_seek(VSILFILE *file, vsi_l_offset offset, int whence)
+int on_file_seek(VSILFILE *file, vsi_l_offset offset, int whence)
 {
     if (!spied_file)
         return stock_file_seek(file, offset, whence);
@@ -43,13 +39,7 @@ bool tiff_writes_may_be_altered(void)
     return writes_may_be_altered;
 }
 
-static void find_lock(void)
-{
-    enter_dataset =
-        (__typeof__(enter_dataset))gdal_symbol("_ZN11GDALDataset14EnterReadWriteE10GDALRWFlag");
-    leave_dataset = (__typeof__(leave_dataset))gdal_symbol("_ZN11GDALDataset14LeaveReadWriteEv");
-}
-
+/* Holds GDALDataset's lock against other threads, which may write its blocks as they evict them. */
 typedef struct {
     GDALDatasetH locked;
     TIFF *tiff;
@@ -58,14 +48,14 @@ typedef struct {
 /* GDAL replaces the handle when a directory of the file moves, so it cannot be kept. */
 static Access access_begin(GDALDatasetH dataset)
 {
-    GDALDatasetH locked = enter_dataset(dataset, GF_Write) ? dataset : NULL;
+    GDALDatasetH locked = internals.enter_dataset(dataset, GF_Write) ? dataset : NULL;
     return (Access){locked, gdal.GDALGetInternalHandle(dataset, "TIFF_HANDLE")};
 }
 
 static void access_end(Access access)
 {
     if (access.locked)
-        leave_dataset(access.locked);
+        internals.leave_dataset(access.locked);
 }
 
 /* GDAL does not show its handle of the file. But asked for the file's size it seeks, and the hook
@@ -106,13 +96,9 @@ static bool find_file(TIFF *tiff, TiffImage *image)
 
 static bool describe(GDALRasterBandH band, int bits, TiffImage *image)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_lock);
     GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
-    if (!stock_file_seek || !enter_dataset || !leave_dataset || !dataset || !libtiff_load())
-        return false;
     const Window block = block_extent(band);
-    if (window_is_empty(block))
+    if (!dataset || window_is_empty(block))
         return false;
     *image = (TiffImage){.dataset = dataset,
                          .blocks = tiling_make(band_extent(band), block.width, block.height),
@@ -152,7 +138,7 @@ bool tiff_may_lose(GDALDatasetH dataset)
     if (name)
         return !is_among(name, lossless, COUNT_OF(lossless));
     /* A dataset that was just created does not name its compression. */
-    TIFF *tiff = libtiff_load() ? gdal.GDALGetInternalHandle(dataset, "TIFF_HANDLE") : NULL;
+    TIFF *tiff = libtiff_load() ? NULL : gdal.GDALGetInternalHandle(dataset, "TIFF_HANDLE");
     uint16_t code = TIFF_UNCOMPRESSED;
     if (tiff)
         libtiff.GetField(tiff, TAG_COMPRESSION, &code);
@@ -257,15 +243,6 @@ bool tiff_image_has_layout(const TiffImage *image)
            memmem(start, sizeof start, MARK, sizeof MARK - 1) != NULL;
 }
 
-bool tiff_image_begin_writing(const TiffImage *image)
-{
-    /* Without a buffer, libtiff cannot read back from a new file what was stored raw. */
-    const Access access = access_begin(image->dataset);
-    const bool ready = libtiff.WriteBufferSetup(access.tiff, NULL, -1);
-    access_end(access);
-    return ready;
-}
-
 /* A block's entries in libtiff's tables, which GDAL too fills in when it completes a file. */
 typedef struct {
     TIFF *tiff;
@@ -287,6 +264,37 @@ static bool find_entry(const TiffImage *image, TIFF *tiff, uint32_t block, Entry
     }
     *entry = (Entry){tiff, tiled, block, offsets + block, sizes + block};
     return true;
+}
+
+/* libtiff does not promise that it hands out its tables themselves, rather than copies. */
+static bool tables_are_shared(const TiffImage *image, TIFF *tiff)
+{
+    Entry entry;
+    ErrorTrap trap;
+    error_trap_begin(&trap, NULL);
+    bool shared = find_entry(image, tiff, 0, &entry);
+    error_trap_end(&trap);
+    if (shared) {
+        int failed = 0;
+        const BlockPlace marked = {++*entry.offset, ++*entry.size};
+        shared = libtiff.GetStrileOffsetWithErr(tiff, 0, &failed) == marked.offset &&
+                 libtiff.GetStrileByteCountWithErr(tiff, 0, &failed) == marked.size;
+        --*entry.offset;
+        --*entry.size;
+        if (!shared)
+            path_turn_off(PATH_BLOCK_WRITER, "this libtiff keeps its tables of blocks to itself");
+    }
+    return shared;
+}
+
+bool tiff_image_begin_writing(const TiffImage *image)
+{
+    /* Without a buffer, libtiff cannot read back from a new file what was stored raw. */
+    const Access access = access_begin(image->dataset);
+    const bool ready =
+        libtiff.WriteBufferSetup(access.tiff, NULL, -1) && tables_are_shared(image, access.tiff);
+    access_end(access);
+    return ready;
 }
 
 /* libtiff writes over the entry's place if the data fits there, and otherwise appends. */

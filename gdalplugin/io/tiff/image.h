@@ -21,7 +21,7 @@ typedef struct {
 } TiffImage;
 
 /* False unless `band` is a band of a GeoTIFF in a local file or in /vsimem, with samples stored
- * as they are and a compression that a Codec knows. */
+ * as they are and a compression that a Codec knows. Ask availability.h first. */
 bool tiff_image_of(GDALRasterBandH band, TiffImage *image);
 
 /* The same for a mask of one bit to a pixel. */
@@ -70,9 +70,6 @@ bool tiff_image_store(const TiffImage *image, uint32_t block, void *data, size_t
 bool tiff_image_patch(const TiffImage *image, uint32_t block, size_t at, void *data, size_t size);
 
 /* ---- For the hooks ---- */
-
-extern int (*stock_file_seek)(VSILFILE *, vsi_l_offset, int);
-int tiff_on_file_seek(VSILFILE *file, vsi_l_offset offset, int whence);
 
 /* Shows the options of a GeoTIFF about to be created. */
 void tiff_on_creation(char **options);

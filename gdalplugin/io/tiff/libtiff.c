@@ -1,7 +1,7 @@
 #include "gdalplugin/io/tiff/libtiff.h"
 
-#include "gdalplugin/gdal/api.h"
-#include "gdalplugin/gdal/rebind.h"
+#include "gdalplugin/gdal/internals.h"
+#include "gdalplugin/gdal/slots.h"
 #include "gdalplugin/io/tiff/local_symbols.h"
 #include "gdalplugin/support/system.h"
 
@@ -9,7 +9,7 @@
 
 Libtiff libtiff;
 
-static bool loaded;
+static const char *failure;
 
 static void load(void)
 {
@@ -21,26 +21,24 @@ static void load(void)
 
     void *imported = gdal_import("TIFFGetField");
     if (!imported)
-        local_symbols_find((void *)gdal.GDALOpenEx, "gdal_", names, addresses, COUNT_OF(names));
+        local_symbols_find((void *)gdal.GDALOpenEx, INTERNAL_TIFF_PREFIX, names, addresses,
+                           COUNT_OF(names));
     /* If they differ, another libtiff in the process has taken GDAL's calls. */
     else if (imported == gdal_symbol("TIFFGetField"))
         for (int i = 0; i < COUNT_OF(names); i++)
             addresses[i] = gdal_symbol(names[i]);
 
-    for (int i = 0; i < COUNT_OF(names); i++) {
-        if (!addresses[i]) {
-            gdal.CPLDebug("CUDA", "%s was not found, so GDAL reads and writes GeoTIFF blocks",
-                          names[i]);
-            return;
-        }
-    }
-    memcpy(&libtiff, addresses, sizeof libtiff);
-    loaded = true;
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (!addresses[i])
+            failure = imported ? "libtiff is older than 4.5, or another has taken GDAL's calls"
+                               : "libtiff is hidden inside a stripped libgdal, or older than 4.5";
+    if (!failure)
+        memcpy(&libtiff, addresses, sizeof libtiff);
 }
 
-bool libtiff_load(void)
+const char *libtiff_load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
-    return loaded;
+    return failure;
 }

@@ -51,8 +51,8 @@ typedef struct {
 
 extern Libtiff libtiff;
 
-/* Fills the table, once. False if libtiff is older than 4.5, or inside a stripped libgdal. */
-bool libtiff_load(void);
+/* Fills the table, once. Returns NULL, or why it could not. */
+const char *libtiff_load(void);
 
 /* The specification's numbers, and above 65535 libtiff's own for its codecs' settings. */
 enum {

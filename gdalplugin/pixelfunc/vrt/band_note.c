@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "gdalplugin/gdal/internals.h"
+#include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/pixelfunc/text/typed.h"
 #include "gdalplugin/pixelfunc/vrt/names.h"
 
@@ -21,11 +23,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t serials;
 static _Thread_local bool wants_selections;
 
-/* VRTDerivedRasterBand's. Releases before 3.10 ignore the last two arguments. */
-static CPLXMLNode *(*serialize)(GDALRasterBandH band, const char *folder, bool *warned,
-                                size_t *memory);
-static const void *derived_vtable;
-
 static void take_lock(void)
 {
     pthread_mutex_lock(&lock);
@@ -36,22 +33,16 @@ static void drop_lock(void)
     pthread_mutex_unlock(&lock);
 }
 
-static void set_up(void)
+static void watch_for_fork(void)
 {
     pthread_atfork(take_lock, drop_lock, drop_lock);
-    void *symbol = gdal_symbol("_ZN20VRTDerivedRasterBand14SerializeToXMLEPKcRbRm");
-    *(void **)&serialize =
-        symbol ? symbol : gdal_symbol("_ZN20VRTDerivedRasterBand14SerializeToXMLEPKc");
-    /* Objects point past the table's two-word header. */
-    void *const *table = gdal_symbol("_ZTV20VRTDerivedRasterBand");
-    derived_vtable = table && serialize ? table + 2 : NULL;
 }
 
 static bool is_derived(GDALRasterBandH band)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, set_up);
-    return *(const void **)band == derived_vtable;
+    pthread_once(&once, watch_for_fork);
+    return object_is(band, "VRTDerivedRasterBand");
 }
 
 static Entry *_Atomic *bucket_of(GDALRasterBandH band)
@@ -166,7 +157,8 @@ static void describe_edited(Entry *entry)
 {
     bool warned = true;
     size_t memory = 0;
-    CPLXMLNode *xml = is_derived(entry->band) ? serialize(entry->band, "", &warned, &memory) : NULL;
+    CPLXMLNode *xml =
+        is_derived(entry->band) ? stock_serialize_band(entry->band, "", &warned, &memory) : NULL;
     describe(entry, xml && kind_of(entry->band, xml) == BAND_OWN ? BAND_OWN : BAND_OTHER, xml);
     if (xml)
         gdal.CPLDestroyXMLNode(xml);

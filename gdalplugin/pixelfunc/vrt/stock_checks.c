@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/job/paths.h"
 #include "gdalplugin/job/self_test.h"
 #include "gdalplugin/pixelfunc/vrt/builder.h"
+#include "gdalplugin/support/system.h"
 
 enum { TEST_SIDE = 8 };
 
@@ -21,13 +24,12 @@ bool stock_only(void)
     return only_stock;
 }
 
-static bool read_vrt(const char *xml, int side)
+static bool read_vrt(const char *xml, int side, float *pixels)
 {
     GDALDatasetH dataset =
         gdal.GDALOpenEx(xml, GDAL_OF_RASTER | GDAL_OF_INTERNAL, NULL, NULL, NULL);
     if (!dataset)
         return false;
-    float pixels[TEST_SIDE * TEST_SIDE];
     const CPLErr error =
         gdal.GDALRasterIOEx(gdal.GDALGetRasterBand(dataset, 1), GF_Read, 0, 0, side, side, pixels,
                             side, side, GDT_Float32, 0, 0, NULL);
@@ -68,7 +70,7 @@ bool stock_accepts_expression(GDALRasterBandH band, const BandNote *note, const 
     }
     fputs("</VRTRasterBand></VRTDataset>", out);
     const bool before = stock_only_set(true);
-    const bool accepted = fclose(out) == 0 && read_vrt(xml, 1);
+    const bool accepted = fclose(out) == 0 && read_vrt(xml, 1, &(float){0});
     stock_only_set(before);
     free(xml);
     return accepted;
@@ -98,9 +100,10 @@ static void exercise(int kind)
 {
     const bool is_kernel = kind == BAND_KERNEL;
     const char *element = is_kernel ? "KernelFilteredSource" : "ComplexSource";
-    char name[64];
+    const SelfTestName file = self_test_name("source.tif");
+    const char *name = file.text;
+    float pixels[TEST_SIDE * TEST_SIDE];
     char xml[1024];
-    (void)snprintf(name, sizeof name, "/vsimem/gdal-cuda-self-test-%p.tif", (void *)name);
     (void)snprintf(
         xml, sizeof xml,
         "<VRTDataset rasterXSize='%d' rasterYSize='%d'><VRTRasterBand dataType='Float32' %s"
@@ -116,13 +119,39 @@ static void exercise(int kind)
             ? "<Kernel normalized='1'><Size>3</Size><Coefs>.1 2 0 3 1 .7 1 5 2</Coefs></Kernel>"
             : "",
         element);
-    if (write_test_raster(name))
-        read_vrt(xml, TEST_SIDE);
+    if (write_test_raster(name) && read_vrt(xml, TEST_SIDE, pixels))
+        self_test_note_samples(pixels, PIXEL_F32, COUNT_OF(pixels));
     gdal.VSIUnlink(name);
 }
 
 bool stock_function_is_trusted(BandKind kind)
 {
     static SelfTestVerdict verdicts[2];
-    return self_test_passes(&verdicts[kind == BAND_KERNEL], exercise, (int)kind);
+    return self_test_passes(&verdicts[kind == BAND_KERNEL], exercise, (int)kind) ||
+           path_turn_off(PATH_STOCK_PIXEL_FUNCTIONS, "%s " FAILED_SELF_TEST,
+                         kind == BAND_KERNEL ? "KernelFilteredSource" : "expression");
+}
+
+/* GDAL may be too old for `expression`, or built without muparser. */
+static bool stock_has_expression(void)
+{
+    ErrorTrap trap;
+    error_trap_begin(&trap, NULL);
+    const bool before = stock_only_set(true);
+    const bool has = read_vrt("<VRTDataset rasterXSize='1' rasterYSize='1'>"
+                              "<VRTRasterBand subClass='VRTDerivedRasterBand'>"
+                              "<PixelFunctionType>expression</PixelFunctionType>"
+                              "<PixelFunctionArguments expression='1'/>"
+                              "</VRTRasterBand></VRTDataset>",
+                              1, &(float){0});
+    stock_only_set(before);
+    error_trap_end(&trap);
+    return has;
+}
+
+void stock_functions_run_all_trials(void)
+{
+    stock_function_is_trusted(BAND_KERNEL);
+    if (stock_has_expression())
+        stock_function_is_trusted(BAND_EXPRESSION);
 }

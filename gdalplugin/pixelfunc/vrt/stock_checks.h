@@ -15,3 +15,5 @@ bool stock_accepts_expression(GDALRasterBandH band, const BandNote *note, const 
 
 /* On an untested release: whether a small job gave stock's pixels. */
 bool stock_function_is_trusted(BandKind kind);
+
+void stock_functions_run_all_trials(void);

@@ -1,0 +1,10 @@
+/* Whether the layouts of internals.h hold in the running library. Each check has GDAL make objects
+ * from known values and looks for those, once. */
+#pragma once
+
+#include <stdbool.h>
+
+bool transformer_layouts_hold(void);
+
+/* Also false if one of the operation's methods is missing. */
+bool operation_layout_holds(void);

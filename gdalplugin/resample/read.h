@@ -1,0 +1,5 @@
+/* The hooks for resampled reads. */
+#pragma once
+
+/* After the hooks were set. */
+void resample_register(void);

@@ -1,0 +1,94 @@
+#include "gdalplugin/status.h"
+
+#include "gdalplugin/coordinates/smoothness.h"
+#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/io/memory_bands.h"
+#include "gdalplugin/io/tiff/availability.h"
+#include "gdalplugin/job/paths.h"
+#include "gdalplugin/overview/trial.h"
+#include "gdalplugin/pixelfunc/vrt/stock_checks.h"
+#include "gdalplugin/resample/trial.h"
+#include "gdalplugin/support/system.h"
+#include "gdalplugin/warp/trials.h"
+
+static const struct {
+    Operation operation;
+    HookGroup hooks;
+    Path path;
+    void (*check)(void);
+} OPERATIONS[] = {
+    {OP_WARP, HOOKS_WARP, PATH_WARPS, warp_run_all_trials},
+    {OP_RESAMPLE, HOOKS_RESAMPLED_READS, PATH_RESAMPLED_READS, reads_run_all_trials},
+    {OP_OVERVIEW, HOOKS_OVERVIEWS, PATH_OVERVIEWS, overviews_run_all_trials},
+    {OP_PIXELFUNC, HOOKS_PIXEL_FUNCTIONS, PATH_STOCK_PIXEL_FUNCTIONS,
+     stock_functions_run_all_trials},
+};
+
+/* Another thread may be reading the metadata, so what has not changed is left alone. */
+static void publish(GDALDriverH driver, const char *key, const char *value)
+{
+    const char *before = gdal.GDALGetMetadataItem(driver, key, NULL);
+    if (!before || strcmp(before, value) != 0)
+        gdal.GDALSetMetadataItem(driver, key, value, NULL);
+}
+
+static void publish_state(GDALDriverH driver, const char *key, const char *why_inactive)
+{
+    char state[PATH_REASON_BYTES + 16] = "active";
+    if (why_inactive)
+        (void)snprintf(state, sizeof state, "inactive: %s", why_inactive);
+    publish(driver, key, state);
+}
+
+void status_publish_hooks(GDALDriverH driver)
+{
+    publish(driver, "HOOKED_BY", hooks_mechanism());
+    for (HookGroup group = 0; group < HOOK_GROUP_COUNT; group++)
+        publish_state(driver, hook_group_key(group), hooks_inactive(group));
+}
+
+void status_report_missing_hooks(void)
+{
+    for (int i = 0; i < COUNT_OF(OPERATIONS); i++) {
+        const HookGroup group = OPERATIONS[i].hooks;
+        if (!hooks_inactive(group))
+            continue;
+        char reason[PATH_REASON_BYTES];
+        (void)snprintf(reason, sizeof reason, "%s is inactive: %s", hook_group_key(group),
+                       hooks_inactive(group));
+        job_report_refusal(OPERATIONS[i].operation, reason);
+    }
+}
+
+void status_check_paths(void)
+{
+    for (int i = 0; i < COUNT_OF(OPERATIONS); i++) {
+        if (hooks_inactive(OPERATIONS[i].hooks))
+            path_turn_off(OPERATIONS[i].path, "%s is inactive",
+                          hook_group_key(OPERATIONS[i].hooks));
+        else
+            OPERATIONS[i].check();
+    }
+    transformers_are_known();
+    smoothness_can_be_judged();
+    memory_rows_are_available();
+    block_reader_is_available();
+    block_writer_is_available();
+    cog_last_step_is_available();
+}
+
+int on_command_line(int count, char ***arguments, int options)
+{
+    for (int i = 1; i + 1 < count; i++) {
+        const bool asks = EQUAL((*arguments)[i], "--format") && EQUAL((*arguments)[i + 1], "CUDA");
+        GDALDriverH driver = asks ? gdal.GDALGetDriverByName("CUDA") : NULL;
+        if (!driver)
+            continue;
+        status_check_paths();
+        for (Path path = 0; path < PATH_COUNT; path++) {
+            char reason[PATH_REASON_BYTES];
+            publish_state(driver, path_key(path), path_is_off(path, reason) ? reason : NULL);
+        }
+    }
+    return stock_command_line(count, arguments, options);
+}
