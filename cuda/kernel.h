@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     const char *name;
     KernelModule *module;
-    void (*run_on_host)(const void *args, int width, int height);
+    void (*run_on_host)(const void *args, Window items);
     int block_width, block_height;
     void *loaded;
 } Kernel;
@@ -93,13 +93,13 @@ MATH_FN void append_to_list(int *list, int capacity, int item)
 /* The grid is flat because CUDA limits its y extent to 65535 blocks. `call` sees args, x and y. */
 #define DEFINE_KERNEL_SHAPED(name, Args, block_width, block_height, call)                          \
     extern "C" __global__ void __launch_bounds__((block_width) * (block_height))                   \
-        name(const __grid_constant__ Args launch_args, int width, int height)                      \
+        name(const __grid_constant__ Args launch_args, Window items)                               \
     {                                                                                              \
-        const unsigned across = ((unsigned)width + (block_width)-1) / (block_width);               \
-        const int x = (int)(blockIdx.x % across * (block_width) + threadIdx.x);                    \
-        const int y = (int)(blockIdx.x / across * (block_height) + threadIdx.y);                   \
+        const unsigned across = ((unsigned)items.width + (block_width)-1) / (block_width);         \
+        const int x = items.x + (int)(blockIdx.x % across * (block_width) + threadIdx.x);          \
+        const int y = items.y + (int)(blockIdx.x / across * (block_height) + threadIdx.y);         \
         const Args *args = &launch_args;                                                           \
-        if (x < width && y < height)                                                               \
+        if (x < items.x + items.width && y < items.y + items.height)                               \
             call;                                                                                  \
     }
 
@@ -112,18 +112,18 @@ extern KernelModule KERNEL_MODULE;
 #endif
 
 /* For a kernel whose device form is written by hand (shared memory, warp shuffles), as
- * `extern "C" __global__ void name(Args, int width, int height)` on the same flat grid. */
+ * `extern "C" __global__ void name(Args, Window items)` on the same flat grid. */
 #define DEFINE_HOST_KERNEL(name, host_function, block_width, block_height)                         \
     Kernel name = {#name, &KERNEL_MODULE, host_function, block_width, block_height, NULL};
 
 #define DEFINE_KERNEL_SHAPED(name, Args, block_width, block_height, call)                          \
-    static void name##_on_host(const void *launch_args, int width, int height)                     \
+    static void name##_on_host(const void *launch_args, Window items)                              \
     {                                                                                              \
         /* A private copy cannot alias the pixels, so its fields stay in registers. */             \
         const Args private_args = *(const Args *)launch_args;                                      \
         const Args *args = &private_args;                                                          \
-        for (int y = 0; y < height; y++)                                                           \
-            for (int x = 0; x < width; x++)                                                        \
+        for (int y = items.y; y < items.y + items.height; y++)                                     \
+            for (int x = items.x; x < items.x + items.width; x++)                                  \
                 (call);                                                                            \
     }                                                                                              \
     DEFINE_HOST_KERNEL(name, name##_on_host, block_width, block_height)

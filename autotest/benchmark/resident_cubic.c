@@ -66,9 +66,11 @@ static void warp(const Backend *on, const WarpArgs *args)
                                .nodata = args->nodata,
                                .valid = (uint8_t *)args->source.valid};
     const Raster *canvas = &args->destination.raster;
-    check(on->launch(queue, &warp_planes, &planes, source->window.width, source->window.height));
+    check(on->launch(queue, &warp_planes, &planes,
+                     (Window){0, 0, source->window.width, source->window.height}));
     check(on->fill(queue, canvas->samples, 0, raster_bytes(canvas)));
-    check(on->launch(queue, cubic_kernel(args), args, args->piece.width, args->piece.height));
+    check(on->launch(queue, cubic_kernel(args), args,
+                     (Window){0, 0, args->piece.width, args->piece.height}));
 }
 
 static WarpArgs on_back_end(WarpArgs args, Window output)

@@ -21,7 +21,7 @@ static double seconds_each(const GrayArgs *args, void *copy_to)
     for (int repeat = 0; repeat <= REPEATS; repeat++) {
         check(copy_to ? backend->copy_rows(queue, copy_to, bytes, args->rgb, bytes, bytes, 1)
                       : backend->launch(queue, &pixelfunc_gray, args,
-                                        (int)(args->pixels / GRAY_GROUP) + 1, 1));
+                                        (Window){0, 0, (int)(args->pixels / GRAY_GROUP) + 1, 1}));
         if (repeat == 0 || repeat == REPEATS)
             check(backend->wait(queue));
         if (repeat == 0)

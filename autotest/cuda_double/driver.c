@@ -153,7 +153,9 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
         return 0;
     case CUDA_ATTRIBUTE_CLOCK_KHZ: *value = 1980000; return 0;
     case CUDA_ATTRIBUTE_MULTIPROCESSORS: *value = 132; return 0;
-    case CUDA_ATTRIBUTE_SINGLE_TO_DOUBLE_RATIO: *value = 2; return 0;
+    case CUDA_ATTRIBUTE_SINGLE_TO_DOUBLE_RATIO:
+        *value = (int)setting("CUDA_DOUBLE_RATIO", 2);
+        return 0;
     default: misuse("an attribute that the double does not know");
     }
 }
@@ -311,6 +313,9 @@ static int finish(const char *function, Stream *stream)
 
 int cuEventSynchronize(void *event)
 {
+    const long delay = setting("CUDA_DOUBLE_WAIT_MS", 0);
+    if (delay)
+        usleep((useconds_t)delay * 1000);
     return finish(__func__, ((Event *)event)->stream);
 }
 
@@ -415,17 +420,16 @@ int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned gr
 {
     (void)shared_bytes, (void)stream, (void)extra;
     BEGIN(true);
-    const int width = *(const int *)parameters[1];
-    const int height = *(const int *)parameters[2];
+    const Window items = *(const Window *)parameters[1];
     const uint64_t threads = (uint64_t)block_x * block_y * block_z;
-    if (width < 1 || height < 1 || threads > MOST_BLOCK_THREADS ||
-        threads * grid_x * grid_y * grid_z < (uint64_t)width * (uint64_t)height)
+    if (items.width < 1 || items.height < 1 || threads > MOST_BLOCK_THREADS ||
+        threads * grid_x * grid_y * grid_z < (uint64_t)items.width * (uint64_t)items.height)
         misuse("a launch whose grid is empty, too small, or has too large a block");
     cuda_double_device = current_device();
     if (contexts[cuda_double_device].resets)
         misuse("a launch of a function from before the context was reset");
     device_expose(true);
-    ((const Kernel *)function)->run_on_host(parameters[0], width, height);
+    ((const Kernel *)function)->run_on_host(parameters[0], items);
     device_expose(false);
     return 0;
 }

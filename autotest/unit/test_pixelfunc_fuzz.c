@@ -98,7 +98,7 @@ static bool try_formula(const char *text, bool as_muparser)
                         .to = {{results, window, 1, PIXEL_U8}, 0, false, NAN}};
     for (int i = 0; i < INPUTS; i++)
         args.inputs[i] = (Operand){{samples, window, 1, PIXEL_F64}, 0, NAN, NAN, 0};
-    pixelfunc_formula.run_on_host(&args, window.width, window.height);
+    pixelfunc_formula.run_on_host(&args, window);
     free(formula.program);
     return true;
 }

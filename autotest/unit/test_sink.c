@@ -146,7 +146,8 @@ static void test_mosaics_are_encoded_once(void **state)
             Job job;
             begin_job(&job, 0);
             Copy copy = {
-                source_open(&job, from.bands, from.count, shape.type, area),
+                source_open(&job, from.bands, from.count, shape.type, area,
+                            read_rule(from.bands[0], shape.type)),
                 sink_open(&job, got.bands, got.count, shape.type, area, SEQUEL_MORE_SOURCES),
                 tiling_make(area, INT32_MAX, INT32_MAX), false, -1};
             assert_int_equal(run_copy(&job, &copy, NULL), RUN_DONE);
@@ -184,8 +185,9 @@ static void test_blocks_past_four_gibibytes(void **state)
 
     const HostBuffer got = new_buffer(corner, 1, PIXEL_U8);
     begin_job(&job, 0);
-    copy = (Copy){source_open(&job, file.bands, 1, PIXEL_U8, corner),
-                  sink_open_buffer(&job, &got, PIXEL_U8), copy.units, false, -1};
+    copy = (Copy){
+        source_open(&job, file.bands, 1, PIXEL_U8, corner, read_rule(file.bands[0], PIXEL_U8)),
+        sink_open_buffer(&job, &got, PIXEL_U8), copy.units, false, -1};
     assert_int_equal(run_copy(&job, &copy, NULL), RUN_DONE);
     assert_int_equal(counter(&job, "blocks_read"), 4 * 3);
     assert_true(host_buffer_is_all(&got, corner, "\11"));

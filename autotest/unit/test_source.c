@@ -27,9 +27,10 @@ static void test_any_file_reads_as_gdal_reads_it(void **state)
         const bool is_plain =
             is_closed && !cache_bytes && area.height == shape.height && area.width == shape.width;
         begin_job(&job, cache_bytes);
-        Copy copy = {source_open(&job, file.bands, file.count, type, area),
-                     sink_open_buffer(&job, &got, type),
-                     tiling_make(area, 40 + below(300), 40 + below(100)), false, -1};
+        Copy copy = {
+            source_open(&job, file.bands, file.count, type, area, read_rule(file.bands[0], type)),
+            sink_open_buffer(&job, &got, type), tiling_make(area, 40 + below(300), 40 + below(100)),
+            false, -1};
         assert_int_equal(run_copy(&job, &copy, NULL), RUN_DONE);
         assert_same(want, got, shape.options);
         if (is_plain && counter(&job, "blocks_read") == 0)
@@ -113,8 +114,9 @@ static void test_cached_tiles_give_way_to_any_job(void **state)
         jobs[i].options.memory = 16 * MIB;
     }
     const HostBuffer got = new_buffer(all, 1, PIXEL_U8);
-    Copy copy = {source_open(&jobs[0], from.bands, 1, PIXEL_U8, all),
-                 sink_open_buffer(&jobs[0], &got, PIXEL_U8), tiling_make(all, 500, 500), false, -1};
+    Copy copy = {
+        source_open(&jobs[0], from.bands, 1, PIXEL_U8, all, read_rule(from.bands[0], PIXEL_U8)),
+        sink_open_buffer(&jobs[0], &got, PIXEL_U8), tiling_make(all, 500, 500), false, -1};
     const Plan fetches = {tiling_count(&copy.units), &copy, .compute = fetch_unit};
     const Plan large_unit = {1, .compute = take_most_of_the_memory};
     for (int i = 0; i < COUNT_OF(jobs); i++) {

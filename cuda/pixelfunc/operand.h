@@ -103,12 +103,13 @@ enum { SPAN = 1 };
 enum { SPAN = 64 };
 
 #define DEFINE_SPAN_KERNEL(name, Args, corner, function)                                           \
-    static void name##_on_host(const void *launch_args, int width, int height)                     \
+    static void name##_on_host(const void *launch_args, Window items)                              \
     {                                                                                              \
         const Args args = *(const Args *)launch_args;                                              \
-        for (int y = 0; y < height; y++)                                                           \
-            for (int x = 0; x < width; x += SPAN)                                                  \
-                function(&args, args.corner.x + x, args.corner.y + y, min_int(SPAN, width - x));   \
+        for (int y = items.y; y < items.y + items.height; y++)                                     \
+            for (int x = items.x; x < items.x + items.width; x += SPAN)                            \
+                function(&args, args.corner.x + x, args.corner.y + y,                              \
+                         min_int(SPAN, items.x + items.width - x));                                \
     }                                                                                              \
     DEFINE_HOST_KERNEL(name, name##_on_host, 32, 8)
 

@@ -83,12 +83,18 @@ typedef struct {
 typedef struct {
     uint64_t key;
     float weight;
-    bool used;
+    int first; /* one more than the source pixel in which the value was first seen; 0 if unused */
 } Tally;
+
+/* One row of a filter's taps, weighted across. */
+typedef struct {
+    double value, density, total;
+} RowSum;
 
 enum {
     LOCAL_TAPS = 32, /* per axis; longer filters keep their weights in `scratch` */
     LOCAL_TALLIES = 32,
+    WEIGHT_TOTALS = 2, /* follow a pixel's weights in `scratch`, if its rows have a thread each */
 };
 
 enum {
@@ -116,6 +122,8 @@ typedef struct {
 
     void *scratch; /* scratch_items for each pixel of the piece, or NULL */
     int scratch_items;
+    RowSum *row_sums; /* by pixel, then row, then channel */
+    int row_capacity;
     const LanczosSines *sines; /* from the host's libm for each pixel, or NULL */
 
     Coordinates far_corners; /* area methods: bottom right; `coordinates` has top left */

@@ -55,41 +55,79 @@ MATH_FN double unmasked_row(const WarpSource *source, const Channel *channel, co
     return sum;
 }
 
-MATH_FN double filter_unmasked(const WarpArgs *args, const Channel *channel, const Taps *across,
-                               const Taps *down)
+MATH_FN RowSum masked_row(const WarpSource *source, const Channel *channel, const Taps *across,
+                          int start)
 {
-    const int rows = tap_count(down);
+    RowSum row = {0, 0, 0};
+    for (int k = 0; k < tap_count(across); k++) {
+        const Sample tap = masked_tap(source, channel, start + k);
+        if (!usable(tap))
+            continue;
+        row.value += tap.value * across->weights[k];
+        row.density += tap.density * across->weights[k];
+        row.total += across->weights[k];
+    }
+    return row;
+}
+
+/* The taps of one output pixel. */
+typedef struct {
+    Site site;
+    Taps across, down;
+} Footprint;
+
+/* False if nothing is to be written. The weights are placed, but not computed. */
+MATH_FN bool find_footprint(const WarpArgs *args, int x, int y, double *local, Footprint *found)
+{
+    const Window *window = &args->source.window;
+    const FilterAxis *axes = args->axes;
+    if (!locate(args, x, y, &found->site))
+        return false;
+    const int skipped = args->unmasked_path || args->method != WARP_BILINEAR;
+    found->across =
+        taps_around(found->site.u, skipped - axes[0].radius, axes[0].radius, window->width);
+    found->down =
+        taps_around(found->site.v, skipped - axes[1].radius, axes[1].radius, window->height);
+    place_weights(args, x, y, local, &found->across, &found->down);
+    return true;
+}
+
+MATH_FN RowSum row_sum(const WarpArgs *args, const Channel *channel, const Footprint *taps, int l,
+                       bool unmasked)
+{
+    const int start = row_start(&args->source, &taps->across, &taps->down, l);
+    if (!unmasked)
+        return masked_row(&args->source, channel, &taps->across, start);
+    const bool in_four_rows = l < tap_count(&taps->down) / 4 * 4;
+    const RowSum row = {unmasked_row(&args->source, channel, &taps->across, start, in_four_rows), 0,
+                        0};
+    return row;
+}
+
+/* `rows` is NULL, or the channel's first RowSum, with `stride` between one and the next. */
+MATH_FN double filter_unmasked(const WarpArgs *args, const Channel *channel, const Footprint *taps,
+                               const RowSum *rows, int stride)
+{
     double sum = 0;
-    for (int l = 0; l < rows; l++)
-        sum += down->weights[l] * unmasked_row(&args->source, channel, across,
-                                               row_start(&args->source, across, down, l),
-                                               l < rows / 4 * 4);
-    const double total = across->total * down->total;
+    for (int l = 0; l < tap_count(&taps->down); l++)
+        sum += taps->down.weights[l] *
+               (rows ? rows[l * stride] : row_sum(args, channel, taps, l, true)).value;
+    const double total = taps->across.total * taps->down.total;
     return args->rules.filter_reciprocal ? sum * (1 / total) : sum / total;
 }
 
-MATH_FN Sample filter_masked(const WarpSource *source, const Channel *channel, const Taps *across,
-                             const Taps *down)
+MATH_FN Sample filter_masked(const WarpArgs *args, const Channel *channel, const Footprint *taps,
+                             const RowSum *rows, int stride)
 {
     Sample sum = {0, 0};
     double total = 0;
-    for (int l = 0; l < tap_count(down); l++) {
-        const int start = row_start(source, across, down, l);
-        Sample row = {0, 0};
-        double row_total = 0;
-        for (int k = 0; k < tap_count(across); k++) {
-            const Sample tap = masked_tap(source, channel, start + k);
-            if (!usable(tap))
-                continue;
-            row.value += tap.value * across->weights[k];
-            row.density += tap.density * across->weights[k];
-            row_total += across->weights[k];
-        }
-        sum.value += row.value * down->weights[l];
-        sum.density += row.density * down->weights[l];
-        total += row_total * down->weights[l];
+    for (int l = 0; l < tap_count(&taps->down); l++) {
+        const RowSum row = rows ? rows[l * stride] : row_sum(args, channel, taps, l, false);
+        sum.value += row.value * taps->down.weights[l];
+        sum.density += row.density * taps->down.weights[l];
+        total += row.total * taps->down.weights[l];
     }
-    if (!enough_weight(source, sum, total)) {
+    if (!enough_weight(&args->source, sum, total)) {
         sum.density = 0;
     } else if (needs_normalising(total)) {
         sum.value /= total;
@@ -98,34 +136,88 @@ MATH_FN Sample filter_masked(const WarpSource *source, const Channel *channel, c
     return sum;
 }
 
-MATH_FN void filter_at(const WarpArgs *args, PixelType type, int x, int y)
+/* `rows` is NULL, or the pixel's RowSums. */
+MATH_FN void filter_pixel(const WarpArgs *args, PixelType type, int x, int y, const Footprint *taps,
+                          const RowSum *rows)
 {
-    const WarpSource *source = &args->source;
-    const FilterAxis *axes = args->axes;
-    Site site;
-    if (!locate(args, x, y, &site))
-        return;
-    const int skipped = args->unmasked_path || args->method != WARP_BILINEAR;
-    Taps across =
-        taps_around(site.u, skipped - axes[0].radius, axes[0].radius, source->window.width);
-    Taps down =
-        taps_around(site.v, skipped - axes[1].radius, axes[1].radius, source->window.height);
-    double local[2 * LOCAL_TAPS];
-    place_weights(args, x, y, local, &across, &down);
-    weigh(args, &axes[0], &across);
-    weigh(args, &axes[1], &down);
-
+    const int channels = args->bands * parts_of(type);
     Output output = output_begin(args, x, y);
-    for (int number = 0; number < args->bands * parts_of(type); number++) {
+    for (int number = 0; number < channels; number++) {
         const Channel channel = channel_of(args, type, number);
+        const RowSum *own = rows ? rows + number : NULL;
         if (args->unmasked_path)
             output_overwrite(args, &output, &channel,
-                             filter_unmasked(args, &channel, &across, &down), site.z);
+                             filter_unmasked(args, &channel, taps, own, channels), taps->site.z);
         else
-            output_put(args, &output, &channel, filter_masked(source, &channel, &across, &down),
-                       site.z);
+            output_put(args, &output, &channel, filter_masked(args, &channel, taps, own, channels),
+                       taps->site.z);
     }
-    output_end(args, type, &output, site.density);
+    output_end(args, type, &output, taps->site.density);
+}
+
+MATH_FN void filter_at(const WarpArgs *args, PixelType type, int x, int y)
+{
+    double local[2 * LOCAL_TAPS];
+    Footprint taps;
+    if (!find_footprint(args, x, y, local, &taps))
+        return;
+    weigh(args, &args->axes[0], &taps.across);
+    weigh(args, &args->axes[1], &taps.down);
+    filter_pixel(args, type, x, y, &taps, NULL);
 }
 
 DEFINE_FAMILY(warp_filter, filter_at)
+
+/* ---- The same in three steps ---- */
+
+MATH_FN double *totals_of(const WarpArgs *args, const Footprint *taps)
+{
+    return taps->across.weights + args->scratch_items - WEIGHT_TOTALS;
+}
+
+MATH_FN RowSum *rows_of(const WarpArgs *args, PixelType type, int x, int y)
+{
+    const size_t channels = (size_t)args->bands * (size_t)parts_of(type);
+    return args->row_sums + piece_index(args, x, y) * (size_t)args->row_capacity * channels;
+}
+
+MATH_FN void weights_at(const WarpArgs *args, int x, int y)
+{
+    Footprint taps;
+    if (!find_footprint(args, x, y, NULL, &taps))
+        return;
+    weigh(args, &args->axes[0], &taps.across);
+    weigh(args, &args->axes[1], &taps.down);
+    totals_of(args, &taps)[0] = taps.across.total;
+    totals_of(args, &taps)[1] = taps.down.total;
+}
+
+MATH_FN void row_at(const WarpArgs *args, PixelType type, int item, int pixel)
+{
+    const int channels = args->bands * parts_of(type);
+    const int x = pixel % args->piece.width;
+    const int y = pixel / args->piece.width;
+    Footprint taps;
+    if (!find_footprint(args, x, y, NULL, &taps) || item / channels >= tap_count(&taps.down))
+        return;
+    const Channel channel = channel_of(args, type, item % channels);
+    rows_of(args, type, x, y)[item] =
+        row_sum(args, &channel, &taps, item / channels, args->unmasked_path);
+}
+
+MATH_FN void columns_at(const WarpArgs *args, int x, int y)
+{
+    const PixelType type = args->source.raster.type;
+    Footprint taps;
+    if (!find_footprint(args, x, y, NULL, &taps))
+        return;
+    taps.across.total = totals_of(args, &taps)[0];
+    taps.down.total = totals_of(args, &taps)[1];
+    const RowSum *rows = rows_of(args, type, x, y);
+    if (rows) /* always, but this lets the compiler drop the other case */
+        filter_pixel(args, type, x, y, &taps, rows);
+}
+
+DEFINE_KERNEL(warp_filter_weights, WarpArgs, weights_at(args, x, y))
+DEFINE_FAMILY(warp_filter_rows, row_at)
+DEFINE_KERNEL(warp_filter_columns, WarpArgs, columns_at(args, x, y))

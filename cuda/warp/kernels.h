@@ -37,6 +37,11 @@ DECLARE_KERNEL(warp_nearest)
 DECLARE_FAMILY(warp_bilinear)
 DECLARE_FAMILY(warp_cubic)
 DECLARE_FAMILY(warp_filter)
+/* warp_filter in three steps. The second has an x for each row and channel, and a y for each pixel.
+ */
+DECLARE_KERNEL(warp_filter_weights)
+DECLARE_FAMILY(warp_filter_rows)
+DECLARE_KERNEL(warp_filter_columns)
 DECLARE_FAMILY(warp_lanczos)
 DECLARE_KERNEL(warp_area)
 DECLARE_FAMILY(warp_mode)

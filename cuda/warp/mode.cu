@@ -15,7 +15,7 @@ MATH_FN Tally *find_tally(const TallyTable *table, uint64_t key)
     const unsigned hash = (unsigned)(key * 0x9E3779B97F4A7C15ULL >> 33);
     for (int probe = 0; probe < table->size; probe++) {
         Tally *tally = &table->tallies[(hash + (unsigned)probe) & (unsigned)(table->size - 1)];
-        if (!tally->used || tally->key == key)
+        if (!tally->first || tally->key == key)
             return tally;
     }
     return NULL;
@@ -74,7 +74,7 @@ MATH_FN Leader find_mode(const WarpArgs *args, const Channel *channel, const Box
     const bool binned = is_counted_in_bins(args, channel->type);
     Leader leader = {false, -1, 0, 0, 0, 0};
     for (int i = 0; i < table->size; i++)
-        table->tallies[i].used = false;
+        table->tallies[i].first = 0;
     Cell cell = before_first_cell(box);
     while (next_cell(&args->source, channel, box, &cell)) {
         const double value =
@@ -86,12 +86,12 @@ MATH_FN Leader find_mode(const WarpArgs *args, const Channel *channel, const Box
             leader.found = false;
             return leader;
         }
-        const bool seen = tally->used && (args->rules.mode_native || !isnan(value));
+        const bool seen = tally->first && (args->rules.mode_native || !isnan(value));
         const float weight = (seen ? tally->weight : 0) +
                              (args->rules.mode_weighted ? (float)cell_weight(box, &cell) : 1);
         tally->key = key;
         tally->weight = weight;
-        tally->used = true;
+        tally->first = seen ? tally->first : cell.pixel + 1;
         /* In GDAL's list a value cannot take the lead when it first appears. */
         const bool ahead =
             weight > leader.weight ||
@@ -100,9 +100,14 @@ MATH_FN Leader find_mode(const WarpArgs *args, const Channel *channel, const Box
             leader.value = value;
             leader.key = key;
             leader.weight = weight;
-            leader.pixel = cell.pixel;
+            leader.pixel = tally->first - 1;
         }
         leader.found = true;
+    }
+    /* Of values that count as equal, such as the two zeros, GDAL keeps the first. */
+    if (leader.found && !binned) {
+        const double first = tap_value(&args->source, channel, leader.pixel);
+        leader.value = args->rules.mode_native ? first : (float)first;
     }
     /* Before weights came in, a mode of -1 in the bins passed for none. */
     leader.found = leader.found && !(binned && !args->rules.mode_weighted && leader.value == -1);

@@ -28,7 +28,7 @@ typedef struct Backend {
     const char *(*copy_rows)(Queue *queue, void *to, size_t to_pitch, const void *from,
                              size_t from_pitch, size_t row_bytes, size_t rows);
     const char *(*fill)(Queue *queue, void *to, unsigned char value, size_t bytes);
-    const char *(*launch)(Queue *queue, Kernel *kernel, const void *args, int width, int height);
+    const char *(*launch)(Queue *queue, Kernel *kernel, const void *args, Window items);
     const char *(*wait)(Queue *queue);
 } Backend;
 
@@ -54,6 +54,9 @@ bool cuda_was_started(void);
 
 /* Double-precision operations a second: the card's once CUDA runs, before that a guess. */
 double cuda_double_rate(void);
+
+/* The same for one multiprocessor. Until CUDA runs, it is taken to be no limit. */
+double cuda_multiprocessor_rate(void);
 
 /* Whether the card drives a display. False until CUDA runs. */
 bool cuda_has_watchdog(void);

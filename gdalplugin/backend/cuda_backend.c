@@ -168,15 +168,15 @@ static const char *fill(Queue *queue, void *to, unsigned char value, size_t byte
     return why ? why : CUDA_CALL(cuMemsetD8Async, to, value, bytes, queue->stream);
 }
 
-static const char *launch(Queue *queue, Kernel *kernel, const void *args, int width, int height)
+static const char *launch(Queue *queue, Kernel *kernel, const void *args, Window items)
 {
     void *function = NULL;
     const char *why = enter_to_queue_work(queue);
     if (why || (why = cuda_function(kernel, &function)))
         return why;
-    const unsigned across = (unsigned)((width - 1) / kernel->block_width + 1);
-    const unsigned down = (unsigned)((height - 1) / kernel->block_height + 1);
-    void *parameters[] = {(void *)args, &width, &height};
+    const unsigned across = (unsigned)((items.width - 1) / kernel->block_width + 1);
+    const unsigned down = (unsigned)((items.height - 1) / kernel->block_height + 1);
+    void *parameters[] = {(void *)args, &items};
     return CUDA_CALL(cuLaunchKernel, function, across * down, 1, 1, (unsigned)kernel->block_width,
                      (unsigned)kernel->block_height, 1, 0, queue->stream, parameters, NULL);
 }

@@ -61,7 +61,8 @@ static const char *try_card(int ordinal, bool takes_display, Card *card)
     void *context = NULL;
     why = CUDA_CALL(cuDevicePrimaryCtxRetain, &context, device);
     if (!why)
-        *card = (Card){context, double_rate_of(values), values[WATCHDOG] != 0};
+        *card =
+            (Card){context, double_rate_of(values), values[MULTIPROCESSORS], values[WATCHDOG] != 0};
     return why;
 }
 

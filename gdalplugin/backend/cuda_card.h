@@ -6,6 +6,7 @@
 typedef struct {
     void *context; /* the primary one, which other users of CUDA, such as PyTorch, share */
     double double_rate;
+    int multiprocessors;
     bool has_watchdog; /* it drives a display, and ends any launch that takes seconds */
 } Card;
 

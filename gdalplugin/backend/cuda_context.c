@@ -139,6 +139,12 @@ double cuda_double_rate(void)
     return state == RUNNING && card.double_rate > 0 ? card.double_rate : GUESSED_DOUBLE_RATE;
 }
 
+double cuda_multiprocessor_rate(void)
+{
+    return state == RUNNING && card.double_rate > 0 ? card.double_rate / card.multiprocessors
+                                                    : INFINITY;
+}
+
 bool cuda_has_watchdog(void)
 {
     return state == RUNNING && card.has_watchdog;

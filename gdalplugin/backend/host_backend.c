@@ -73,10 +73,10 @@ static const char *fill(Queue *queue, void *to, unsigned char value, size_t byte
     return NULL;
 }
 
-static const char *launch(Queue *queue, Kernel *kernel, const void *args, int width, int height)
+static const char *launch(Queue *queue, Kernel *kernel, const void *args, Window items)
 {
     (void)queue;
-    kernel->run_on_host(args, width, height);
+    kernel->run_on_host(args, items);
     return NULL;
 }
 

@@ -1,7 +1,7 @@
 /* The last step of making a COG, in which GDAL's GeoTIFF driver copies every level into the file.
  *
- * GDAL lays out the directories and writes the first block. When it reports that progress, the
- * lanes read and encode all other blocks, and GDAL is told to stop but keep the file.
+ * GDAL first makes a dry run: every read gives it a blank block, which it leaves out. That yields
+ * its own directories and its own handle. Then the lanes read, encode and store the blocks.
  */
 #pragma once
 
@@ -10,6 +10,3 @@
 typedef GDALDatasetH (*CreateCopyFunction)(const CreateCopy *call);
 
 GDALDatasetH final_copy_run(const CreateCopy *call, CreateCopyFunction stock);
-
-/* For the hook that sees GDAL give a new dataset its source's metadata. */
-void final_copy_on_clone(GDALDatasetH destination, GDALDatasetH source);

@@ -8,15 +8,14 @@
 
 #include "gdalplugin/cog/final_copy.h"
 #include "gdalplugin/gdal/setting.h"
+#include "gdalplugin/hooks/call_stack.h"
 #include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/io/band_aliases.h"
 #include "gdalplugin/io/cached_blocks.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/sink.h"
 #include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/block_writer.h"
-#include "gdalplugin/io/tiff/flush.h"
-#include "gdalplugin/io/virtual_bands.h"
-#include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 
 /* In `auto`, a smaller output is hardly ever the plugin's job. */
@@ -47,20 +46,16 @@ static bool expects_jobs(int width, int height)
     return (double)width * height >= LEAST_PIXELS && !cuda_unavailable();
 }
 
-static bool is_cog_warp_file(const char *name)
-{
-    return cog && ends_with(name, ".warped.tif.tmp");
-}
-
-/* gdalwarp's, for drivers that can only copy. */
-static bool is_gdalwarp_file(const char *name, char **options)
+/* The COG driver's, or gdalwarp's for a driver that can only copy. Some drivers keep their pixels
+ * in a GeoTIFF beside the destination, and that has other options. */
+static bool is_warp_file(const char *name, char **options)
 {
     static const char *const OPTIONS[] = {"SPARSE_OK=YES", "COMPRESS=LZW", "TILED=YES",
                                           "BIGTIFF=YES"};
-    for (int i = 0; i < COUNT_OF(OPTIONS); i++)
+    for (int i = 0; !cog && i < COUNT_OF(OPTIONS); i++)
         if (!options || !options[i] || strcmp(options[i], OPTIONS[i]) != 0)
             return false;
-    return tiff_name_is_temporary(name);
+    return name_is_temporary(name) && (!cog || list_flag(options, "SPARSE_OK", false));
 }
 
 static bool has_zstd(GDALDriverH driver)
@@ -75,8 +70,7 @@ GDALDatasetH on_driver_create(GDALDriverH driver, const char *name, int width, i
     char **quicker = NULL;
     if (name && is_driver(driver, "GTiff")) {
         tiff_on_creation(options);
-        if ((is_cog_warp_file(name) || is_gdalwarp_file(name, options)) &&
-            expects_jobs(width, height) && has_zstd(driver)) {
+        if (is_warp_file(name, options) && expects_jobs(width, height) && has_zstd(driver)) {
             quicker = gdal.CSLSetNameValue(gdal.CSLDuplicate(options), "COMPRESS", "ZSTD");
             quicker = gdal.CSLSetNameValue(quicker, "ZSTD_LEVEL", "1");
         }
@@ -84,6 +78,8 @@ GDALDatasetH on_driver_create(GDALDriverH driver, const char *name, int width, i
     GDALDatasetH dataset =
         stock_driver_create(driver, name, width, height, bands, type, quicker ? quicker : options);
     gdal.CSLDestroy(quicker);
+    if (name && is_driver(driver, "GTiff"))
+        note_created(dataset, name);
     return dataset;
 }
 
@@ -113,16 +109,9 @@ GDALDatasetH on_translate(const char *name, GDALDatasetH source, const void *opt
                           int *usage_error)
 {
     GDALDatasetH result = stock_translate(name, source, options, usage_error);
-    if (cog && result &&
-        (source == cog->source || is_cog_warp_file(gdal.GDALGetDescription(source))))
+    if (cog && result && (source == cog->source || is_temporary(source)))
         see_through(result, source);
     return result;
-}
-
-CPLErr on_clone_info(GDALDatasetH dataset, GDALDatasetH source, int flags)
-{
-    final_copy_on_clone(dataset, source);
-    return stock_clone_info(dataset, source, flags);
 }
 
 CPLErr on_flush_cache(GDALDatasetH dataset)
@@ -157,19 +146,24 @@ static GDALDatasetH make_cog(const CreateCopy *call)
     if (expects_jobs(gdal.GDALGetRasterXSize(call->source), gdal.GDALGetRasterYSize(call->source)))
         state.overview_level = setting_begin("ZSTD_LEVEL_OVERVIEW", "1");
     block_writers_hurry_overviews(true);
+    FileCall file_call;
+    file_call_begin(&file_call, call->name);
     cog = &state;
     GDALDatasetH result = copy_by_stock(call);
+    file_call_end(&file_call);
     cog = NULL;
     band_aliases_set(NULL, 0);
     end_quick_overviews(&state);
     return result;
 }
 
-/* Only where the plugin made some of the pixels. From a JPEG, GDAL copies without decoding. */
+/* Only where the plugin made some of the pixels, and a failed attempt can be deleted. From a JPEG,
+ * GDAL copies without decoding. */
 static bool may_take_final_copy(const CreateCopy *call)
 {
     return (cog->source_is_ours || sinks_opened(NULL) != cog->sinks_before) &&
            cog->last_step_is_available && !list_flag(call->options, "@SUPPRESS_ASAP", false) &&
+           (!STARTS_WITH(call->name, "/vsi") || STARTS_WITH(call->name, "/vsimem/")) &&
            strcmp(driver_name(call->source), "JPEG") != 0;
 }
 

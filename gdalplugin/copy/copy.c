@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/system.h"
@@ -85,53 +86,78 @@ CPLErr on_copy_whole_raster(GDALDatasetH source, GDALDatasetH destination, char 
     return whole_copy_by_stock(&copy);
 }
 
-/* The swath depends on block sizes, compression, the cache and the release. Rather than repeat
- * those rules, start stock's copy and fail its first read. */
-typedef struct {
-    GDALDatasetH source;
-    int width, height, bands;
-    bool warned;
-} Probe;
+static _Thread_local DryRun *dry_run;
 
-static _Thread_local Probe *probe;
+DryRun *dry_run_set(DryRun *run)
+{
+    DryRun *before = dry_run;
+    dry_run = run;
+    return before;
+}
+
+DryRun *dry_run_current(void)
+{
+    return dry_run;
+}
 
 CPLErr on_dataset_raster_io(GDALDatasetH dataset, GDALRWFlag direction, int x, int y, int width,
                             int height, void *data, int data_width, int data_height,
                             GDALDataType type, int bands, const int *band_map, GSpacing pixel_space,
                             GSpacing line_space, GSpacing band_space, GDALRasterIOExtraArg *extra)
 {
-    if (!probe || probe->source != dataset)
-        return stock_dataset_raster_io(dataset, direction, x, y, width, height, data, data_width,
-                                       data_height, type, bands, band_map, pixel_space, line_space,
-                                       band_space, extra);
-    probe->width = width;
-    probe->height = height;
-    probe->bands = bands;
-    return CE_Failure;
+    CPLErr result = CE_None;
+    if (dry_run && direction == GF_Read &&
+        dry_run->answer(dry_run, dataset,
+                        &(HostBuffer){data,
+                                      {x, y, data_width, data_height},
+                                      bands,
+                                      (PixelType)type,
+                                      pixel_space,
+                                      line_space,
+                                      band_space},
+                        &result))
+        return result;
+    return stock_dataset_raster_io(dataset, direction, x, y, width, height, data, data_width,
+                                   data_height, type, bands, band_map, pixel_space, line_space,
+                                   band_space, extra);
 }
 
-static void CPL_STDCALL note_warning(CPLErr level, CPLErrorNum number, const char *message)
+/* The swath depends on block sizes, compression, the cache and the release. Rather than repeat
+ * those rules, start stock's copy and fail its first read. */
+typedef struct {
+    DryRun run;
+    GDALDatasetH source;
+    HostBuffer asked;
+} Probe;
+
+static bool note_swath(DryRun *run, GDALDatasetH dataset, const HostBuffer *buffer, CPLErr *result)
 {
-    (void)number;
-    (void)message;
-    probe->warned |= level >= CE_Warning;
+    Probe *probe = (Probe *)run;
+    if (dataset != probe->source)
+        return false;
+    probe->asked = *buffer;
+    *result = CE_Failure;
+    return true;
 }
 
 bool whole_copy_swaths(const WholeCopy *copy, Swaths *swaths)
 {
     char **options = gdal.CSLSetNameValue(gdal.CSLDuplicate(copy->options), "SKIP_HOLES", NULL);
-    Probe found = {.source = copy->source};
-    probe = &found;
-    gdal.CPLPushErrorHandler(note_warning);
+    Probe probe = {{note_swath}, copy->source, {0}};
+    ErrorTrap trap;
+    error_trap_begin(&trap, NULL);
+    gdal.CPLErrorReset();
+    DryRun *const outer = dry_run_set(&probe.run);
     stock_copy_whole_raster(copy->source, copy->destination, options, NULL, NULL);
-    gdal.CPLPopErrorHandler();
-    probe = NULL;
+    dry_run_set(outer);
+    const bool warned = gdal.CPLGetLastErrorType() >= CE_Warning;
+    error_trap_end(&trap);
     gdal.CSLDestroy(options);
-    if (found.bands == 0 || found.warned)
+    if (probe.asked.bands == 0 || warned)
         return false;
 
     const Window area = dataset_extent(copy->source);
-    swaths->tiling = tiling_make(area, found.width, found.height);
-    swaths->interleaved = found.bands == gdal.GDALGetRasterCount(copy->source);
+    swaths->tiling = tiling_make(area, probe.asked.area.width, probe.asked.area.height);
+    swaths->interleaved = probe.asked.bands == gdal.GDALGetRasterCount(copy->source);
     return true;
 }

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "gdalplugin/gdal/api.h"
-#include "gdalplugin/support/window.h"
+#include "gdalplugin/io/host_buffer.h"
 
 typedef struct {
     GDALDriverH driver;
@@ -56,3 +55,14 @@ typedef struct {
 
 /* Asks GDAL, which reads and writes nothing for it. False if the copy is best left to stock. */
 bool whole_copy_swaths(const WholeCopy *copy, Swaths *swaths);
+
+/* Answers this thread's reads of datasets in GDAL's place, while GDAL makes a dry run of a copy. */
+typedef struct DryRun {
+    /* False, with nothing done, leaves the read to GDAL. */
+    bool (*answer)(struct DryRun *run, GDALDatasetH dataset, const HostBuffer *buffer,
+                   CPLErr *result);
+} DryRun;
+
+/* NULL ends it. Returns the one before. */
+DryRun *dry_run_set(DryRun *run);
+DryRun *dry_run_current(void);

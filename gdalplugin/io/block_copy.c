@@ -1,9 +1,11 @@
 #include "gdalplugin/io/block_copy.h"
 
+#include "gdalplugin/io/band_aliases.h"
+#include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/io/reader.h"
 #include "gdalplugin/io/tiff/batch.h"
 #include "gdalplugin/io/tiff/block_writer.h"
-#include "gdalplugin/io/virtual_bands.h"
+#include "gdalplugin/io/tiff/encoders.h"
 #include "gdalplugin/support/system.h"
 
 #define UNIT_BYTES MIB
@@ -18,7 +20,7 @@ typedef struct {
     Reader *reader;
     int first_joint_band;
     char *blank; /* set if blocks of this pixel are left out */
-    Encoder encoders[MAX_LANES];
+    Encoders encoders;
 } LayerWriter;
 
 typedef struct {
@@ -28,6 +30,8 @@ typedef struct {
     Reader *joint_reader; /* of both layers, in place of theirs, if they are stored together */
     Bytes joint_pixels[MAX_LANES];
     int blocks_per_unit;
+    bool keeps_order; /* the source gets stock's reads, so it must get them in stock's order too */
+    _Atomic int blocks_read;
     BatchPool batches;
 } Copier;
 
@@ -90,12 +94,12 @@ static bool read_block(const LayerWriter *layer, Lane *lane, const HostBuffer *j
     return true;
 }
 
-static bool pack_block(LayerWriter *layer, Lane *lane, int number, const HostBuffer *joint,
-                       bool framed, Batch *batch)
+static bool pack_block(Copier *copier, const LayerWriter *layer, Encoder *encoder, Lane *lane,
+                       int number, const HostBuffer *joint, Batch *batch)
 {
+    const bool framed = copier->copy->framed;
     const TiffImage *image = &layer->layer->image;
     const BlockFormat *format = &image->format;
-    Encoder *encoder = &layer->encoders[lane_index(lane)];
     const Window filled = tiling_tile(&image->blocks, number);
     HostBuffer block = host_buffer_packed(
         NULL, (Window){filled.x, filled.y, format->width, tiff_image_stored_rows(image, filled)},
@@ -105,6 +109,7 @@ static bool pack_block(LayerWriter *layer, Lane *lane, int number, const HostBuf
     inside.area = filled;
     if (!block.data || !read_block(layer, lane, joint, &inside))
         return false;
+    copier->blocks_read += layer == copier->layers;
     if (layer->blank && host_buffer_is_all(&block, filled, layer->blank))
         return true;
     block_pad(image, &block, filled);
@@ -124,15 +129,20 @@ static bool pack_layers(Copier *writer, Lane *lane, int number, Batch *batch)
     const TiffImage *image = &writer->copy->pixels.image;
     HostBuffer joint =
         host_buffer_packed(NULL, tiling_tile(&image->blocks, number), image->bands + 1, PIXEL_U8);
-    bool packed = true;
-    if (writer->joint_reader) {
+    while (writer->keeps_order && writer->blocks_read < number && lane_ok(lane))
+        lane_pause(lane);
+    bool packed = lane_ok(lane);
+    if (packed && writer->joint_reader) {
         joint.data =
             bytes_reuse(&writer->joint_pixels[lane_index(lane)], host_buffer_bytes(&joint));
         packed = joint.data && reader_read(writer->joint_reader, lane, &joint);
     }
-    for (int i = 0; packed && i < writer->layer_count; i++)
-        packed = pack_block(&writer->layers[i], lane, number, joint.data ? &joint : NULL,
-                            writer->copy->framed, batch);
+    for (int i = 0; packed && i < writer->layer_count; i++) {
+        Encoder *encoder = encoder_take(&writer->layers[i].encoders, lane);
+        packed = pack_block(writer, &writer->layers[i], encoder, lane, number,
+                            joint.data ? &joint : NULL, batch);
+        encoder_give_back(encoder);
+    }
     return packed;
 }
 
@@ -140,7 +150,7 @@ static bool compute_unit(void *context, Lane *lane, int unit)
 {
     Copier *writer = context;
     const BlockCopy *copy = writer->copy;
-    const int first = copy->first_block + unit * writer->blocks_per_unit;
+    const int first = unit * writer->blocks_per_unit;
     const int end =
         min_int(first + writer->blocks_per_unit, tiling_count(&copy->pixels.image.blocks));
     Batch *batch = batch_take(&writer->batches);
@@ -174,9 +184,10 @@ static bool open_layer(Copier *copier, int index, Job *job)
     const Layer *layer = index ? &copy->mask : &copy->pixels;
     const TiffImage *image = &layer->image;
     writer->layer = layer;
+    encoders_open(&writer->encoders, &image->format);
     writer->first_joint_band = index ? copy->pixels.image.bands : 0;
     /* A Reader would begin by flushing the cache. */
-    if (!copy->drop_from_cache && !copier->joint_reader)
+    if (!copy->drop_from_cache && !copier->joint_reader && !copier->keeps_order)
         writer->reader =
             reader_open(job, &(BandSet){layer->bands, image->bands, NULL}, &image->blocks);
     writer->blank = copy->skips_blanks ? tiff_image_blank_pixel(image) : NULL;
@@ -187,7 +198,7 @@ static void close_layer(LayerWriter *writer)
 {
     reader_close(writer->reader);
     free(writer->blank);
-    encoders_close(writer->encoders);
+    encoders_close(&writer->encoders);
 }
 
 RunResult block_copy_run(const BlockCopy *copy, const char *threads, const Plan *progress)
@@ -204,13 +215,15 @@ RunResult block_copy_run(const BlockCopy *copy, const char *threads, const Plan 
     const size_t block_bytes = block_row_bytes(&image->format) * (size_t)image->format.height;
     writer->copy = copy;
     writer->layer_count = copy->mask.bands ? 2 : 1;
-    writer->blocks_per_unit = max_int(1, (int)(UNIT_BYTES / block_bytes));
+    writer->keeps_order = !copy->drop_from_cache &&
+                          read_rule(copy->pixels.bands[0], image->type).freedom != READ_FREELY;
+    writer->blocks_per_unit = writer->keeps_order ? 1 : max_int(1, (int)(UNIT_BYTES / block_bytes));
     writer->batches = batch_pool_make(writer);
     writer->joint_reader = open_joint_reader(copy, &job);
     const bool ready =
         open_layer(writer, 0, &job) && (!copy->mask.bands || open_layer(writer, 1, &job));
 
-    const int blocks = tiling_count(&image->blocks) - copy->first_block;
+    const int blocks = tiling_count(&image->blocks);
     Plan plan = *progress;
     plan.unit_count = (blocks + writer->blocks_per_unit - 1) / writer->blocks_per_unit;
     plan.context = writer;

@@ -11,9 +11,8 @@ typedef struct {
 typedef struct {
     /* Each block of the mask follows that of the pixels. Without a mask, mask.bands is NULL. */
     Layer pixels, mask;
-    bool framed;       /* each block, as in a COG */
-    bool skips_blanks; /* leaves out the blocks that hold only nodata */
-    int first_block;
+    bool framed;        /* each block, as in a COG */
+    bool skips_blanks;  /* leaves out the blocks that hold only nodata */
     const bool *wanted; /* optional, by block */
 
     /* Set if the bands are the image's own, and the blocks wait in GDAL's cache. */

@@ -10,6 +10,18 @@ HostBuffer host_buffer_packed(void *data, Window area, int bands, PixelType type
                         sample};
 }
 
+HostBuffer host_buffer_planar(void *data, Window area, int bands, PixelType type)
+{
+    const GSpacing sample = pixel_size(type);
+    return (HostBuffer){data,
+                        area,
+                        bands,
+                        type,
+                        sample,
+                        sample * area.width,
+                        sample * (GSpacing)window_pixels(area)};
+}
+
 char *host_buffer_at(const HostBuffer *buffer, int x, int y, int band)
 {
     return (char *)buffer->data + (x - buffer->area.x) * buffer->pixel_space +

@@ -78,3 +78,14 @@ FileUse open_files_use(const OpenFiles *files, const char *path)
     }
     return use;
 }
+
+bool open_files_write_to(const OpenFiles *files, const char *path, const char *ending)
+{
+    const OpenFile *list = (const OpenFile *)files->entries.data;
+    const char *name = base_name(path);
+    for (size_t i = 0; i < files->entries.size / sizeof *list; i++)
+        if (list[i].writable && strncmp(list[i].name, name, strlen(name)) == 0 &&
+            strcasecmp(list[i].name + strlen(name), ending) == 0)
+            return true;
+    return false;
+}

@@ -22,3 +22,6 @@ bool open_files_list(OpenFiles *files);
 void open_files_free(OpenFiles *files);
 
 FileUse open_files_use(const OpenFiles *files, const char *path);
+
+/* Whether a file is open for writing whose base name is that of `path` plus `ending`. */
+bool open_files_write_to(const OpenFiles *files, const char *path, const char *ending);

@@ -1,12 +1,13 @@
 #include "gdalplugin/io/reader.h"
 
+#include "gdalplugin/io/band_aliases.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/private_handles.h"
+#include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/block_reader.h"
 #include "gdalplugin/io/tiff/flush.h"
-#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/system.h"
 
 /* Small reads tend to come back to the same blocks, and then GDAL's cache serves them best. */
@@ -30,6 +31,8 @@ static bool is_large(GDALRasterBandH band, int count, Window area)
 static bool keeps_blocks_whole(GDALRasterBandH band, const Tiling *windows)
 {
     const Window block = block_extent(band);
+    if (band_is_virtual(band)) /* whose blocks say nothing of its sources' */
+        return true;
     return !window_is_empty(block) &&
            (windows->columns == 1 || windows->tile_width % block.width == 0) &&
            (windows->rows == 1 || windows->tile_height % block.height == 0);
@@ -49,7 +52,8 @@ static BlockReader *open_blocks(const Reader *reader, int count, const Tiling *w
     if (((compressed || may_be_written) && !pays) ||
         (compressed && !keeps_blocks_whole(first, windows)))
         return NULL;
-    if (may_be_written && !(tiff_image_prepare_reading(&image) && tiff_image_of(first, &image)))
+    if (may_be_written &&
+        !(tiff_image_prepare_reading(&image, reader->job) && tiff_image_of(first, &image)))
         return NULL;
     return block_reader_open(reader->job, &image, reader->bands, count, windows->area);
 }

@@ -2,15 +2,15 @@
 
 #include <stdio.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/open_files.h"
-#include "gdalplugin/io/virtual_bands.h"
+#include "gdalplugin/io/read_rule.h"
+#include "gdalplugin/io/vrt_description.h"
 #include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 
-/* Formats that reach any block without decoding those before it. */
-static const char *const DRIVERS[] = {"GTiff", "JP2OpenJPEG", "JP2KAK", "HFA", "ENVI", "EHdr"};
 static const char *const EXTENSIONS[] = {".tif", ".tiff", ".jp2", ".img"};
 
 /* On these, every handle asks the server, so a second one sees what the first would. */
@@ -28,20 +28,25 @@ static bool is_on_server(const char *name)
 
 typedef struct {
     const OpenFiles *files;
-    const char *folder;
-    int folder_length;
+    const char *vrt_name;
+    bool reads_overviews;
 } VrtContext;
+
+/* GDAL may hold changes to the files beside a dataset, though the dataset is read-only. */
+static bool sidecars_are_safe(const OpenFiles *files, const char *path, bool reads_overviews)
+{
+    return !open_files_write_to(files, path, ".msk") &&
+           !(reads_overviews && (open_files_write_to(files, path, ".ovr") ||
+                                 open_files_write_to(files, path, ".msk.ovr")));
+}
 
 static bool source_is_safe(const VrtContext *context, const CPLXMLNode *node)
 {
-    const char *name = gdal.CPLGetXMLValue(node, "", "");
-    const bool relative =
-        name[0] != '/' && strcmp(gdal.CPLGetXMLValue(node, "relativeToVRT", "0"), "0") != 0;
-    const int length = relative ? context->folder_length : 0;
-    char path[4096];
-    (void)snprintf(path, sizeof path, "%.*s%s%s", length, context->folder, length ? "/" : "", name);
-    return is_among(strrchr(name, '.'), EXTENSIONS, COUNT_OF(EXTENSIONS)) &&
-           (is_on_server(path) || open_files_use(context->files, path) != FILE_IN_DOUBT);
+    char path[PATH_MAX];
+    source_path(context->vrt_name, node, path);
+    return is_among(strrchr(path, '.'), EXTENSIONS, COUNT_OF(EXTENSIONS)) &&
+           (is_on_server(path) || open_files_use(context->files, path) != FILE_IN_DOUBT) &&
+           sidecars_are_safe(context->files, path, context->reads_overviews);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): GDAL wrote the tree, and it is a few levels deep */
@@ -62,13 +67,11 @@ static bool sources_are_safe(const VrtContext *context, const CPLXMLNode *node)
 
 static bool vrt_is_safe(const Reopening *reopening, const OpenFiles *files)
 {
-    const char *name = reopening->name;
     const char *root = gdal.CSLFetchNameValue(reopening->options, "ROOT_PATH");
-    const char *slash = name[0] == '<' ? NULL : strrchr(name, '/');
-    const VrtContext context = {files, root ? root : name,
-                                (int)(root    ? strlen(root)
-                                      : slash ? (size_t)(slash - name)
-                                              : 0)};
+    char in_root[PATH_MAX];
+    (void)snprintf(in_root, sizeof in_root, "%s/", root ? root : "");
+    const VrtContext context = {files, root ? in_root : reopening->name,
+                                strstr(reopening->description, "OVERVIEW_LEVEL") != NULL};
     CPLXMLNode *tree = gdal.CPLParseXMLString(reopening->description);
     const bool safe = tree && sources_are_safe(&context, tree);
     if (tree)
@@ -86,20 +89,34 @@ static bool files_are_safe(const Reopening *reopening)
     OpenFiles files;
     if (!open_files_list(&files))
         return false;
-    const bool safe = is_vrt(reopening)
-                          ? vrt_is_safe(reopening, &files)
-                          : is_on_server(reopening->name) ||
-                                open_files_use(&files, reopening->name) == FILE_OPEN_TO_READ;
+    const char *name = reopening->name;
+    const bool reads_overviews = gdal.CSLFetchNameValue(reopening->options, "OVERVIEW_LEVEL");
+    bool safe = sidecars_are_safe(&files, name, reads_overviews);
+    if (is_vrt(reopening))
+        safe = safe && vrt_is_safe(reopening, &files);
+    else
+        safe = safe && (is_on_server(name) || open_files_use(&files, name) == FILE_OPEN_TO_READ);
     open_files_free(&files);
     return safe;
 }
 
-/* GDAL shows a large compressed strip as blocks of one row, which must be read in order. */
 static bool allows_random_access(GDALDatasetH dataset)
 {
-    const int height = block_extent(gdal.GDALGetRasterBand(dataset, 1)).height;
-    return is_among(driver_name(dataset), DRIVERS, COUNT_OF(DRIVERS)) &&
-           (height > 1 || strcmp(driver_name(dataset), "GTiff") != 0);
+    GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, 1);
+    return !band_is_virtual(band) && read_rule(band, band_type(band)).freedom == READ_FREELY;
+}
+
+uint64_t file_identity(const char *name)
+{
+    /* While GDAL has the old file open, a new one cannot have its address or its inode. */
+    vsi_l_offset size = 0;
+    if (STARTS_WITH(name, "/vsimem/"))
+        return (uintptr_t)gdal.VSIGetMemFileBuffer(name, &size, FALSE);
+    struct stat status;
+    if (STARTS_WITH(name, "/vsi") || stat(name, &status) != 0)
+        return 0;
+    return (status.st_ino * 31 + (uint64_t)status.st_mtim.tv_sec) * 1000000007 +
+           (uint64_t)status.st_mtim.tv_nsec;
 }
 
 /* ---- What the dataset looks like ---- */

@@ -16,3 +16,7 @@ bool reopening_prepare(GDALDatasetH dataset, Reopening *reopening);
 GDALDatasetH reopening_open(const Reopening *reopening);
 
 void reopening_free(Reopening *reopening);
+
+/* For a dataset that is reached by name only, as a VRT's source is: a number that changes when its
+ * file is replaced. 0 on a server, and for what is not a file. */
+uint64_t file_identity(const char *name);

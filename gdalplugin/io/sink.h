@@ -8,9 +8,11 @@ typedef struct Sink Sink;
 
 /* What happens to a dataset after the job. */
 typedef enum {
+    /* It is a step in making a copy or overviews, which GDAL follows with a flush. */
+    SEQUEL_STEP,
+    /* gdalwarp flushes it, and it may be a file that the user has open. */
     SEQUEL_FLUSH,
-    /* The caller goes on with it, and may yet change the nodata value. GDAL writes blank blocks,
-     * and all blocks of a file that is not new. */
+    /* The caller goes on with it, and may yet change the nodata value. GDAL writes blank blocks. */
     SEQUEL_UNKNOWN,
     /* A later job may write the pixels again, as in a mosaic. Blocks of a compressed file stay in
      * GDAL's cache, so that each is encoded once: in the next GDALFlushCache(). */

@@ -5,10 +5,8 @@
 #include <sys/queue.h>
 
 #include "gdalplugin/backend/caches.h"
-#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/read_ahead.h"
 #include "gdalplugin/io/reader.h"
-#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
@@ -16,7 +14,7 @@
 #define SMALLEST_TILE_BYTES (MIB / 2)
 #define LARGEST_TILE_BYTES (16 * MIB)
 
-enum { MAX_PINS = 64, FEWEST_TILES_IN_CACHE = 8, VRT_TILE_SIDE = 1024 };
+enum { MAX_PINS = 64, FEWEST_TILES_IN_CACHE = 8, BUFFER_BLOCK_SIDE = 512 };
 
 typedef enum { TILE_ABSENT, TILE_LOADING, TILE_CACHED } TileState;
 
@@ -30,13 +28,17 @@ typedef struct Tile {
 
 struct Source {
     Job *job;
-    Reader *reader;
+    Reader *reader; /* NULL for a buffer */
+    HostBuffer buffer;
     ReadAhead read_ahead;
     int count;
     PixelType type;
     Tiling tiling;
     Tile *tiles;
     Cache cache;
+    bool keeps_order;
+    pthread_mutex_t order_lock;
+    int tiles_in_order; /* how many have been read once */
 
     pthread_mutex_t mutex;
     pthread_cond_t load_ended;
@@ -57,12 +59,8 @@ static size_t smaller(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-static Tiling choose_tiling(const Source *source, GDALRasterBandH band, Window area)
+static Tiling choose_tiling(const Source *source, Window block, Window area)
 {
-    Window block = block_extent(band);
-    /* A VRT's blocks say nothing about its sources', of which a square cuts through the fewest. */
-    if (object_is(band, "VRTSourcedRasterBand"))
-        block.width = block.height = VRT_TILE_SIDE;
     const size_t pixel = (size_t)source->count * (size_t)pixel_size(source->type);
     const size_t most =
         smaller(LARGEST_TILE_BYTES, source->job->cache_bytes / FEWEST_TILES_IN_CACHE);
@@ -102,37 +100,67 @@ static bool evict_one(void *owner)
     return true;
 }
 
-static Source *open_bands(Job *job, const BandSet *set, PixelType type, Window area)
+static Source *source_new(Job *job, int count, PixelType type, Window area, Window block)
 {
     Source *source = malloc(sizeof *source);
     if (!source)
         return NULL;
     *source = (Source){.job = job,
-                       .count = set->count,
+                       .count = count,
                        .type = type,
+                       .order_lock = PTHREAD_MUTEX_INITIALIZER,
                        .mutex = PTHREAD_MUTEX_INITIALIZER,
                        .load_ended = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&source->cached);
     source->cache = (Cache){job->backend, evict_one, source, NULL};
     cache_enrol(&source->cache);
-    source->tiling = choose_tiling(source, band_original(set->bands[0]), area);
+    source->tiling = choose_tiling(source, block, area);
     source->tiles = array_zeroed((size_t)tiling_count(&source->tiling), sizeof(Tile));
-    source->reader = reader_open(job, set, &source->tiling);
-    if (source->tiles && source->reader)
+    if (source->tiles)
         return source;
     source_close(source);
     return NULL;
 }
 
-Source *source_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area)
+static Source *open_bands(Job *job, const BandSet *set, PixelType type, Window area, ReadRule rule)
 {
-    return open_bands(job, &(BandSet){bands, count, NULL}, type, area);
+    Source *source = source_new(job, set->count, type, area, rule.block);
+    if (!source)
+        return NULL;
+    source->keeps_order = rule.freedom == READ_TOP_DOWN || rule.freedom == READ_IN_STOCKS_PIECES;
+    source->reader = reader_open(job, set, &source->tiling);
+    if (source->reader)
+        return source;
+    source_close(source);
+    return NULL;
 }
 
-Source *source_open_mask(Job *job, GDALRasterBandH band, Window area)
+Source *source_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area,
+                    ReadRule rule)
+{
+    return open_bands(job, &(BandSet){bands, count, NULL}, type, area, rule);
+}
+
+Source *source_open_mask(Job *job, GDALRasterBandH band, Window area, ReadRule rule)
 {
     GDALRasterBandH mask = gdal.GDALGetMaskBand(band);
-    return mask ? open_bands(job, &(BandSet){&mask, 1, band}, PIXEL_U8, area) : NULL;
+    if (mask && !band_is_virtual(band))
+        rule.block = block_extent(mask);
+    return mask ? open_bands(job, &(BandSet){&mask, 1, band}, PIXEL_U8, area, rule) : NULL;
+}
+
+Source *source_open_buffer(Job *job, const HostBuffer *buffer, PixelType type)
+{
+    const Window block = {0, 0, BUFFER_BLOCK_SIDE, BUFFER_BLOCK_SIDE};
+    Source *source = source_new(job, buffer->bands, type, buffer->area, block);
+    if (source)
+        source->buffer = *buffer;
+    return source;
+}
+
+Tiling source_tiling(const Source *source)
+{
+    return source->tiling;
 }
 
 /* Back-end memory within the job's allowance for tiles, or NULL. */
@@ -194,6 +222,8 @@ static void *load(Fetch *fetch, Tile *tile)
         host_buffer_packed(lane_staging(lane, bytes), shape.window, shape.bands, shape.type);
     if (pixels.data && tile->read_ahead)
         read_ahead_move(&tile->read_ahead, pixels.data, bytes);
+    else if (pixels.data && !source->reader)
+        host_buffer_copy(&pixels, &source->buffer);
     else if (!pixels.data || !reader_read(source->reader, lane, &pixels))
         return NULL;
     void *samples = make_room(source, lane, bytes);
@@ -270,6 +300,18 @@ static Tile *tile_at(const Source *source, const Tiling *parts, int part)
     return &source->tiles[tiling_index(&source->tiling, window.x, window.y)];
 }
 
+/* Caches every tile up to `last` that was never read, and copies none. */
+static void read_in_order(Source *source, Lane *lane, const Tile *last)
+{
+    Fetch fetch = {source, lane, {.bands = source->count, .type = source->type}, {0}, 0};
+    pthread_mutex_lock(&source->order_lock);
+    for (; source->tiles_in_order <= last - source->tiles && lane_ok(lane);
+         source->tiles_in_order++)
+        try_gather(&fetch, &source->tiles[source->tiles_in_order]);
+    drop_pins(&fetch);
+    pthread_mutex_unlock(&source->order_lock);
+}
+
 Raster source_fetch(Source *source, Lane *lane, Window window)
 {
     Fetch fetch = {
@@ -281,6 +323,8 @@ Raster source_fetch(Source *source, Lane *lane, Window window)
         return fetch.result;
     }
     const Tiling parts = tiles_under(source, window);
+    if (source->keeps_order)
+        read_in_order(source, lane, tile_at(source, &parts, tiling_count(&parts) - 1));
     /* A lane waits for other lanes' tiles only when it has none left to load itself. */
     Tile *awaited[MAX_LANES];
     int waiting = 0;
@@ -325,7 +369,7 @@ static bool read_tile_ahead(Source *source, Lane *lane, Tile *tile)
 bool source_read_ahead(Source *source, Lane *lane, Window window)
 {
     const Tiling parts = tiles_under(source, window_intersection(window, source->tiling.area));
-    bool helps = !reader_only_copies(source->reader);
+    bool helps = source->reader && !source->keeps_order && !reader_only_copies(source->reader);
     for (int i = 0; helps && i < tiling_count(&parts); i++)
         helps = source->job->backend->is_starting() &&
                 read_tile_ahead(source, lane, tile_at(source, &parts, i));

@@ -1,5 +1,6 @@
 #include "gdalplugin/job/cost.h"
 
+#include <math.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
@@ -14,6 +15,15 @@
 /* How many starts' worth of gain small jobs must have missed before one of them starts CUDA. If
  * the process then ends at once, it has lost under a twentieth of its time. */
 #define PATIENCE 20
+/* A thread that has a multiprocessor to itself waits for memory at each step. */
+#define LONE_STEP_SECONDS 50e-9
+#define OPERATIONS_PER_STEP 4
+#define BLOCK_THREADS 256
+/* Loads that are not coalesced hold even the fastest card to this. */
+#define MOST_STEPS_PER_SECOND 5e10
+#define LONGEST_LAUNCH_SECONDS 0.1
+/* The display stands still during a launch. */
+#define LONGEST_DISPLAY_LAUNCH_SECONDS 0.02
 
 bool gpu_pays(const Estimate *estimate)
 {
@@ -28,4 +38,25 @@ bool gpu_pays(const Estimate *estimate)
         return true;
     missed_microseconds += (uint64_t)(gain * 1e6);
     return (double)missed_microseconds * 1e-6 > PATIENCE * START_SECONDS;
+}
+
+double gpu_thread_seconds(double steps)
+{
+    /* On a card that is slow at doubles, the threads of one block hold each other up. */
+    const double crowded = BLOCK_THREADS * OPERATIONS_PER_STEP / cuda_multiprocessor_rate();
+    return steps * fmax(LONE_STEP_SECONDS, crowded);
+}
+
+bool thread_is_too_long(double steps)
+{
+    return gpu_thread_seconds(steps) > LONGEST_LAUNCH_SECONDS;
+}
+
+double threads_per_launch(double steps)
+{
+    const double rate =
+        fmin(MOST_STEPS_PER_SECOND, cuda_double_rate() * KERNEL_EFFICIENCY / OPERATIONS_PER_STEP);
+    const double seconds =
+        cuda_has_watchdog() ? LONGEST_DISPLAY_LAUNCH_SECONDS : LONGEST_LAUNCH_SECONDS;
+    return fmax(BLOCK_THREADS, seconds * rate / steps);
 }

@@ -13,6 +13,9 @@
 #define MOST_HOST_MEMORY host_allowance(768 * MIB)
 /* The driver alone takes a few hundred MiB of the host's. */
 #define LEAST_MEMORY_FOR_CUDA (768 * MIB)
+/* Stock's estimates err low by about this much. */
+#define MOST_OVERRUN 3
+#define PATIENCE_SECONDS 1.0
 
 struct KeptBlock {
     struct KeptBlock *next;
@@ -106,6 +109,9 @@ static Choice take_gpu_or_fail(Job *job)
 
 Choice job_choose(Job *job, const Estimate *estimate)
 {
+    const bool wants_gpu = job->options.mode == MODE_AUTO || job->options.mode == MODE_GPU;
+    if (wants_gpu && thread_is_too_long(estimate->longest_thread))
+        return job_decline(job, THREAD_TOO_LONG);
     switch (job->options.mode) {
     case MODE_OFF: return job_decline(job, SWITCHED_OFF);
     case MODE_HOST: return take(job, &host_backend);
@@ -120,6 +126,7 @@ Choice job_choose(Job *job, const Estimate *estimate)
     if (why)
         return job_decline(job, "%s", why);
     cuda_start(job->options.device);
+    job->pace.stock_seconds = estimate->stock_seconds;
     return take(job, &cuda_backend);
 }
 
@@ -138,6 +145,16 @@ void job_limit_lanes(Job *job, int most, double least_bytes)
 void job_add_time(Job *job, Stage stage, double began)
 {
     job->nanoseconds[stage] += (uint64_t)((seconds_now() - began) * 1e9);
+}
+
+bool job_keeps_pace(Job *job, double began)
+{
+    const uint64_t all = job->pace.waited_nanoseconds += (uint64_t)((seconds_now() - began) * 1e9);
+    if (job->backend == &host_backend || job->pace.stock_seconds <= 0)
+        return true;
+    const double waited = (double)all * 1e-9 / job->pace.lanes;
+    const double share = (double)job->pace.units_begun / job->pace.units;
+    return waited < PATIENCE_SECONDS || waited < MOST_OVERRUN * job->pace.stock_seconds * share;
 }
 
 void job_count(Job *job, const char *key, uint64_t value)

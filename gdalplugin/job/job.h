@@ -50,6 +50,17 @@ typedef struct {
     size_t cache_bytes; /* ... that the job's sources may keep */
     size_t kept_bytes;  /* ... that the job may take with lane_alloc_kept() */
 
+    /* How long the run in progress has waited for the GPU, against what stock would take. */
+    struct {
+        double stock_seconds; /* 0 if the job is to stay on the GPU regardless */
+        int lanes, units;
+        _Atomic int units_begun;
+        _Atomic uint64_t waited_nanoseconds;
+    } pace;
+
+    /* Optional: the dataset of an overview that the job has written and now reads. */
+    GDALDatasetH own_level;
+
     /* For the report. The planner fills in the first four. */
     const char *source; /* a dataset's name, or NULL; must last until job_end() */
     const char *method; /* likewise */
@@ -90,6 +101,10 @@ void job_limit_lanes(Job *job, int most, double least_bytes);
 
 /* Adds the time since `began`, a seconds_now(), to a stage. Any thread may call it. */
 void job_add_time(Job *job, Stage stage, double began);
+
+/* Notes that a lane has waited for the GPU since `began`. False if the job is then so far over its
+ * estimate that stock is to finish it, as on a card that another program keeps busy. */
+bool job_keeps_pace(Job *job, double began);
 
 /* Adds to a further integer of the report line. `key` must be a literal. Any thread may call it. */
 void job_count(Job *job, const char *key, uint64_t value);

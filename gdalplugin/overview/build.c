@@ -3,14 +3,12 @@
 #include <stdlib.h>
 
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/io/tiff/image.h"
 #include "gdalplugin/overview/chunks.h"
-#include "gdalplugin/io/virtual_bands.h"
+#include "gdalplugin/resample/input.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
-
-/* What a sample of a virtual source is taken to cost, when it is read once more than by stock. */
-#define VIRTUAL_SAMPLE_SECONDS 10e-9
 
 typedef struct {
     Job *job;
@@ -56,9 +54,6 @@ Estimate levels_estimate(const Levels *levels)
             .y_ratio = grid->y.spans[0].ratio,
             .output_samples = (double)window_pixels(step->area) * bands};
         estimate_add(&estimate, &work);
-        if (step > levels->steps && step->from == BASE && band_is_virtual(call->sources[0]))
-            estimate.extra_seconds +=
-                work.output_samples * work.x_ratio * work.y_ratio * VIRTUAL_SAMPLE_SECONDS;
     }
     /* Stock's threads share the arithmetic only, and never keep more than a few cores busy. */
     estimate.stock_seconds /= clamp_int(requested_threads(NULL), 1, 6);
@@ -111,7 +106,18 @@ const char *levels_unsupported(const Levels *levels)
         if (!makes_whole_level(levels, i) && feeds_next_step(levels, i) &&
             read_back_of(step_target(levels, i)) == READS_FROM_BUFFER)
             return "part of a lossy level of one block is refreshed";
-    return NULL;
+    return input_unsupported(levels->call->sources[0], levels->method);
+}
+
+/* GDALRegenerateOverviewsEx makes all levels that do not cascade from one pass over the source. */
+bool levels_reread_costly_source(const Levels *levels)
+{
+    int passes = 0;
+    for (int i = 0; i < levels->step_count; i++)
+        passes += levels->steps[i].from == BASE;
+    GDALRasterBandH band = levels->call->sources[0];
+    return !levels->call->multiband && passes > 1 &&
+           read_rule(band, band_type(band)).freedom != READ_FREELY;
 }
 
 /* Whether the next step takes this one's level from the back end, not from the file. */
@@ -159,6 +165,8 @@ static RunResult build_step(Builder *builder, int index)
     const int bands = levels->call->band_count;
     const double total = (double)levels_pixels(levels);
     describe_channels(builder, step);
+    builder->job->own_level =
+        step->from == BASE ? NULL : gdal.GDALGetBandDataset(builder->channels[0].band);
     Raster output = {NULL, step->area, bands, builder->channels[0].ingredients.result};
     const Task task = {.channels = builder->channels,
                        .count = bands,

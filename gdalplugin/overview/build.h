@@ -14,3 +14,7 @@ Estimate levels_estimate(const Levels *levels);
 
 /* Writes and flushes every level. */
 RunResult levels_build(Job *job, const Levels *levels, Progress *progress);
+
+/* Whether the plugin would decode or compute the source for each level, where stock does so once.
+ */
+bool levels_reread_costly_source(const Levels *levels);

@@ -122,6 +122,8 @@ static Choice choose(Job *job, Levels *levels, const OverviewCall *call)
     why = why ? why : levels_unsupported(levels);
     if (why)
         return job_decline(job, "%s", why);
+    if (job->options.mode == MODE_AUTO && levels_reread_costly_source(levels))
+        return job_decline(job, "each level would read a slow source again");
     const Estimate estimate = levels_estimate(levels);
     const Choice choice = job_choose(job, &estimate);
     if (choice == CHOICE_PLUGIN &&

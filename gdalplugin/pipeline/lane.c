@@ -223,14 +223,39 @@ bool lane_copy(Lane *lane, const Raster *to, const Raster *from)
                                        pixel * (size_t)shared.width, (size_t)shared.height));
 }
 
-bool lane_launch(Lane *lane, Kernel *kernel, const void *args, int width, int height)
+static bool launch(Lane *lane, Kernel *kernel, const void *args, Window items)
 {
-    if (!ready(lane) || width <= 0 || height <= 0)
+    if (!ready(lane) || window_is_empty(items))
         return lane_ok(lane);
     const double began = seconds_now();
-    succeeded(lane, lane->backend->launch(lane->queue, kernel, args, width, height));
+    succeeded(lane, lane->backend->launch(lane->queue, kernel, args, items));
     job_add_time(lane->job, STAGE_KERNEL, began);
     return lane_ok(lane);
+}
+
+bool lane_launch(Lane *lane, Kernel *kernel, const void *args, int width, int height)
+{
+    return launch(lane, kernel, args, (Window){0, 0, width, height});
+}
+
+bool lane_launch_steps(Lane *lane, Kernel *kernel, const void *args, int width, int height,
+                       double steps)
+{
+    const Window items = {0, 0, width, height};
+    if (!ready(lane) || lane->backend == &host_backend || window_is_empty(items))
+        return launch(lane, kernel, args, items);
+    if (thread_is_too_long(steps))
+        return lane_fail(lane, THREAD_TOO_LONG);
+    const double most = threads_per_launch(steps);
+    if ((double)window_pixels(items) <= most)
+        return launch(lane, kernel, args, items);
+    const Tiling parts =
+        tiling_of_blocks(items, kernel->block_width, kernel->block_height, (size_t)most, SIZE_MAX);
+    job_count(lane->job, "divided_launches", 1);
+    for (int i = 0; i < tiling_count(&parts); i++)
+        if (!launch(lane, kernel, args, tiling_tile(&parts, i)) || !lane_wait(lane))
+            return false;
+    return true;
 }
 
 /* A failed lane waits too: what it queued before may still be using memory. */
@@ -241,5 +266,7 @@ bool lane_wait(Lane *lane)
     const double began = seconds_now();
     succeeded(lane, lane->backend->wait(lane->queue));
     job_add_time(lane->job, STAGE_KERNEL, began);
+    if (!job_keeps_pace(lane->job, began))
+        lane_fail(lane, "the GPU is taking far longer than stock would");
     return lane_ok(lane);
 }

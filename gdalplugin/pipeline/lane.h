@@ -55,4 +55,9 @@ bool lane_copy(Lane *lane, const Raster *to, const Raster *from);
 /* Runs the kernel for each x below `width` and y below `height`. `args` is copied. */
 bool lane_launch(Lane *lane, Kernel *kernel, const void *args, int width, int height);
 
+/* The same for items of up to `steps` each, as cost.h counts them. On the GPU that may take several
+ * launches, or fail the lane. */
+bool lane_launch_steps(Lane *lane, Kernel *kernel, const void *args, int width, int height,
+                       double steps);
+
 bool lane_wait(Lane *lane);

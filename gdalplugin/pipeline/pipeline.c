@@ -1,6 +1,7 @@
 #include "gdalplugin/pipeline/pipeline.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/pipeline/lane_state.h"
@@ -248,6 +249,15 @@ bool lane_write_later(Lane *lane, CallerTask task, void (*release)(void *argumen
     return true;
 }
 
+void lane_pause(Lane *lane)
+{
+    usleep(300);
+    pthread_mutex_lock(&lane->run->lock);
+    if (lane->run->result != RUN_DONE)
+        lane_fail(lane, "the run has stopped");
+    pthread_mutex_unlock(&lane->run->lock);
+}
+
 /* The next number of `counter`, or -1 when the units are used up or the run has stopped. */
 static int claim(Run *run, int *counter)
 {
@@ -272,6 +282,7 @@ static void compute_units(Lane *lane)
 {
     Run *run = lane->run;
     while ((lane->unit = claim(run, &run->next_to_compute)) >= 0) {
+        run->job->pace.units_begun = lane->unit + 1;
         const bool computed = lane_ok(lane) &&
                               run->plan->compute(run->plan->context, lane, lane->unit) &&
                               lane_ok(lane);
@@ -365,6 +376,9 @@ RunResult pipeline_run(Job *job, const Plan *plan)
         return RUN_ABANDONED;
     }
     const int lanes = min_int(min_int(job->lanes, MAX_LANES), plan->unit_count);
+    job->pace.lanes = max_int(lanes, 1);
+    job->pace.units = plan->unit_count;
+    job->pace.waited_nanoseconds = 0;
     ErrorTrap trap;
     if (lanes <= 1 || !run_on_threads(&run, lanes)) {
         run.inline_trap = &trap;

@@ -45,6 +45,10 @@ typedef enum {
  * job's unit, runs on the calling thread. Warnings raised on lanes are raised again here. */
 RunResult pipeline_run(Job *job, const Plan *plan);
 
+/* For a lane that waits for an earlier unit: sleeps a moment, and fails the lane if the run has
+ * stopped. */
+void lane_pause(Lane *lane);
+
 /* Work that a lane gives to the calling thread. Returns false on failure. */
 typedef bool (*CallerTask)(void *argument);
 

@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/io/band_aliases.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/inspect.h"
-#include "gdalplugin/io/virtual_bands.h"
+#include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/support/system.h"
 
 /* Whether the channel's mask is GDAL's nodata mask, and if so for which value. */
@@ -39,7 +40,7 @@ static void choose_mask(Input *input, int index)
         feed->mask_channel++;
 }
 
-static bool open_feed(Input *input, Job *job, int index, Window area)
+static bool open_feed(Input *input, Job *job, int index, Window area, ReadRule rule)
 {
     const Channel *channel = &input->task->channels[index];
     Feed *feed = &input->feeds[index];
@@ -53,23 +54,58 @@ static bool open_feed(Input *input, Job *job, int index, Window area)
     if (feed->mask_kind != MASK_READ || feed->mask_channel != index || input->by_chunks)
         return true;
     feed->mask_source = channel->mask == channel->band
-                            ? source_open(job, &channel->band, 1, PIXEL_U8, area)
-                            : source_open_mask(job, channel->band, area);
+                            ? source_open(job, &channel->band, 1, PIXEL_U8, area, rule)
+                            : source_open_mask(job, channel->band, area, rule);
     return feed->mask_source != NULL;
+}
+
+static bool is_by_chunks(ReadRule rule)
+{
+    return rule.freedom >= READ_IN_STOCKS_PIECES;
 }
 
 bool must_read_as_stock(GDALRasterBandH band, ResampleMethod method)
 {
-    const PixelType type = band_type(band);
-    return band_depends_on_window(band) ||
-           (work_type(method, type) != type && band_depends_on_type(band));
+    return is_by_chunks(read_rule(band, work_type(method, band_type(band))));
+}
+
+const char *input_unsupported(GDALRasterBandH band, ResampleMethod method)
+{
+    const bool counts_floats_as_bytes = method == RESAMPLE_MODE && band_type(band) == PIXEL_U8 &&
+                                        work_type(method, PIXEL_U8) != PIXEL_U8;
+    return counts_floats_as_bytes && read_rule(band, PIXEL_F32).freedom == READ_AS_STOCK
+               ? "this release takes the mode of a virtual Byte band from unrounded values"
+               : NULL;
+}
+
+static bool has_one_grid(const Task *task)
+{
+    for (int i = 0; i < task->count; i++)
+        if (task->channels[i].layout != task->channels[0].layout)
+            return false;
+    return task->channels[0].layout->count == 1;
+}
+
+static ReadRule rule_of(const Task *task, Window area)
+{
+    const Channel *first = &task->channels[0];
+    const PixelType type = work_type(first->ingredients.method, first->ingredients.source);
+    if (task->resident)
+        return (ReadRule){READ_FREELY, area};
+    return has_one_grid(task) ? read_rule_for(first->band, type, area)
+                              : read_rule(first->band, type);
 }
 
 bool input_open(Input *input, Job *job, const Task *task)
 {
     const Channel *first = &task->channels[0];
     const Ingredients *common = &first->ingredients;
-    const bool by_chunks = !task->resident && must_read_as_stock(first->band, common->method);
+    Window area = {0};
+    for (int i = 0; i < task->count; i++)
+        if (i == 0 || task->channels[i].layout != task->channels[i - 1].layout)
+            area = window_union(area, layout_source(task->channels[i].layout));
+    const ReadRule rule = rule_of(task, area);
+    const bool by_chunks = is_by_chunks(rule);
     *input = (Input){.task = task,
                      .feeds = calloc((size_t)task->count, sizeof(Feed)),
                      .bands = calloc((size_t)task->count + 1, sizeof(GDALRasterBandH)),
@@ -79,20 +115,16 @@ bool input_open(Input *input, Job *job, const Task *task)
     if (!input->feeds || !input->bands)
         return false;
 
-    Window area = {0};
-    for (int i = 0; i < task->count; i++) {
+    for (int i = 0; i < task->count; i++)
         input->bands[i] = task->channels[i].band;
-        if (i == 0 || task->channels[i].layout != task->channels[i - 1].layout)
-            area = window_union(area, layout_source(task->channels[i].layout));
-    }
     if (!task->resident && !by_chunks && bands_are_stored_together(first->band, first->mask))
         input->bands[input->band_count++] = first->mask;
     for (int i = 0; i < task->count; i++)
-        if (!open_feed(input, job, i, area))
+        if (!open_feed(input, job, i, area, rule))
             return false;
     if (task->resident || input->by_chunks)
         return true;
-    input->source = source_open(job, input->bands, input->band_count, input->type, area);
+    input->source = source_open(job, input->bands, input->band_count, input->type, area, rule);
     return input->source != NULL;
 }
 

@@ -32,9 +32,12 @@ typedef struct {
     Source *source;
 } Input;
 
-/* Whether the band's values depend on how they are asked for, so that only the very reads that
- * stock makes will do. A task on such bands must have one grid. */
+/* Whether only the very reads that stock makes will do: see read_rule.h.
+ * A task on such bands must have one grid. */
 bool must_read_as_stock(GDALRasterBandH band, ResampleMethod method);
+
+/* NULL, or why the band's pixels would not be stock's even so. */
+const char *input_unsupported(GDALRasterBandH band, ResampleMethod method);
 
 /* False if out of memory. Call input_close() either way. */
 bool input_open(Input *input, Job *job, const Task *task);

@@ -247,6 +247,13 @@ static void use_mask(Launcher *launcher, int channel)
     launcher->args.chunk_masks = inspection->chunk_masks;
 }
 
+double cell_steps(ResampleMethod method, double pixels)
+{
+    if (method == RESAMPLE_NEAREST || method == RESAMPLE_GAUSS)
+        return method == RESAMPLE_NEAREST ? 1 : 49;
+    return pixels * (method == RESAMPLE_MODE ? 12 : 2);
+}
+
 static void launch_channel(Launcher *launcher, int channel, const Raster *output)
 {
     const Measures *m = launcher->measures;
@@ -265,10 +272,14 @@ static void launch_channel(Launcher *launcher, int channel, const Raster *output
     if (m->tally_count)
         lane_fill(lane, args->tallies, 0, tally_bytes(m));
     if (is_convolution(feed->recipe.method)) {
-        lane_launch(lane, &resample_filter_lines, args, window.width, (int)m->down.lines);
-        lane_launch(lane, &resample_filter_columns, args, window.width, window.height);
+        lane_launch_steps(lane, &resample_filter_lines, args, window.width, (int)m->down.lines,
+                          m->across.most_taps);
+        lane_launch_steps(lane, &resample_filter_columns, args, window.width, window.height,
+                          m->down.most_taps);
     } else {
-        lane_launch(lane, &resample_cells, args, window.width, window.height);
+        const double cell = (double)m->across.most_taps * m->down.most_taps;
+        lane_launch_steps(lane, &resample_cells, args, window.width, window.height,
+                          cell_steps(feed->recipe.method, cell));
     }
 }
 

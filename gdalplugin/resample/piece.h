@@ -18,3 +18,6 @@ double piece_bytes(const Piece *piece);
 
 /* Fills the piece's share of `output`, in smaller parts if the lane's memory calls for that. */
 bool piece_compute(const Piece *piece, Lane *lane, const Raster *output);
+
+/* What a GPU thread takes for a cell of so many source pixels, as cost.h counts. */
+double cell_steps(ResampleMethod method, double pixels);

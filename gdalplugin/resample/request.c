@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/resample/input.h"
 #include "gdalplugin/support/memory.h"
 
 /* Stock halves a read's chunks until each takes at most this many source pixels. */
@@ -91,7 +92,7 @@ const char *reads_unsupported(const Reads *reads)
         if (!are_alike(reads->members[0].band, reads->members[i].band))
             return "the bands differ in type, blocks or NBITS";
     }
-    return NULL;
+    return input_unsupported(reads->members[0].band, reads->method);
 }
 
 Estimate reads_estimate(const Reads *reads, double scale)

@@ -13,6 +13,8 @@
 #define STOCK_PER_INPUT 1e-9
 /* A multiplication for the weight, one for the value, an addition and a conversion. */
 #define OPERATIONS_PER_TAP 4
+/* What a launch reads of one band: about one of stock's chunks. */
+#define PIECE_SAMPLES 1e6
 
 /* Enough of a grid to tell how much memory a pixel takes. */
 enum { SAMPLED_SIDE = 256 };
@@ -174,7 +176,7 @@ static RunResult run(Job *job, const Task *task, Sink *sink, size_t block_pixels
 RunResult task_run_to_bands(Job *job, const Task *task, const GDALRasterBandH *bands)
 {
     return run(job, task,
-               sink_open(job, bands, task->count, result_type(task), task->area, SEQUEL_FLUSH),
+               sink_open(job, bands, task->count, result_type(task), task->area, SEQUEL_STEP),
                window_pixels(block_extent(bands[0])));
 }
 
@@ -206,4 +208,12 @@ void estimate_add(Estimate *estimate, const Workload *work)
                                (work->method == RESAMPLE_NEAREST ? 0 : inputs * STOCK_PER_INPUT);
     estimate->bytes += (inputs + work->output_samples) * pixel_size(work->type);
     estimate->double_ops += taps * OPERATIONS_PER_TAP;
+    /* A launch for each band of each piece takes as long as one of its threads. */
+    const double x = fmax(1, work->x_ratio);
+    const double y = fmax(1, work->y_ratio);
+    const double steps = is_convolution(work->method) ? 2 * method_radius(work->method) * (x + y)
+                                                      : cell_steps(work->method, (x + 1) * (y + 1));
+    const double launches = fmin(work->output_samples, ceil(inputs / PIECE_SAMPLES));
+    estimate->extra_seconds += launches * gpu_thread_seconds(steps);
+    estimate->longest_thread = fmax(estimate->longest_thread, steps);
 }

@@ -9,10 +9,10 @@
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/vrt_description.h"
 #include "gdalplugin/resample/input.h"
 #include "gdalplugin/resample/session.h"
 #include "gdalplugin/resample/source_window.h"
-#include "gdalplugin/io/virtual_bands.h"
 
 enum { MARKS = 3 };
 

@@ -4,6 +4,7 @@
 
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/warp/sources.h"
 #include "gdalplugin/warp/survey.h"
 
 /* Kernels index a piece's source with an int. */
@@ -24,10 +25,7 @@ bool piece_fits(PieceJob *job, double bytes, PieceResult *result)
     const double most = divisible ? (double)job->room : (double)job->run->job->options.memory / 3;
     if (bytes <= fmin(most, MOST_PIECE_BYTES))
         return true;
-    *result =
-        divisible
-            ? PIECE_TOO_LARGE
-            : refuse_chunk(job, "one output pixel needs more memory than GDAL_CUDA_MEMORY allows");
+    *result = divisible ? PIECE_TOO_LARGE : refuse_chunk(job, PIXEL_TOO_LARGE);
     return false;
 }
 
@@ -62,7 +60,8 @@ unsigned piece_launch(PieceJob *job, Kernel *kernel, void *args, WarpArgs *withi
     within->status = needs_status || may_warn ? lane_alloc(job->lane, sizeof status) : NULL;
     if (within->status)
         lane_fill(job->lane, within->status, 0, sizeof status);
-    lane_launch(job->lane, kernel, args, within->piece.width, within->piece.height);
+    lane_launch_steps(job->lane, kernel, args, within->piece.width, within->piece.height,
+                      job->steps);
     if (within->status)
         lane_download(job->lane, &status, within->status, sizeof status);
     job->state->status |= status & (2 * STATUS_AVOIDED_JOINTLY - 1);
@@ -175,6 +174,8 @@ bool compute_piece(WarpRun *run, Lane *lane, Piece *piece, const Raster *canvas,
         .lane = lane,
         .chunk = &run->chunks[piece->chunk],
         .state = &run->states[piece->chunk],
+        .sources = warp_sources_of(run, piece->chunk),
+        .steps = 1,
         .args = run->setup->args,
         .canvas = canvas_args(run, canvas, initial),
         .room = raster_bytes(canvas) < unit_bytes / 2 ? unit_bytes - raster_bytes(canvas)
@@ -202,6 +203,7 @@ bool compute_piece(WarpRun *run, Lane *lane, Piece *piece, const Raster *canvas,
     if (--job.state->unfinished_pieces == 0) {
         free(job.state->cutline);
         job.state->cutline = NULL;
+        warp_sources_release(run, piece->chunk);
     }
     return lane_ok(lane);
 }

@@ -12,9 +12,11 @@ typedef struct {
     Lane *lane;
     const Chunk *chunk;
     ChunkState *state;
+    const WarpSources *sources;
     WarpArgs args; /* complete but for the piece, its source and its coordinates */
     CanvasArgs canvas;
-    size_t room; /* the back-end memory that it should stay within */
+    size_t room;  /* the back-end memory that it should stay within */
+    double steps; /* that a thread of piece_launch() takes, as cost.h counts */
 } PieceJob;
 
 typedef enum {

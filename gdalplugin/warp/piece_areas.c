@@ -4,6 +4,7 @@
 #include "cuda/warp/box.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/support/memory.h"
+#include "gdalplugin/warp/estimate.h"
 #include "gdalplugin/warp/piece.h"
 
 typedef struct {
@@ -98,6 +99,9 @@ static PieceResult compute_boxes(PieceJob *job, Traced *traced, Window needed, c
     PieceResult result = PIECE_DONE;
     if (!piece_fits(job, bytes, &result))
         return result;
+    const Spread spread = chunk_spread(job->run->setup, job->chunk);
+    job->steps = steps_per_tap(job->run->setup) *
+                 fmin(spread.taps[0] * spread.taps[1], (double)window_pixels(needed));
     args->coordinates = send_coordinates(job, traced, 0);
     args->far_corners = send_coordinates(job, traced, 1);
     args->wraps = wraps ? lane_send(job->lane, wraps, pixels) : NULL;

@@ -5,6 +5,7 @@
 #include "cuda/warp/lanczos_weights.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/support/system.h"
+#include "gdalplugin/warp/estimate.h"
 #include "gdalplugin/warp/piece.h"
 
 /* A tap this near the position divides one rounding error by another. */
@@ -119,11 +120,32 @@ static const LanczosSines *send_sines(PieceJob *job, const SpanList *list)
     return lane_send(job->lane, sines, bytes);
 }
 
-static int weights_per_pixel(const WarpArgs *args, Sampler sampler)
+static int taps_of(const WarpArgs *args, int axis)
 {
-    const int count = min_int(2 * args->axes[0].radius + 1, args->source.window.width) +
-                      min_int(2 * args->axes[1].radius + 1, args->source.window.height);
-    return sampler >= BY_FILTER && count > 2 * LOCAL_TAPS ? count : 0;
+    const Window window = args->source.window;
+    return min_int(2 * args->axes[axis].radius + 1, axis ? window.height : window.width);
+}
+
+static size_t row_sum_bytes(const WarpArgs *args, int channels)
+{
+    return window_pixels(args->piece) * (size_t)channels * (size_t)taps_of(args, 1) *
+           sizeof(RowSum);
+}
+
+/* With few pixels and long filters, each row of each pixel's taps gets a thread. */
+static void launch_by_rows(PieceJob *job, int channels)
+{
+    WarpArgs *args = &job->args;
+    const Window piece = args->piece;
+    args->row_capacity = taps_of(args, 1);
+    args->row_sums = lane_alloc(job->lane, row_sum_bytes(args, channels));
+    lane_launch_steps(job->lane, &warp_filter_weights, args, piece.width, piece.height,
+                      5.0 * args->scratch_items);
+    lane_launch_steps(job->lane, typed_kernel(warp_filter_rows, args->source.raster.type), args,
+                      channels * args->row_capacity, (int)window_pixels(piece), taps_of(args, 0));
+    job->steps = (double)channels * args->row_capacity;
+    piece_launch(job, &warp_filter_columns, args, args, false);
+    job_count(job->run->job, "pieces_by_rows", 1);
 }
 
 PieceResult compute_points(PieceJob *job, Traced *traced)
@@ -140,10 +162,17 @@ PieceResult compute_points(PieceJob *job, Traced *traced)
         return PIECE_DONE;
     }
     const size_t pixels = window_pixels(args->piece);
-    args->scratch_items = weights_per_pixel(args, sampler);
+    const int channels = args->bands * parts_of(job->run->setup->type);
+    const int weights = sampler >= BY_FILTER ? taps_of(args, 0) + taps_of(args, 1) : 0;
+    const bool by_rows =
+        sampler == BY_FILTER && spreads_rows(args->method, (double)pixels, taps_of(args, 1));
+    args->scratch_items = by_rows                    ? weights + WEIGHT_TOTALS
+                          : weights > 2 * LOCAL_TAPS ? weights
+                                                     : 0;
     const size_t scratch_bytes = pixels * (size_t)args->scratch_items * sizeof(double);
-    const double bytes =
-        source_bytes(job, needed) + (double)(span_list_bytes(list) + scratch_bytes);
+    const double bytes = source_bytes(job, needed) +
+                         (double)(span_list_bytes(list) + scratch_bytes) +
+                         (by_rows ? (double)row_sum_bytes(args, channels) : 0);
     PieceResult result = PIECE_DONE;
     if (!piece_fits(job, bytes, &result))
         return result;
@@ -160,7 +189,11 @@ PieceResult compute_points(PieceJob *job, Traced *traced)
     fetch_source(job, needed);
     args->scratch = scratch_bytes ? lane_alloc(lane, scratch_bytes) : NULL;
     piece_begin(job);
-    piece_launch(job, kernel_of(sampler, args), args, args, false);
+    job->steps = channels * (weights ? (double)taps_of(args, 0) * taps_of(args, 1) : 16);
+    if (by_rows)
+        launch_by_rows(job, channels);
+    else
+        piece_launch(job, kernel_of(sampler, args), args, args, false);
     piece_end(job);
     return PIECE_DONE;
 }

@@ -68,11 +68,11 @@ void fetch_source(PieceJob *job, Window window)
     const NodataPolicy policy = run->setup->nodata_policy;
     const bool has_nodata = job->state->source_found & FOUND_NODATA;
     WarpSource *source = &job->args.source;
-    PlanesArgs planes = {.raster = source_fetch(run->source, lane, window),
+    PlanesArgs planes = {.raster = source_fetch(job->sources->data, lane, window),
                          .bands = job->args.bands,
                          .nodata = job->args.nodata};
     if (job->state->source_found & FOUND_TRANSLUCENT)
-        planes.alpha = fetch_source_alpha(run, lane, &planes.raster);
+        planes.alpha = fetch_source_alpha(run, job->sources, lane, &planes.raster);
     if (job->state->cutline)
         planes.cutline = send_cutline(job, window);
     if (planes.alpha.raster.samples || planes.cutline)
@@ -90,8 +90,8 @@ void fetch_source(PieceJob *job, Window window)
     source->taps_check_nodata = has_nodata && policy != NODATA_UNIFIED;
     source->taps_check_valid = has_nodata && policy == NODATA_UNIFIED;
     /* Any other mask for all bands switches the mask band off, a cutline too. */
-    if (run->mask_source && !planes.valid && !planes.density) {
-        source->valid = source_fetch(run->mask_source, lane, window).samples;
+    if (job->sources->mask && !planes.valid && !planes.density) {
+        source->valid = source_fetch(job->sources->mask, lane, window).samples;
         source->taps_check_valid = true;
     }
     if (job->state->corner_fails && (source->valid || source->density))

@@ -6,6 +6,9 @@
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/warp/piece.h"
 
+/* For each output pixel that a source pixel covers, as cost.h counts. */
+enum { CLIPPING_STEPS = 20 };
+
 enum { MOST_STRIP_ROWS = 256, MOST_CUT = 2048, SEAM_STEPS = 10 };
 
 /* The two images of a discontinuity in a source pixel's top or bottom side. */
@@ -86,7 +89,9 @@ static void spread_strip(PieceJob *job, SumArgs args, Window strip, const SpanLi
     args.strip = args.warp.source.raster.window;
     args.capacity = MOST_CUT;
     args.cut = new_list(lane, MOST_CUT);
-    lane_launch(lane, &warp_sum_spread, &args, strip.width, strip.height);
+    const double covered = (1 + job->state->scales[0]) * (1 + job->state->scales[1]);
+    lane_launch_steps(lane, &warp_sum_spread, &args, strip.width, strip.height,
+                      CLIPPING_STEPS * fmin(covered, (double)window_pixels(job->args.piece)));
 
     cut->args = &args;
     cut->corners = span_list_view(corners);

@@ -7,9 +7,10 @@
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
+#include "gdalplugin/warp/estimate.h"
 #include "gdalplugin/warp/piece.h"
+#include "gdalplugin/warp/sources.h"
 #include "gdalplugin/warp/survey.h"
-#include "gdalplugin/warp/units.h"
 
 /* Below this, transforming every point costs less than asking PROJ about the operation. */
 #define LEAST_PIXELS_FOR_CURVES 1000000
@@ -23,34 +24,6 @@ static bool may_fit_curves(const WarpRun *run)
            setup->args.method != WARP_MODE && setup->args.method != WARP_SUM &&
            chunk_pixels(run->chunks, run->chunk_count) >= LEAST_PIXELS_FOR_CURVES &&
            run->job->options.fits_coordinates && transformer_is_smooth(&setup->transformer);
-}
-
-static bool open_sources(WarpRun *run)
-{
-    const WarpSetup *setup = run->setup;
-    const WarpAlpha *alpha = &setup->source_alpha;
-    Window area = {0, 0, 0, 0};
-    for (int i = 0; i < run->chunk_count; i++)
-        area = window_union(area, run->chunks[i].source);
-    if (window_is_empty(area))
-        return true;
-    int count = setup->args.bands;
-    GDALRasterBandH *bands = malloc((size_t)(count + 1) * sizeof *bands);
-    if (!bands)
-        return false;
-    for (int i = 0; i < count; i++)
-        bands[i] = gdal.GDALGetRasterBand(setup->options->hSrcDS, setup->options->panSrcBands[i]);
-    if (alpha->fits_working_type)
-        bands[count++] = alpha->band;
-    const bool alpha_apart = alpha->band && !alpha->fits_working_type;
-    run->source = source_open(run->job, bands, count, setup->type, area);
-    if (alpha_apart)
-        run->alpha_source = source_open(run->job, &alpha->band, 1, PIXEL_F32, area);
-    if (setup->has_mask_band)
-        run->mask_source = source_open_mask(run->job, bands[0], area);
-    free((void *)bands);
-    return run->source && (!alpha_apart || run->alpha_source) &&
-           (!setup->has_mask_band || run->mask_source);
 }
 
 /* While CUDA starts: coordinates, and decoding. */
@@ -71,7 +44,8 @@ static bool prepare_unit(void *context, Lane *lane, int index)
             run->traced_bytes +=
                 2 * (span_list_bytes(&traced->lists[0]) + span_list_bytes(&traced->lists[1]));
         piece->traced = traced;
-        if (!run->enough_read_ahead && !source_read_ahead(run->source, lane, chunk->source))
+        if (!run->enough_read_ahead &&
+            !source_read_ahead(run->shared_sources.data, lane, chunk->source))
             run->enough_read_ahead = true;
     }
     return traces || !run->enough_read_ahead;
@@ -94,6 +68,8 @@ static bool compute_unit(void *context, Lane *lane, int index)
     WarpRun *run = context;
     const WarpSetup *setup = run->setup;
     const WarpUnit *unit = &run->units[index];
+    if (!warp_sources_await(run, lane, run->pieces[unit->first_piece].chunk))
+        return false;
     const size_t bands = (size_t)setup->args.bands;
     const bool has_nodata = setup->has_source_nodata || setup->args.destination.has_nodata;
     const BandNodata *nodata =
@@ -128,7 +104,10 @@ static bool plan(WarpRun *run)
 {
     run->states = calloc((size_t)run->chunk_count, sizeof *run->states);
     run->fits_curves = may_fit_curves(run);
-    if (!run->sink || !run->states || !plan_units(run) || !open_sources(run))
+    /* In a thumbnail, one pixel takes much of the source. */
+    job_limit_lanes(run->job, MAX_LANES,
+                    1.5 * largest_pixel_bytes(run->setup, run->chunks, run->chunk_count));
+    if (!run->sink || !run->states || !warp_sources_plan(run))
         return false;
     Window area = {0, 0, 0, 0};
     for (int chunk = 0; chunk < run->chunk_count; chunk++) {
@@ -153,7 +132,7 @@ RunResult warp_run(WarpRun *run)
         .unit_count = run->unit_count,
         .context = run,
         .compute = compute_unit,
-        .prepare = prepare_unit,
+        .prepare = run->reads_chunks ? NULL : prepare_unit,
         .progress = pass_on_progress,
         .progress_arg = run,
         .progress_base = run->progress.base,
@@ -222,9 +201,7 @@ void warn_of_avoided_nodata(const WarpRun *run, int chunk)
 
 void warp_run_close(WarpRun *run)
 {
-    source_close(run->source);
-    source_close(run->alpha_source);
-    source_close(run->mask_source);
+    warp_sources_close(run);
     for (int i = 0; i < run->piece_count; i++)
         traced_free(run->pieces[i].traced);
     for (int chunk = 0; run->states && chunk < run->chunk_count; chunk++)

@@ -1,6 +1,6 @@
 /* Warps a list of chunks into a sink.
  *
- * The units are whole blocks of the sink, whatever the chunks are. Where a unit meets a chunk is a
+ * The units are whole blocks of the sink, if the source allows. Where a unit meets a chunk is a
  * piece, which is computed with that chunk's window, scale and masks.
  */
 #pragma once
@@ -10,12 +10,22 @@
 #include "gdalplugin/io/source.h"
 #include "gdalplugin/warp/setup.h"
 
+/* Alpha has its own only if it does not travel with the data. */
+typedef struct {
+    Source *data, *alpha, *mask;
+} WarpSources;
+
+enum { CHUNK_BUFFERS = 3 };
+
 /* What GDAL would have found out about a chunk before its first pixel. See survey.h. */
 typedef struct {
     double scales[2];
     bool corner_fails; /* of the source window, which lets edge pixels be rescued */
     float *cutline;    /* over the source window; NULL if GDAL would keep no such mask */
     _Atomic unsigned source_found, destination_found;
+
+    WarpSources sources; /* if the run reads chunk by chunk */
+    void *buffers[CHUNK_BUFFERS];
 
     Tiling source_tasks, destination_tasks;
     int next_task, unfinished_tasks;
@@ -57,7 +67,12 @@ typedef struct {
     bool empty_keeps_alpha; /* a chunk without a source leaves the alpha as it is */
     ProgressRange progress;
 
-    Source *source, *alpha_source, *mask_source;
+    WarpSources shared_sources;
+    bool reads_chunks; /* in their place */
+    _Atomic bool is_reading;
+    _Atomic int chunks_read;
+    _Atomic size_t held_bytes;
+
     bool fits_curves;
     ChunkState *states;
     Piece *pieces;

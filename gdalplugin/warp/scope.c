@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/copy/copy.h"
+#include "gdalplugin/hooks/call_stack.h"
 #include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/io/inspect.h"
 
@@ -52,7 +53,10 @@ GDALDatasetH on_warp(const char *name, GDALDatasetH destination, int count, GDAL
 {
     const Mosaic outer = mosaic;
     mosaic = (Mosaic){count, count};
+    FileCall call;
+    file_call_begin(&call, destination ? NULL : name);
     GDALDatasetH result = stock_warp(name, destination, count, sources, options, usage_error);
+    file_call_end(&call);
     mosaic = outer;
     return result;
 }

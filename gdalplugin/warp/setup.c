@@ -220,6 +220,8 @@ Choice warp_choose(Job *job, WarpSetup *setup, const Chunk *chunks, int count, S
 {
     job->source = gdal.GDALGetDescription(setup->options->hSrcDS);
     job->method = warp_method_name(setup->args.method);
+    if (largest_pixel_bytes(setup, chunks, count) > (double)job->options.memory / 3)
+        return job_decline(job, PIXEL_TOO_LARGE);
     const Estimate estimate = warp_estimate(setup, chunks, count, share);
     const Choice choice = job_choose(job, &estimate);
     const char *why = choice == CHOICE_PLUGIN ? failed_trial(setup) : NULL;

@@ -44,6 +44,8 @@ typedef struct {
     double jobs;         /* and there will be this many such jobs */
 } Share;
 
+#define PIXEL_TOO_LARGE "one output pixel needs more memory than GDAL_CUDA_MEMORY allows"
+
 /* Starts the job's report line and settles who computes it. */
 Choice warp_choose(Job *job, WarpSetup *setup, const Chunk *chunks, int count, Share share);
 

@@ -7,6 +7,7 @@
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/warp/scale.h"
+#include "gdalplugin/warp/sources.h"
 
 #define SURVEY_BYTES (8 * MIB)
 enum { SURVEY_BLOCK = 512, CUTLINE_CONTAINS_WINDOW = 2 };
@@ -116,12 +117,13 @@ static void survey_geometry(WarpRun *run, Lane *lane, int chunk)
         lane_fail(lane, "the cutline could not be rasterised");
 }
 
-AlphaBand fetch_source_alpha(WarpRun *run, Lane *lane, const Raster *data)
+AlphaBand fetch_source_alpha(const WarpRun *run, const WarpSources *sources, Lane *lane,
+                             const Raster *data)
 {
     const WarpAlpha *alpha = &run->setup->source_alpha;
     const float inverse_max = (float)(1 / alpha->max);
-    if (run->alpha_source)
-        return (AlphaBand){source_fetch(run->alpha_source, lane, data->window), 0, inverse_max};
+    if (sources->alpha)
+        return (AlphaBand){source_fetch(sources->alpha, lane, data->window), 0, inverse_max};
     return (AlphaBand){alpha->band ? *data : (Raster){0}, run->setup->args.bands, inverse_max};
 }
 
@@ -148,8 +150,10 @@ static void do_task(WarpRun *run, Lane *lane, int chunk, int task, const BandNod
     } else if (task <= source_tasks && state->source_found != sought) {
         SurveyArgs args = {.bands = setup->has_source_nodata ? setup->args.bands : 0,
                            .nodata = nodata};
-        args.raster = source_fetch(run->source, lane, tiling_tile(&state->source_tasks, task - 1));
-        args.alpha = fetch_source_alpha(run, lane, &args.raster);
+        const WarpSources *sources = warp_sources_of(run, chunk);
+        args.raster =
+            source_fetch(sources->data, lane, tiling_tile(&state->source_tasks, task - 1));
+        args.alpha = fetch_source_alpha(run, sources, lane, &args.raster);
         state->source_found |= look_through(lane, &args);
     } else if (task > source_tasks && !state->destination_found) {
         SurveyArgs args = {.bands = 1, .nodata = nodata, .is_destination = true};

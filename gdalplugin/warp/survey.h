@@ -14,4 +14,5 @@ void survey_plan(WarpRun *run, int chunk);
 bool survey_chunk(WarpRun *run, Lane *lane, int chunk, const BandNodata *nodata);
 
 /* The source alpha over `data`, a raster from run->source. No samples if there is none. */
-AlphaBand fetch_source_alpha(WarpRun *run, Lane *lane, const Raster *data);
+AlphaBand fetch_source_alpha(const WarpRun *run, const WarpSources *sources, Lane *lane,
+                             const Raster *data);

@@ -24,15 +24,8 @@ typedef enum { COMPUTED, FOR_STOCK, FAILED } Outcome;
 
 static HostBuffer planar_buffer(const GDALWarpOptions *options, void *data, Window area)
 {
-    const PixelType type = (PixelType)options->eWorkingDataType;
-    const GSpacing sample = pixel_size(type);
-    return (HostBuffer){data,
-                        area,
-                        options->nBandCount,
-                        type,
-                        sample,
-                        sample * area.width,
-                        sample * (GSpacing)window_pixels(area)};
+    return host_buffer_planar(data, area, options->nBandCount,
+                              (PixelType)options->eWorkingDataType);
 }
 
 /* Some of the buffer's bands and pixels. */

@@ -151,6 +151,14 @@ static CPLErr finish_by_stock(const WarpRun *run, const GDALRasterBandH *bands)
     return result;
 }
 
+/* As GDALWarpOperation::WarpRegion, for which even a warning is a failure here. */
+static CPLErr flush_output(GDALDatasetH dataset)
+{
+    const GUInt32 errors = gdal.CPLGetErrorCounter();
+    gdal.GDALFlushCache(dataset);
+    return gdal.CPLGetErrorCounter() == errors ? CE_None : CE_Failure;
+}
+
 static CPLErr run_into_dataset(WarpRun *run, const GDALRasterBandH *bands)
 {
     const WarpSetup *setup = run->setup;
@@ -176,7 +184,7 @@ static CPLErr run_into_dataset(WarpRun *run, const GDALRasterBandH *bands)
             piece_is_written(run, &run->pieces[i]) ? window_pixels(run->pieces[i].window) : 0;
     warp_run_close(run);
     if (result == CE_None && list_flag(setup->options->papszWarpOptions, "WRITE_FLUSH", false))
-        gdal.GDALFlushCache(setup->options->hDstDS);
+        result = flush_output(setup->options->hDstDS);
     return result;
 }
 

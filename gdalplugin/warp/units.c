@@ -74,8 +74,12 @@ static void group_into_units(WarpRun *run, const Tiling *tiling)
     }
 }
 
-bool plan_units(WarpRun *run)
+bool plan_units(WarpRun *run, UnitOrder order)
 {
+    free(run->pieces);
+    free(run->units);
+    free(run->done);
+    run->piece_count = run->unit_count = 0;
     const Tiling tiling = sink_tiling(run->sink, bytes_per_pixel(run));
     const bool by_rows =
         list_flag(run->setup->options->papszWarpOptions, "STREAMABLE_OUTPUT", false);
@@ -87,6 +91,10 @@ bool plan_units(WarpRun *run)
     const bool allocated = first_chunk && run->pieces && run->units && run->done;
     if (allocated) {
         run->piece_count = cut_into_pieces(run, &tiling, first_chunk, by_rows);
+        for (int i = 0; order == UNITS_BY_CHUNK && i < run->piece_count; i++)
+            add_unit(run, run->pieces[i].window, i, 1);
+    }
+    if (allocated && order == UNITS_OF_BLOCKS) {
         qsort(run->pieces, (size_t)run->piece_count, sizeof *run->pieces, by_order);
         group_into_units(run, &tiling);
     }

@@ -3,5 +3,10 @@
 
 #include "gdalplugin/warp/run.h"
 
-/* Fills in the run's pieces and units. False if out of memory. */
-bool plan_units(WarpRun *run);
+typedef enum {
+    UNITS_OF_BLOCKS, /* whole blocks of the sink, whatever the chunks */
+    UNITS_BY_CHUNK,  /* one piece each, and one chunk after the other */
+} UnitOrder;
+
+/* Replaces any earlier plan. False if out of memory. */
+bool plan_units(WarpRun *run, UnitOrder order);

@@ -114,5 +114,7 @@ bool block_writer_is_available(void)
 
 bool cog_last_step_is_available(void)
 {
+    if (hooks_inactive(HOOKS_COG) || hooks_inactive(HOOKS_COPIES))
+        return path_turn_off(PATH_COG_LAST_STEP, "HOOKS_COG or HOOKS_COPIES is inactive");
     return is_available(PATH_COG_LAST_STEP, exercise_cog);
 }

@@ -1,9 +1,11 @@
 #include "gdalplugin/io/tiff/block_writer.h"
 
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/hooks/call_stack.h"
 #include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/batch.h"
 #include "gdalplugin/io/tiff/block_reader.h"
+#include "gdalplugin/io/tiff/encoders.h"
 #include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/io/tiff/head_start.h"
 #include "gdalplugin/support/memory.h"
@@ -34,7 +36,7 @@ struct BlockWriter {
     BatchPool batches;
     HeadStart head_start;
     uint64_t blocks_written;
-    Encoder encoders[MAX_LANES];
+    Encoders encoders;
 };
 
 static _Thread_local bool hurries_overviews;
@@ -42,14 +44,6 @@ static _Thread_local bool hurries_overviews;
 void block_writers_hurry_overviews(bool hurry)
 {
     hurries_overviews = hurry;
-}
-
-void encoders_close(Encoder encoders[MAX_LANES])
-{
-    for (int i = 0; i < MAX_LANES; i++) {
-        codec_close(&encoders[i].codec);
-        free(encoders[i].pixels.data);
-    }
 }
 
 /* In JPEG a sharp edge would ring back into the picture. Older releases confuse rows with columns
@@ -191,19 +185,18 @@ static bool pack_pixels(const Packing *packing, Piece *piece, PieceKind kind)
 }
 
 /* False if GDAL must write the pixels. */
-static bool pack_block(const Packing *packing, Piece *piece)
+static bool pack_block(const Packing *packing, Encoder *encoder, Piece *piece)
 {
     BlockWriter *writer = packing->writer;
     BlockReader *reader = writer->reader;
     const BlockFormat *format = &writer->encoding;
     const bool compressed = block_format_is_compressed(format);
-    const int lane = lane_index(packing->lane);
     Bytes *output = &packing->batch->data;
     BlockPart all = piece->part;
     all.part = all.whole;
 
     HostBuffer block = block_layout(reader, &all, NULL);
-    block.data = compressed ? bytes_reuse(&writer->encoders[lane].pixels, host_buffer_bytes(&block))
+    block.data = compressed ? bytes_reuse(&encoder->pixels, host_buffer_bytes(&block))
                             : bytes_extend(output, host_buffer_bytes(&block));
     if (!block.data || (!window_equal(piece->part.part, all.whole) &&
                         !block_load(reader, packing->lane, &all, &block)))
@@ -219,8 +212,7 @@ static bool pack_block(const Packing *packing, Piece *piece)
         return false;
     if (!compressed || (piece->kind == PIECE_BLANK && writer->blanks == BLANKS_SKIPPED))
         return true;
-    return codec_encode(&writer->encoders[lane].codec, format, block.area.height, block.data,
-                        output);
+    return codec_encode(&encoder->codec, format, block.area.height, block.data, output);
 }
 
 static bool is_worth_patching(const BlockReader *reader, const BlockPart *part)
@@ -240,8 +232,13 @@ static bool pack(const Packing *packing, Piece *piece)
         window_equal(part->part, window_intersection(part->whole, reader->touched.area));
     if (is_sole_writer && is_worth_patching(reader, part))
         return pack_pixels(packing, piece, PIECE_ROWS);
-    if (is_sole_writer && pack_block(packing, piece))
-        return true;
+    if (is_sole_writer) {
+        Encoder *encoder = encoder_take(&packing->writer->encoders, packing->lane);
+        const bool packed = pack_block(packing, encoder, piece);
+        encoder_give_back(encoder);
+        if (packed)
+            return true;
+    }
     packing->batch->data.size = piece->begin;
     return pack_pixels(packing, piece, PIECE_PIXELS);
 }
@@ -344,6 +341,21 @@ static BlockFormat choose_encoding(const TiffImage *image)
     return format;
 }
 
+/* Stock's blocks would wait in GDAL's cache. The owner of a handle may count on that, and a process
+ * that is killed meanwhile leaves the file as it was. Appending harms nothing. */
+static bool must_wait_in_cache(const TiffImage *image, const GDALRasterBandH *bands, int count,
+                               Window area, Sequel sequel)
+{
+    if (tiff_is_new(image->dataset) ||
+        (sequel != SEQUEL_UNKNOWN && was_created_in_call(image->dataset)))
+        return false;
+    bool waits = sequel != SEQUEL_STEP;
+    for (int i = 0; !waits && i < (image->planes > 1 ? count : 1); i++)
+        waits = tiff_image_has_any_block(
+            image, area, image->planes > 1 ? gdal.GDALGetBandNumber(bands[i]) - 1 : 0);
+    return waits;
+}
+
 BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count, Window area,
                                Sequel sequel)
 {
@@ -356,9 +368,11 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
         tiff_image_use_cache(&image);
         return NULL;
     }
-    /* Stock's blocks would wait in the cache, and the caller may count on that. */
-    if (sequel == SEQUEL_UNKNOWN && !tiff_is_new(image.dataset))
+    if (must_wait_in_cache(&image, bands, count, area, sequel)) {
+        if (sequel != SEQUEL_STEP && !block_format_may_lose(&image.format))
+            tiff_image_use_cache(&image);
         return NULL;
+    }
     /* The flush completes a new file's directory, so the image is looked at again after it. */
     if (!covers_each_block(&image, bands, count) || !image_takes_blocks(&image) ||
         !tiff_image_flush(&image) || !tiff_image_of(bands[0], &image) ||
@@ -368,6 +382,7 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
     if (!writer)
         return NULL;
     writer->encoding = choose_encoding(&image);
+    encoders_open(&writer->encoders, &writer->encoding);
     writer->batches = batch_pool_make(writer);
     writer->bands = band_list_copy(bands, count);
     writer->reader = block_reader_open(job, &image, bands, count, area);
@@ -396,7 +411,7 @@ void block_writer_close(BlockWriter *writer)
     head_start_end(&writer->head_start);
     if (writer->blocks_written)
         job_count(writer->reader->job, "blocks_written", writer->blocks_written);
-    encoders_close(writer->encoders);
+    encoders_close(&writer->encoders);
     batch_pool_free(&writer->batches);
     block_reader_close(writer->reader);
     free((void *)writer->outdated);

@@ -31,13 +31,5 @@ void block_writers_hurry_overviews(bool hurry);
 /* Whether storing blocks past GDAL gives the file that GDAL would make. */
 bool image_takes_blocks(const TiffImage *image);
 
-/* A lane's own. Starts as zero. */
-typedef struct {
-    Codec codec;
-    Bytes pixels;
-} Encoder;
-
-void encoders_close(Encoder encoders[MAX_LANES]);
-
 /* Fills the rest of a block whose pixels end at `filled`, as GDAL does before it encodes. */
 void block_pad(const TiffImage *image, const HostBuffer *block, Window filled);

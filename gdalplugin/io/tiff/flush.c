@@ -1,12 +1,11 @@
 #include "gdalplugin/io/tiff/flush.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/hooks/call_stack.h"
 #include "gdalplugin/io/inspect.h"
-#include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 
 static bool says(GDALRasterBandH band, const char *key, const char *domain, const char *value)
@@ -18,14 +17,6 @@ static bool says(GDALRasterBandH band, const char *key, const char *domain, cons
 bool tiff_is_new(GDALDatasetH dataset)
 {
     return says(gdal.GDALGetRasterBand(dataset, 1), "IFD_OFFSET", "TIFF", "0");
-}
-
-/* Newer releases put the process's number in gdalwarp's. */
-bool tiff_name_is_temporary(const char *name)
-{
-    char process[32];
-    (void)snprintf(process, sizeof process, "_%d_", (int)getpid());
-    return ends_with(name, ".tmp") || ends_with(name, ".tmp.tif") || strstr(name, process);
 }
 
 /* True only if GDAL has never cached a block of the image, and is recent enough to say so. */
@@ -93,25 +84,24 @@ bool tiff_image_flush(const TiffImage *image)
 }
 
 /* Whether only GDAL's own code writes to the image, which flushes between its steps. */
-static bool is_gdals_own(const TiffImage *image)
+static bool is_gdals_own(const TiffImage *image, const Job *job)
 {
-    const char *name = gdal.GDALGetDescription(image->dataset);
-    return runs_in_gdal_utility() || !is_first_image(image) || tiff_name_is_temporary(name) ||
-           ends_with(name, ".ovr");
+    return runs_in_gdal_utility() || !is_first_image(image) || is_temporary(image->dataset) ||
+           image->dataset == job->own_level;
 }
 
-bool tiff_image_prepare_reading(const TiffImage *image)
+bool tiff_image_prepare_reading(const TiffImage *image, const Job *job)
 {
     if (tiff_is_new(image->dataset))
         return false;
     /* If the file changes pixels as it stores them, those that GDAL caches are the right ones. */
     const bool alters = block_format_may_lose(&image->format) || tiff_writes_may_be_altered();
     if (!is_uncached(image))
-        return !alters && (is_gdals_own(image) || gdal.GDALGetCacheUsed64() == 0) &&
+        return !alters && (is_gdals_own(image, job) || gdal.GDALGetCacheUsed64() == 0) &&
                tiff_image_flush(image);
     const bool flushed = flush_bands(image);
     /* Stock's read would have set up the cache, which delays the loss in later writes. */
-    if (alters && !is_gdals_own(image))
+    if (alters && !is_gdals_own(image, job))
         tiff_image_use_cache(image);
     return flushed;
 }

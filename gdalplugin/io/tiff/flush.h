@@ -9,9 +9,6 @@
 /* Whether GDAL has created the GeoTIFF and not yet written its directory, or any block. */
 bool tiff_is_new(GDALDatasetH dataset);
 
-/* Whether GDAL gives this name to a file that it makes on the way to another. */
-bool tiff_name_is_temporary(const char *name);
-
 /* Until an image has a cache, GDAL encodes whole blocks as soon as it gets them. This ends that. */
 void tiff_image_use_cache(const TiffImage *image);
 
@@ -23,4 +20,4 @@ bool tiff_image_flush(const TiffImage *image);
 
 /* For an image open for update: false unless the file now holds the pixels that GDAL would read,
  * and its owner cannot tell. */
-bool tiff_image_prepare_reading(const TiffImage *image);
+bool tiff_image_prepare_reading(const TiffImage *image, const Job *job);

@@ -197,6 +197,18 @@ bool tiff_image_has_block(const TiffImage *image, int block)
                                     "TIFF") != NULL;
 }
 
+bool tiff_image_has_any_block(const TiffImage *image, Window area, int plane)
+{
+    const Tiling parts = tiling_make(area, image->blocks.tile_width, image->blocks.tile_height);
+    for (int i = 0; i < tiling_count(&parts); i++) {
+        const Window part = tiling_tile(&parts, i);
+        if (tiff_image_has_block(image, plane * tiling_count(&image->blocks) +
+                                            tiling_index(&image->blocks, part.x, part.y)))
+            return true;
+    }
+    return false;
+}
+
 typedef struct {
     const TiffImage *image;
     uint64_t offset;
@@ -297,9 +309,13 @@ bool tiff_image_begin_writing(const TiffImage *image)
     return ready;
 }
 
-/* libtiff writes over the entry's place if the data fits there, and otherwise appends. */
+/* libtiff writes over the entry's place if the data fits there, and otherwise appends. A place that
+ * just fits is made a byte too large. Unless libtiff sees its table change, a flush leaves it in
+ * the state of writing, in which it cannot add an overview's directory. */
 static bool write_entry(const Entry *entry, void *data, size_t size)
 {
+    if (*entry->size == size)
+        ++*entry->size;
     libtiff.SetWriteOffset(entry->tiff, 0);
     return (entry->tiled ? libtiff.WriteRawTile : libtiff.WriteRawStrip)(
                entry->tiff, entry->block, data, (ssize_t)size) == (ssize_t)size;
@@ -311,10 +327,9 @@ bool tiff_image_store(const TiffImage *image, uint32_t block, void *data, size_t
     const Access access = access_begin(image->dataset);
     bool stored = find_entry(image, access.tiff, block, &entry);
     if (stored && *entry.size == 0 && size > GDAL_WRITE_BUFFER_BYTES) {
-        /* A place at the end of the file is written in one call, past GDAL's buffer. It is a byte
-         * too large, so that libtiff sees the table change. */
+        /* A place at the end of the file is written in one call, past GDAL's buffer. */
         *entry.offset = libtiff.GetSizeProc(access.tiff)(libtiff.Clientdata(access.tiff));
-        *entry.size = size + 1;
+        *entry.size = size;
     }
     stored = stored && write_entry(&entry, data, size);
     if (stored) {

@@ -52,6 +52,7 @@ bool tiff_image_locate(const TiffImage *image, uint32_t block, BlockPlace *place
 
 /* Waits if GDAL's own threads are encoding the block. */
 bool tiff_image_has_block(const TiffImage *image, int block);
+bool tiff_image_has_any_block(const TiffImage *image, Window area, int plane);
 
 /* On the calling thread, `lane` is NULL. */
 bool tiff_image_read(const TiffImage *image, Lane *lane, uint64_t offset, size_t size, void *data);

@@ -55,7 +55,8 @@ static void run_weighted_sum(const StepRun *run)
         args.part = window_intersection(window, (Window){x, rows.y, rows.height, rows.height});
         if (details->weight_rows)
             args.weights = transposed_weights(run, x, args.part.width);
-        lane_launch(lane, &pixelfunc_row_product, &args, args.part.width, args.part.height);
+        lane_launch_steps(lane, &pixelfunc_row_product, &args, args.part.width, args.part.height,
+                          rows.width);
         lane_release(lane, mark);
     }
     if (reduces) {

@@ -96,7 +96,8 @@ static void run_texture(const StepRun *run)
     const size_t entries = ((size_t)columns * (size_t)runs - 1) * args.table_stride + slots;
     if (counts_cells(run->step))
         args.tables = lane_alloc(run->lane, entries * sizeof(uint32_t));
-    lane_launch(run->lane, &pixelfunc_texture, &args, columns, runs);
+    lane_launch_steps(run->lane, &pixelfunc_texture, &args, columns, runs,
+                      run->step->nanoseconds * args.run);
 }
 
 static bool add_tables(Graph *graph, Details *details)

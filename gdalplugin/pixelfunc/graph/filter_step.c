@@ -67,8 +67,9 @@ static void run_pass(Passes *passes, const TapList *list, Window window, bool is
     if (!is_last)
         args.to = next_plane(passes, window);
     args.to.from_float |= filter->rounds_passes;
-    lane_launch(run->lane, filter->reduction < FILTER_MIN ? &pixelfunc_sum : &pixelfunc_statistic,
-                &args, window.width, window.height);
+    lane_launch_steps(run->lane,
+                      filter->reduction < FILTER_MIN ? &pixelfunc_sum : &pixelfunc_statistic, &args,
+                      window.width, window.height, run->step->nanoseconds / filter->iterations);
     passes->current = operand_of(args.to.raster);
 }
 

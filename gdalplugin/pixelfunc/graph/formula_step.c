@@ -49,7 +49,8 @@ static void run_formula(const StepRun *run)
         args.many_inputs = lane_send(run->lane, run->inputs, bytes);
     else
         memcpy(args.inputs, run->inputs, bytes);
-    lane_launch(run->lane, &pixelfunc_formula, &args, window.width, window.height);
+    lane_launch_steps(run->lane, &pixelfunc_formula, &args, window.width, window.height,
+                      run->step->nanoseconds);
 }
 
 static bool may_hold(const Graph *graph, Value value, double marker)

@@ -43,7 +43,8 @@ struct Step {
     bool whole_rows;      /* ... or that they are needed from edge to edge */
     double scratch_bytes; /* that run() takes for each pixel within reach */
 
-    /* Estimates for one pixel on one core. The second is 0 for work that stock cannot do. */
+    /* Estimates for one pixel on one core. The second is 0 for work that stock cannot do. A
+     * nanosecond counts as a step of a GPU thread. */
     double nanoseconds, stock_nanoseconds;
 
     GDALRasterBandH *source_bands;

@@ -41,6 +41,7 @@ Estimate graph_estimate(const Graph *graph, double pixels)
         each.stock_seconds += 1e-9 * (step->stock_nanoseconds > 0 ? step->stock_nanoseconds
                                                                   : step->nanoseconds / cores);
         each.double_ops += DOUBLE_OPS_PER_NANOSECOND * step->nanoseconds;
+        each.longest_thread = fmax(each.longest_thread, step->nanoseconds);
         if (!step->run)
             each.bytes += step->bands * pixel_size(step->storage.type);
     }
@@ -48,7 +49,7 @@ Estimate graph_estimate(const Graph *graph, double pixels)
     const bool replaces_stock = graph->steps[graph->outputs[0].step].stock_nanoseconds > 0;
     return (Estimate){each.stock_seconds * pixels,
                       each.bytes * pixels / (replaces_stock ? 1 : cores), each.double_ops * pixels,
-                      0};
+                      0, each.longest_thread};
 }
 
 static bool needs_whole_rows(const Graph *graph)
@@ -152,8 +153,9 @@ static bool open_sources(Run *run)
             windows[i] = band_extent(step->source_bands[0]);
         if (step->run || window_is_empty(windows[i]))
             continue;
-        run->sources[i] =
-            source_open(run->job, step->source_bands, step->bands, step->storage.type, windows[i]);
+        GDALRasterBandH first = step->source_bands[0];
+        run->sources[i] = source_open(run->job, step->source_bands, step->bands, step->storage.type,
+                                      windows[i], read_rule(first, band_type(first)));
         opened = run->sources[i] != NULL;
     }
     free(windows);
@@ -234,7 +236,7 @@ RunResult graph_run(const Graph *graph, Job *job, const Destination *destination
                .constants_lock = PTHREAD_MUTEX_INITIALIZER};
     run.sink = destination->buffer ? sink_open_buffer(job, destination->buffer, graph->output_type)
                                    : sink_open(job, destination->bands, graph->output_count,
-                                               graph->output_type, destination->area, SEQUEL_FLUSH);
+                                               graph->output_type, destination->area, SEQUEL_STEP);
     if (!run.sink)
         return abandon_for_memory(job);
     run.tiling = choose_tiling(&run, smallest_bytes / (double)window_pixels(smallest));

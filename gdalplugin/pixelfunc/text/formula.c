@@ -120,7 +120,8 @@ static Node parse_call(Parser *parser, Name name)
     if (!call.function)
         return fail_at(parser, "has no function named", name);
     do {
-        if (!take(parser, "BANDS"))
+        const Name next = {parser->at, text_name_length(parser->at)};
+        if (!name_is_all_inputs(translation, next) || !take(parser, "BANDS"))
             math_call_add(translation, &call, parse_from(parser, BINDS_ANY));
         else
             for (int input = 0; input < translation->scope->input_count; input++)

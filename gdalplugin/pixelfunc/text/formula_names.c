@@ -81,6 +81,12 @@ static int find_input(const Translation *translation, Name name)
     return in_other_case;
 }
 
+bool name_is_all_inputs(const Translation *translation, Name name)
+{
+    return is_exactly(name, "BANDS") ||
+           (is(translation, name, "BANDS") && find_input(translation, name) < 0);
+}
+
 static Node scaled_centre(Tree *tree, Opcode axis, double scale)
 {
     const Node index = tree_fetch(tree, axis, 0, INFINITY);

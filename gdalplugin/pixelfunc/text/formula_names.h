@@ -16,6 +16,9 @@ typedef struct {
 
 Node input_node(Translation *translation, int input);
 
+/* Whether the name is the keyword BANDS. In another case it yields to an input's name. */
+bool name_is_all_inputs(const Translation *translation, Name name);
+
 /* Returns NULL and sets *node, or says what is wrong with the name. */
 const char *name_value(Translation *translation, Name name, Node *node);
 

@@ -5,6 +5,7 @@
 
 #include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/io/reopening.h"
 #include "gdalplugin/pixelfunc/text/typed.h"
 #include "gdalplugin/pixelfunc/vrt/names.h"
 
@@ -164,6 +165,27 @@ static void describe_edited(Entry *entry)
         gdal.CPLDestroyXMLNode(xml);
 }
 
+static void pin_names(Entry *entry)
+{
+    if (entry->directory)
+        pin_file_names(&entry->note, entry->directory);
+    free(entry->directory);
+    entry->directory = NULL;
+}
+
+static uint64_t identify_files(const BandNote *note)
+{
+    uint64_t files = 0;
+    for (const CPLXMLNode *source = NULL; (source = next_source(note->xml, source));)
+        files = files * 131 + file_identity(gdal.CPLGetXMLValue(source, "SourceFilename", ""));
+    return files;
+}
+
+bool band_note_files_changed(const BandNote *note)
+{
+    return identify_files(note) != note->files;
+}
+
 BandNote *band_note(GDALRasterBandH band)
 {
     Entry *entry = is_derived(band) ? find_or_add(band) : find(band);
@@ -175,10 +197,7 @@ BandNote *band_note(GDALRasterBandH band)
         entry->note.folder = absolute_folder(NULL);
     if (!entry->note.folder)
         return NULL;
-    if (entry->directory)
-        pin_file_names(&entry->note, entry->directory);
-    free(entry->directory);
-    entry->directory = NULL;
+    pin_names(entry);
     return &entry->note;
 }
 
@@ -191,6 +210,10 @@ void band_note_parsed(GDALRasterBandH band, const CPLXMLNode *xml, const char *f
     describe(entry, kind, xml);
     free(entry->note.folder);
     entry->note.folder = absolute_folder(folder);
+    if ((kind == BAND_EXPRESSION || kind == BAND_KERNEL) && entry->note.folder) {
+        pin_names(entry);
+        entry->note.files = identify_files(&entry->note);
+    }
 }
 
 void band_note_edited(GDALRasterBandH band)

@@ -20,6 +20,7 @@ typedef struct {
     const OwnFunction *function;
     CPLXMLNode *xml; /* the VRTRasterBand element, with absolute file names */
     char *folder;    /* the VRT's, absolute */
+    uint64_t files;  /* the sources' identities when GDAL parsed the band */
     uint64_t serial; /* changes when the band is edited or flushed */
 
     void *cache; /* the user's, until the serial changes */
@@ -32,6 +33,9 @@ typedef struct {
 
 /* NULL for a band of no interest. This is quick. */
 BandNote *band_note(GDALRasterBandH band);
+
+/* Whether a source's name now leads to another file than the one that stock may have open. */
+bool band_note_files_changed(const BandNote *note);
 
 /* For the hooks. */
 void band_note_parsed(GDALRasterBandH band, const CPLXMLNode *xml, const char *folder);

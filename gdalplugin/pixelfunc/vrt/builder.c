@@ -101,6 +101,8 @@ static const char *build_steps(Builder *builder, GDALRasterBandH band, PixelType
         gdal.CPLGetXMLValue(note->xml, "HideNoDataValue", NULL) ||
         gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_FORCE_CACHING", "NO")))
         return "NBITS, HideNoDataValue and GDAL_FORCE_CACHING are not supported";
+    if (band_note_files_changed(note))
+        return "a source has changed since the VRT was opened";
     if (!stock_function_is_trusted(note->kind))
         return "the self-test failed on this GDAL release";
     const char *why_not = note->kind == BAND_EXPRESSION
@@ -132,8 +134,8 @@ bool build_band(Builder *builder, GDALRasterBandH band, PixelType type, Value *r
     if (why_not && builder->depth == 0)
         problem_set(&graph->problem, "%s", why_not);
     else if (why_not && !problem_found(&graph->problem))
-        builder->depends_on_window =
-            read_from_gdal(graph, band, type, result) && band_depends_on_window(band);
+        builder->depends_on_window = read_from_gdal(graph, band, type, result) &&
+                                     read_rule(band, band_type(band)).freedom == READ_AS_STOCK;
 
     BuiltBand *built = problem_found(&graph->problem) ? NULL : graph_alloc(graph, sizeof *built);
     if (built) {

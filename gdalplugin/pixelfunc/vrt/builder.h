@@ -1,7 +1,6 @@
 /* Turns VRT bands, and the VRT bands that they read, into one graph. */
 #pragma once
 
-#include "gdalplugin/io/virtual_bands.h"
 #include "gdalplugin/pixelfunc/vrt/band_note.h"
 #include "gdalplugin/pixelfunc/vrt/source_element.h"
 
