@@ -70,6 +70,7 @@ void status_check_paths(void)
             OPERATIONS[i].check();
     }
     transformers_are_known();
+    reprojections_are_known();
     smoothness_can_be_judged();
     memory_rows_are_available();
     block_reader_is_available();

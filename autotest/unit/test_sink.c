@@ -168,14 +168,16 @@ static void test_mosaics_are_encoded_once(void **state)
 static void test_blocks_past_four_gibibytes(void **state)
 {
     (void)state;
-    /* Closing extends the file over all its blocks without writing them. */
-    const Shape large = {70000,    70000, 1,
-                         PIXEL_U8, NAN,   "TILED=YES BLOCKXSIZE=1024 BLOCKYSIZE=1024"};
+    const Shape large = {
+        70000,    70000, 1,
+        PIXEL_U8, NAN,   "TILED=YES SPARSE_OK=YES BIGTIFF=YES BLOCKXSIZE=1024 BLOCKYSIZE=1024"};
     const Window corner = {67000, 68000, 3000, 2000};
     const File from = create("/vsimem/sparse.tif",
                              &(Shape){70000, 70000, 1, PIXEL_U8, 9,
                                       "TILED=YES SPARSE_OK=YES BLOCKXSIZE=1024 BLOCKYSIZE=1024"});
-    File file = reopen(create("large.tif", &large), "large.tif", GDAL_OF_UPDATE);
+    gdal.GDALClose(create("large.tif", &large).dataset);
+    assert_int_equal(truncate("large.tif", (off_t)(4500 * MIB)), 0);
+    File file = file_of(gdal.GDALOpenEx("large.tif", GDAL_OF_UPDATE, NULL, NULL, NULL));
     Job job;
     begin_job(&job, 0);
     Copy copy = open_copy(&job, &from, &file, PIXEL_U8, corner);

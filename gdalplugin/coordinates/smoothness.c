@@ -65,7 +65,7 @@ static bool find_proj(Proj *proj)
 bool smoothness_can_be_judged(void)
 {
     Proj proj;
-    return transformers_are_known()
+    return transformers_are_known() && reprojections_are_known()
                ? find_proj(&proj)
                : path_turn_off(PATH_FITTED_COORDINATES, "PATH_PARALLEL_COORDINATES is inactive");
 }

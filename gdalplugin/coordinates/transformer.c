@@ -29,6 +29,12 @@ bool transformers_are_known(void)
     return true;
 }
 
+bool reprojections_are_known(void)
+{
+    return reprojection_layout_holds() ||
+           path_turn_off(PATH_PARALLEL_COORDINATES, "GDAL's reprojections have changed");
+}
+
 const ImageToImageLayout *as_image_to_image(GDALTransformerFunc function, const void *argument)
 {
     return IS_GDAL_FUNCTION(function, GDALGenImgProjTransform) && transformers_are_known()
@@ -38,7 +44,8 @@ const ImageToImageLayout *as_image_to_image(GDALTransformerFunc function, const 
 
 const ReprojectionLayout *plain_reprojection(const ImageToImageLayout *transformer)
 {
-    return IS_GDAL_FUNCTION(transformer->reproject, GDALReprojectionTransform)
+    return IS_GDAL_FUNCTION(transformer->reproject, GDALReprojectionTransform) &&
+                   reprojections_are_known()
                ? transformer->reprojection
                : NULL;
 }

@@ -37,6 +37,7 @@ typedef struct {
 /* Whether the plugin can look into this libgdal's transformers. If not, they count as the caller's
  * own. Notes its reason in the paths. */
 bool transformers_are_known(void);
+bool reprojections_are_known(void);
 
 /* NULL unless this is GDAL's image-to-image transformer. */
 const ImageToImageLayout *as_image_to_image(GDALTransformerFunc function, const void *argument);

@@ -19,6 +19,8 @@
     F(void, leave_dataset, (GDALDatasetH), "_ZN11GDALDataset14LeaveReadWriteEv")                   \
     F(CPLErr, flush_block, (GDALRasterBandH, int, int, int),                                       \
       "_ZN14GDALRasterBand10FlushBlockEiii")                                                       \
+    F(void, hold_dirty_blocks, (void), "_ZN15GDALRasterBlock27EnterDisableDirtyBlockFlushEv")      \
+    F(void, release_dirty_blocks, (void), "_ZN15GDALRasterBlock27LeaveDisableDirtyBlockFlushEv")   \
     F(CPLErr, read_memory_row, (GDALRasterBandH, int, int, void *),                                \
       "_ZN13MEMRasterBand10IReadBlockEiiPv")                                                       \
     F(CPLErr, write_memory_row, (GDALRasterBandH, int, int, void *),                               \

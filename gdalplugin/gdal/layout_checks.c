@@ -99,7 +99,7 @@ static bool check_transformers(void)
     const bool holds = made && side_holds(&made->source, pair.geotransforms[0]) &&
                        side_holds(&made->destination, pair.geotransforms[1]) &&
                        !made->reprojection && !made->reproject &&
-                       approximator_holds(pair.transformer) && reprojection_holds();
+                       approximator_holds(pair.transformer);
     pair_close(&pair);
     return holds;
 }
@@ -167,6 +167,12 @@ bool transformer_layouts_hold(void)
 {
     static _Atomic int answer;
     return remembered(&answer, check_transformers);
+}
+
+bool reprojection_layout_holds(void)
+{
+    static _Atomic int answer;
+    return remembered(&answer, reprojection_holds);
 }
 
 bool operation_layout_holds(void)

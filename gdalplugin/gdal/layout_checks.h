@@ -6,5 +6,8 @@
 
 bool transformer_layouts_hold(void);
 
+/* Apart, because it opens PROJ's database. */
+bool reprojection_layout_holds(void);
+
 /* Also false if one of the operation's methods is missing. */
 bool operation_layout_holds(void);

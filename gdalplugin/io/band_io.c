@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/gdal/internals.h"
+#include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/system.h"
 
@@ -18,11 +20,9 @@ static bool separate_band_io(GDALRWFlag direction, const GDALRasterBandH *bands,
     return true;
 }
 
-bool band_io(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer)
+static bool transfer(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer)
 {
     const Window area = buffer->area;
-    if (window_is_empty(area))
-        return true;
     GDALDatasetH dataset = buffer->bands > 1 ? dataset_of_bands(bands, buffer->bands) : NULL;
     int *numbers = dataset ? malloc((size_t)buffer->bands * sizeof *numbers) : NULL;
     if (!numbers)
@@ -35,6 +35,22 @@ bool band_io(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffe
         buffer->line_space, buffer->band_space, NULL);
     free(numbers);
     return result == CE_None;
+}
+
+bool band_io(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer)
+{
+    if (window_is_empty(buffer->area))
+        return true;
+    /* A thread of GTiffDataset::MultiThreadedRead that evicts a dirty block waits for its own pool
+     * to compress it. */
+    const bool may_deadlock = direction == GF_Read && !gdal_has(GTIFF_THREADS_SPARE_DIRTY_BLOCKS) &&
+                              internals.hold_dirty_blocks && internals.release_dirty_blocks;
+    if (may_deadlock)
+        internals.hold_dirty_blocks();
+    const bool succeeded = transfer(direction, bands, buffer);
+    if (may_deadlock)
+        internals.release_dirty_blocks();
+    return succeeded;
 }
 
 typedef struct {

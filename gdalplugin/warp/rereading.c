@@ -1,6 +1,7 @@
 #include "gdalplugin/warp/rereading.h"
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/support/memory.h"
@@ -8,14 +9,45 @@
 
 enum { PROBES_ACROSS = 3, PROBES = PROBES_ACROSS * PROBES_ACROSS };
 
-/* A tile counts as cached until as many bytes as the cache holds were read after its last use. */
+typedef struct Entry {
+    double bytes; /* 0 until it is first read */
+    bool is_cached;
+    TAILQ_ENTRY(Entry) by_use;
+} Entry;
+
+/* The cache of a Source, without the pixels. */
 typedef struct {
     const WarpRun *run;
     Tiling tiling;
     double pixel_bytes;
-    double *last_use; /* by tile: `read` at that time, or 0 */
-    double read, distinct;
+    Entry *entries;             /* by tile */
+    TAILQ_HEAD(, Entry) cached; /* the least recently used first */
+    double held, read, distinct;
 } CacheModel;
+
+static void use_tile(CacheModel *model, int tile)
+{
+    Entry *entry = &model->entries[tile];
+    if (entry->bytes == 0) {
+        entry->bytes =
+            (double)window_pixels(tiling_tile(&model->tiling, tile)) * model->pixel_bytes;
+        model->distinct += entry->bytes;
+    }
+    if (entry->is_cached) {
+        TAILQ_REMOVE(&model->cached, entry, by_use);
+    } else {
+        model->read += entry->bytes;
+        model->held += entry->bytes;
+    }
+    entry->is_cached = true;
+    TAILQ_INSERT_TAIL(&model->cached, entry, by_use);
+    while (model->held > (double)model->run->job->cache_bytes) {
+        Entry *oldest = TAILQ_FIRST(&model->cached);
+        TAILQ_REMOVE(&model->cached, oldest, by_use);
+        oldest->is_cached = false;
+        model->held -= oldest->bytes;
+    }
+}
 
 /* Roughly what a window of the output needs. */
 static Window source_window(const WarpRun *run, const Chunk *chunk, Window window)
@@ -53,15 +85,7 @@ static void fetch(CacheModel *model, const Chunk *chunk, Window window)
     const Tiling parts = tiling_make(needed, model->tiling.tile_width, model->tiling.tile_height);
     for (int i = 0; !window_is_empty(needed) && i < tiling_count(&parts); i++) {
         const Window part = tiling_tile(&parts, i);
-        const int tile = tiling_index(&model->tiling, part.x, part.y);
-        const double bytes =
-            (double)window_pixels(tiling_tile(&model->tiling, tile)) * model->pixel_bytes;
-        if (model->last_use[tile] == 0)
-            model->distinct += bytes;
-        if (model->last_use[tile] == 0 ||
-            model->read - model->last_use[tile] > (double)job->cache_bytes)
-            model->read += bytes;
-        model->last_use[tile] = model->read;
+        use_tile(model, tiling_index(&model->tiling, part.x, part.y));
     }
 }
 
@@ -73,15 +97,16 @@ bool rereads_more_than(WarpRun *run, double passes)
     const double whole = (double)window_pixels(model.tiling.area) * model.pixel_bytes;
     if (whole <= (double)run->job->cache_bytes)
         return false;
-    model.last_use = array_zeroed((size_t)tiling_count(&model.tiling), sizeof *model.last_use);
+    model.entries = array_zeroed((size_t)tiling_count(&model.tiling), sizeof *model.entries);
+    TAILQ_INIT(&model.cached);
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
-    for (int i = 0; model.last_use && i < run->piece_count && model.read <= passes * whole; i++) {
+    for (int i = 0; model.entries && i < run->piece_count && model.read <= passes * whole; i++) {
         const Chunk *chunk = &run->chunks[run->pieces[i].chunk];
         if (!window_is_empty(chunk->source))
             fetch(&model, chunk, run->pieces[i].window);
     }
     error_trap_end(&trap);
-    free(model.last_use);
+    free(model.entries);
     return model.read > passes * model.distinct;
 }
