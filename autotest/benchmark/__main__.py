@@ -73,13 +73,21 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def hide_plugin() -> None:
+    """Leaves the folders of GDAL's other plugins on its path."""
+    folders = os.environ.pop("GDAL_DRIVER_PATH", "").split(os.pathsep)
+    if others := [each for each in folders if each and not Path(each, "gdal_CUDA.so").exists()]:
+        os.environ["GDAL_DRIVER_PATH"] = os.pathsep.join(others)
+
+
 def set_up_gdal() -> None:
     gdal.UseExceptions()
     gdal.SetCacheMax(64 * process.MIB)
 
 
 def make_bench(arguments: argparse.Namespace, folder: Path, pool: Executor) -> Bench:
-    variables = {"GDAL_DRIVER_PATH": str(arguments.plugin.resolve())}
+    folders = [str(arguments.plugin.resolve()), os.environ.get("GDAL_DRIVER_PATH")]
+    variables = {"GDAL_DRIVER_PATH": os.pathsep.join(filter(None, folders))}
     if "GDAL_CUDA_MODE" in os.environ:
         variables["GDAL_CUDA_MODE"] = os.environ["GDAL_CUDA_MODE"]
     variables |= dict(setting.split("=", 1) for setting in arguments.env)
@@ -143,7 +151,7 @@ def describe_machine() -> Result:
 
 def main() -> int:
     arguments = parse_arguments()
-    os.environ.pop("GDAL_DRIVER_PATH", None)
+    hide_plugin()
     set_up_gdal()
     results: dict[str, Result] = {}
     machine = describe_machine()

@@ -1,6 +1,7 @@
 """Runs jobs with stock GDAL and with the plugin."""
 
 import json
+import os
 import shutil
 import statistics
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -127,7 +128,8 @@ class Bench:
 
     def run_resident(self, name: str, size: int) -> Result:
         """Runs one of the programs that time a kernel on data already on the card."""
-        program = Path(self.plugin_variables["GDAL_DRIVER_PATH"]).parent / "autotest" / name
+        plugins = Path(self.plugin_variables["GDAL_DRIVER_PATH"].split(os.pathsep)[0])
+        program = plugins.parent / "autotest" / name
         if not program.exists():
             raise RuntimeError(f"{program} is missing: build with the tests")
         maps = Path("/proc/self/maps").read_text().split()

@@ -42,8 +42,42 @@ RASTERS = {
     "dem.tif": Raster(
         14400, 1, "float32", 1500, 400, 1 / 3600, (-400, 9000), -9999, 4326, (13, 49)
     ),
+    "band.tif": replace(SCENE, bands=1),
+    "photo.tif": replace(ORTHO, size=10000),
     "huge.tif": replace(ORTHO, size=50000, bands=1),
     **{f"scene_{2**n}.tif": replace(SCENE, size=2**n) for n in range(8, 14)},
+}
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """A file that gdal_translate makes of one of RASTERS."""
+
+    source: str
+    size: tuple[int, int]
+    options: str = ""
+    driver: str = "GTiff"
+
+
+WORLD = "-ot Float32 -a_srs EPSG:4326 -a_ullr -180 90 180 -90 -a_nodata none"
+PHOTO = (8000, 8000)
+CONVERSIONS = {
+    "strips.tif": Conversion("photo.tif", PHOTO, "-co COMPRESS=LZW"),
+    "one_strip.tif": Conversion("photo.tif", PHOTO, "-co COMPRESS=LZW -co BLOCKYSIZE=8000"),
+    "photo.jpg": Conversion("photo.tif", PHOTO, "", "JPEG"),
+    "photo.png": Conversion("photo.tif", PHOTO, "-co ZLEVEL=1", "PNG"),
+    "world.tif": Conversion("band.tif", (21600, 10800), WORLD),
+    "world.grb2": Conversion("band.tif", (3600, 1800), WORLD + " -b 1" * 8, "GRIB"),
+    "world.nc": Conversion(
+        "band.tif", (7200, 3600), f"{WORLD} -co FORMAT=NC4 -co COMPRESS=DEFLATE", "netCDF"
+    ),
+    **{
+        f"stack_{bands}_{order}.tif": Conversion(
+            "band.tif", (side, side), f"-co INTERLEAVE={order}" + " -b 1" * bands
+        )
+        for bands, side in [(10, 2400), (100, 760), (1000, 240)]
+        for order in ("pixel", "band")
+    },
 }
 
 
@@ -119,6 +153,13 @@ def write_raster(path: Path, raster: Raster) -> None:
     unfinished.rename(path)
 
 
+def convert(path: Path, conversion: Conversion, size: list[int]) -> None:
+    source = gdal.Open(str(path.with_name(conversion.source)))
+    window = [min(side, source.RasterXSize) for side in size]
+    options = "-of {} -srcwin 0 0 {} {} -outsize {} {}".format(conversion.driver, *window, *size)
+    gdal.Translate(str(path), source, options=f"{options} {conversion.options}")
+
+
 class Inputs:
     """Makes each input once. `scale` shortens their sides and keeps their pixel size."""
 
@@ -138,18 +179,20 @@ class Inputs:
                 for row in range(MOSAIC_SIDE)
                 for column in range(MOSAIC_SIDE)
             }
+        name = CONVERSIONS[name].source if name in CONVERSIONS else name
         name = "scene.tif" if name in SCENE_VRTS else name
         return {name: replace(RASTERS[name], size=self.side(RASTERS[name].size))}
 
     def paths(self, name: str) -> list[Path]:
         """The files that a command names: one, or all of the mosaic's."""
-        names = [name] if name.endswith(".vrt") else list(self._rasters(name))
+        names = [name] if name != "mosaic" else list(self._rasters(name))
         return [self.folder / each for each in names]
 
     def make(self, names: Iterable[str]) -> None:
         """Makes those that are missing, side by side."""
         missing = {}
-        for name in sorted(set(names), reverse=True):
+        names = sorted(set(names), reverse=True)
+        for name in names:
             for file, raster in self._rasters(name).items():
                 if not (self.folder / file).exists():
                     missing[self.folder / file] = raster
@@ -160,3 +203,10 @@ class Inputs:
                     f"{SCENE_VRTS[name]}</VRTDataset>"
                 )
         list(self.pool.map(write_raster, missing.keys(), missing.values()))
+        converting = [
+            self.pool.submit(convert, self.folder / name, each, [*map(self.side, each.size)])
+            for name, each in CONVERSIONS.items()
+            if name in names and not (self.folder / name).exists()
+        ]
+        for future in converting:
+            future.result()

@@ -45,6 +45,8 @@ JOBS = [
     Job("cog", f"{CUBIC} -of COG {DEFLATE}", "scene_z.tif", 4),
     Job("webcog", WEB_COG, "ortho.tif", 6),
     Job("mosaic", f"{LANCZOS} -dstalpha {TILED}", "mosaic", 4),
+    Job("thumb", f"{CUBIC} -ts 64 64", "scene.tif", 5),
+    Job("thumb-mode", "gdalwarp -r mode -t_srs EPSG:3857 -ts 128 128", "scene.tif", 0.95),
     TILE,
 ]
 

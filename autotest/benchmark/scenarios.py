@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pixel_functions
 import process
+import shapes
 from bench import Bench, Result, summarise_report
 from jobs import SCENE, SWEEP, TENFOLD
 
@@ -159,6 +160,7 @@ SCENARIOS = {
     "resident-cubic": Scenario(resident_cubic, ()),
     "cold": Scenario(cold, SWEEP_SOURCES),
     "warm": Scenario(warm, SWEEP_SOURCES),
+    "shapes": Scenario(shapes.shapes, ()),
     "batch": Scenario(batch, (SCENE.source,)),
     "tenfold": Scenario(tenfold, (SCENE.source, TENFOLD.source)),
     "chain": Scenario(pixel_functions.chain, ("ortho.tif",)),

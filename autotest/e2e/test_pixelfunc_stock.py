@@ -249,3 +249,12 @@ def test_a_truncated_source_gets_stocks_error(plugin, blur):
     ours = plugin.run(command)
     assert stock.returncode == 1
     assert (ours.returncode, ours.stderr) == (1, stock.stderr)
+
+
+@needs_expression
+@pytest.mark.parametrize("name", ["bands", "Bands"])
+def test_a_source_named_like_the_keyword(plugin, name):
+    make_raster(noise(1, (2, *SHAPE), "uint8"), plugin.folder / "in.tif")
+    sources = source("in.tif", 1, name=name) + source("in.tif", 2, name="other")
+    formula = f"max({name}, 1) + other"
+    assert matches_stock(plugin, derived_band("expression", sources, expression=formula))

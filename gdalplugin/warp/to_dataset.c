@@ -6,9 +6,9 @@
 #include "gdalplugin/hooks/hooks.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/support/memory.h"
-#include "gdalplugin/warp/lossy_output.h"
 #include "gdalplugin/warp/run.h"
 #include "gdalplugin/warp/scope.h"
+#include "gdalplugin/warp/writer.h"
 
 /* GDAL's chunk list, learnt by letting it run while WarpRegion only takes notes. */
 typedef struct {
@@ -215,9 +215,8 @@ static CPLErr warp_recorded(Job *job, WarpSetup *setup, Window area, WarpImageMe
         notes.incomplete || !bands ? job_decline(job, "the chunk list could not be recorded")
         : notes.count == 0         ? CHOICE_STOCK
         : writer == WRITER_STOCK_ALONE
-            ? job_decline(
-                  job,
-                  "the lossy output's pixels depend on GDAL's cache, which is too small for it")
+            ? job_decline(job,
+                          "the output's pixels depend on GDAL's cache, which is too small for it")
             : warp_choose(job, setup, notes.chunks, notes.count, (Share){1, mosaic_sources_left()});
     /* Stock's threads need its own call; otherwise the list is replayed, and not computed twice. */
     const bool replays =

@@ -1,8 +1,12 @@
-#include "gdalplugin/warp/lossy_output.h"
+#include "gdalplugin/warp/writer.h"
 
+#include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/warp/scope.h"
+
+/* Blocks reach past the windows, and the cache counts its own overhead. */
+#define USABLE_CACHE (0.8 * (double)gdal.GDALGetCacheMax64())
 
 static bool chunks_keep_blocks_whole(GDALDatasetH output, const Chunk *chunks, int count)
 {
@@ -34,13 +38,25 @@ static bool cache_holds_all(const GDALWarpOptions *options, const Chunk *chunks,
     const double bytes =
         bytes_of(options->hSrcDS, source) * sources +
         bytes_of(options->hDstDS, sources > 1 ? dataset_extent(options->hDstDS) : destination);
-    /* Blocks reach past the windows, and the cache counts its own overhead. */
-    return bytes < 0.8 * (double)gdal.GDALGetCacheMax64();
+    return bytes < USABLE_CACHE;
+}
+
+/* Then a band's block is evicted before the next band's is made, and GTiffDataset::LoadBlockBuf
+ * fills that with zeros and not with nodata. */
+static bool cache_splits_blocks(GDALDatasetH output)
+{
+    GDALRasterBandH band = gdal.GDALGetRasterBand(output, 1);
+    int has_nodata = 0;
+    return gdal.GDALGetRasterCount(output) > 1 && object_is(output, "GTiffDataset") &&
+           bytes_of(output, block_extent(band)) > USABLE_CACHE &&
+           gdal.GDALGetRasterNoDataValue(band, &has_nodata) != 0 && has_nodata;
 }
 
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count)
 {
     const GDALWarpOptions *options = setup->options;
+    if (count > 0 && cache_splits_blocks(options->hDstDS))
+        return WRITER_STOCK_ALONE;
     if (count == 0 || !tiff_may_lose(options->hDstDS))
         return WRITER_PLUGIN;
     const bool written_once =

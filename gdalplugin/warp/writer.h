@@ -1,4 +1,5 @@
-/* A lossy GeoTIFF's pixels depend on how often each block is encoded, and so on who writes it. */
+/* A GeoTIFF's pixels may depend on when its blocks leave GDAL's cache, and so on who writes it. A
+ * lossy one's do, as each encoding changes them. */
 #pragma once
 
 #include "gdalplugin/warp/setup.h"

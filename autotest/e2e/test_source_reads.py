@@ -1,0 +1,141 @@
+"""Every operation reads what stock reads, and no more often than the format allows."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import assert_same_pixels, config, make_raster, noise, require_driver
+from osgeo import gdal
+from vrts import plain_band, source, write_vrt
+
+
+def half_a_pixel_off(name):
+    transform = (300000 + 6005, 10, 0, 5300040 - 15, 0, -10)
+    make_raster(noise(2, (2, 700, 300), "int16") % 256, "east.tif", transform=transform)
+    return gdal.BuildVRT(name, ["in.tif", "east.tif"], options="-r bilinear")
+
+
+def nested(name):
+    gdal.BuildVRT("inner.vrt", ["in.tif"], options="-tr 13 13 -r bilinear")
+    return gdal.Translate(name, "inner.vrt", options="-scale 0 255 10 200")
+
+
+VRTS = {
+    "nearest": lambda name: gdal.BuildVRT(name, ["in.tif"], options="-tr 7 7"),
+    "average": lambda name: gdal.BuildVRT(name, ["in.tif"], options="-tr 7 7 -r average"),
+    "warped": lambda name: gdal.Warp(name, "in.tif", options="-t_srs EPSG:4326"),
+    "off the grid": half_a_pixel_off,
+    "scaled alpha": lambda name: gdal.Translate(
+        name, "in.tif", options="-scale 0 255 10 200 -colorinterp_2 alpha"
+    ),
+    "nested": nested,
+}
+
+
+def warp(name):
+    options = "-of MEM -r bilinear -t_srs EPSG:3857 -ts 500 400 -wm 1"
+    return gdal.Warp("", name, options=options).ReadAsArray()
+
+
+def overviews(name):
+    Path(f"{name}.ovr").unlink(missing_ok=True)
+    gdal.Open(name).BuildOverviews("mode", [2, 4])
+    return gdal.Open(f"{name}.ovr").ReadAsArray()
+
+
+def resize(name):
+    return gdal.Translate("", name, options="-of MEM -r cubic -outsize 40% 40%").ReadAsArray()
+
+
+@pytest.mark.parametrize("operation", [warp, overviews, resize])
+@pytest.mark.parametrize("kind", VRTS)
+def test_a_vrt_whose_pixels_depend_on_the_request(plugin, monkeypatch, kind, operation):
+    monkeypatch.chdir(plugin.folder)
+    make_raster(noise(1, (2, 760, 700), "int16") % 256, "in.tif")
+    VRTS[kind]("in.vrt")
+    want = operation("in.vrt")
+    with plugin.on(GDAL_CUDA_MEMORY=8):
+        got = operation("in.vrt")
+    assert_same_pixels(want, got)
+    assert any(job["pixels"] for job in plugin.report()) or operation is resize
+    assert plugin.report()
+
+
+@pytest.mark.parametrize("method", ["cubic", "average"])
+def test_a_warped_vrt_with_overviews(plugin, method):
+    make_raster(noise(1, (300, 300), "uint8"), plugin.folder / "in.tif")
+    plugin.assert_command_matches(
+        "gdalwarp -q -t_srs EPSG:4326 -ts 600 600 ../in.tif w.vrt && gdaladdo -q w.vrt 2 4 && "
+        f"gdal_translate -q -r {method} -outsize 40% 40% w.vrt out.tif",
+        "warp",
+    )
+
+
+def bytes_read():
+    return int(Path("/proc/self/io").read_text().split()[1])
+
+
+SOUTH_UP = "-a_ullr 300000 5290000 310000 5300000"
+WORLD = "-a_srs EPSG:4326 -a_ullr -180 90 180 60"
+POLAR = "-t_srs EPSG:3413 -te -2.3e6 -2.3e6 2.3e6 2.3e6"
+
+
+@pytest.mark.parametrize(
+    ("driver", "shape", "making", "warping"),
+    [
+        ("JPEG", (3, 1800, 1800), "", "-t_srs EPSG:3035"),
+        ("PNG", (1, 3000, 3000), SOUTH_UP, ""),
+        ("GTiff", (1, 3000, 3000), f"{SOUTH_UP} -co COMPRESS=LZW -co BLOCKYSIZE=3000", ""),
+        ("GTiff", (1, 500, 2400), f"{WORLD} -ot Float64", POLAR),
+        ("GRIB", (12, 360, 720), f"{WORLD} -ot Float32", "-r cubic"),
+    ],
+    ids=["jpeg", "png", "one strip", "polar strips", "grib"],
+)
+def test_a_source_is_decoded_about_as_often_as_stock_does(plugin, driver, shape, making, warping):
+    require_driver(driver)
+    path = str(plugin.folder / "in")
+    gdal.Translate(path, make_raster(noise(1, shape, "uint8")), options=f"-of {driver} {making}")
+
+    def run():
+        before = bytes_read()
+        with config(GRIB_CACHEMAX=5):
+            options = f"-ts 900 900 -ovr NONE -overwrite {warping}"
+            pixels = gdal.Warp(f"{path}.tif", path, options=options).ReadAsArray()
+        return pixels, (bytes_read() - before) / os.path.getsize(path)
+
+    want, stock_passes = run()
+    for _ in range(2):  # the first also reads PROJ's files
+        with plugin.on(GDAL_CUDA_MEMORY=14):
+            got, passes = run()
+    plugin.assert_did("warp")
+    assert_same_pixels(want, got)
+    assert passes < 2.5 * stock_passes
+
+
+def test_unflushed_edits_to_an_external_mask_count(plugin):
+    dataset = make_raster(
+        np.full((2100, 2100), 7, "uint8"), plugin.folder / "in.tif", options=["TILED=YES"]
+    )
+    dataset.CreateMaskBand(gdal.GMF_PER_DATASET)
+    mask = dataset.GetRasterBand(1).GetMaskBand()
+    mask.Fill(255)
+    mask.GetDataset().FlushCache()
+    mask.WriteArray(np.zeros((630, 840), "uint8"))
+    with plugin.on(GDAL_NUM_THREADS=2):
+        warped = gdal.Warp("", dataset, options="-of MEM -ts 100 100").ReadAsArray()
+    plugin.assert_did("warp")
+    assert (warped == 0).sum() == 30 * 40
+
+
+def test_a_filter_keeps_the_source_that_is_open(plugin):
+    for name, value in ("in.tif", 10), ("new.tif", 200):
+        make_raster(np.full((64, 64), value, "uint8"), plugin.folder / name)
+    kernel = f'<Kernel normalized="1"><Size>3</Size><Coefs>{" 1" * 9}</Coefs></Kernel>'
+    band = plain_band(source("in.tif", 1, "KernelFilteredSource", kernel), "Byte")
+    vrt = gdal.Open(str(write_vrt(plugin.folder / "f.vrt", (64, 64), band)))
+    vrt.ReadAsArray(0, 0, 4, 4)
+    os.replace(plugin.folder / "new.tif", plugin.folder / "in.tif")
+    with plugin.on():
+        assert (vrt.ReadAsArray() == 10).all()
+    assert plugin.report("pixelfunc")

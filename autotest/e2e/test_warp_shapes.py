@@ -1,0 +1,34 @@
+"""Warps whose output pixels each have very many taps, or several of equal value."""
+
+import numpy as np
+import pytest
+from harness import assert_same_dataset, make_raster, noise
+from osgeo import gdal
+from vrts import with_holes
+
+
+@pytest.mark.parametrize("masking", ["", "-srcnodata 7", "-srcalpha -dstalpha"])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+@pytest.mark.parametrize("method", ["bilinear", "cubic", "cubicspline"])
+def test_thumbnails_spread_their_rows_over_threads(plugin, method, dtype, masking):
+    source = make_raster(with_holes(noise(1, (3, 700, 900), dtype), 7, 0.05))
+    options = f"-of MEM -t_srs EPSG:3857 -r {method} -ts 13 9 {masking}"
+    want = gdal.Warp("", source, options=options)
+    with plugin.on():
+        assert_same_dataset(want, gdal.Warp("", source, options=options))
+    plugin.assert_did("warp")
+    assert plugin.report("warp")[0]["pieces_by_rows"] > 0
+
+
+@pytest.mark.parametrize(
+    "bits",
+    [(0x3F800000, 0, 0x80000000, 0x80000000), (0x3F800000, 0x7FC00000, 0xFFC00000, 0xFFC00001)],
+    ids=["zeros", "nans"],
+)
+def test_mode_keeps_the_bits_of_the_first_equal_value(plugin, bits):
+    source = make_raster(np.array([bits], "uint32").view("float32"))
+    options = "-of MEM -r mode -ts 1 1"
+    want = gdal.Warp("", source, options=options).ReadRaster()
+    with plugin.on():
+        assert gdal.Warp("", source, options=options).ReadRaster() == want
+    plugin.assert_did("warp")
