@@ -41,7 +41,8 @@ def warp(name):
 def overviews(name):
     Path(f"{name}.ovr").unlink(missing_ok=True)
     gdal.Open(name).BuildOverviews("mode", [2, 4])
-    return gdal.Open(f"{name}.ovr").ReadAsArray()
+    dataset = gdal.Open(name)
+    return dataset.GetRasterBand(1).GetOverview(0).ReadAsArray()
 
 
 def resize(name):

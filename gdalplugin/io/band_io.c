@@ -6,6 +6,7 @@
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/system.h"
+#include "gdalplugin/support/window.h"
 
 static bool separate_band_io(GDALRWFlag direction, const GDALRasterBandH *bands,
                              const HostBuffer *buffer)
@@ -37,20 +38,46 @@ static bool transfer(GDALRWFlag direction, const GDALRasterBandH *bands, const H
     return result == CE_None;
 }
 
+/* Requests for one block of one band stay out of GTiffDataset::MultiThreadedRead. */
+static bool read_block_by_block(const GDALRasterBandH *bands, const HostBuffer *buffer)
+{
+    const Window block = block_extent(bands[0]);
+    const Tiling blocks = tiling_make(buffer->area, block.width, block.height);
+    for (int i = 0; i < tiling_count(&blocks); i++) {
+        HostBuffer part = *buffer;
+        part.area = tiling_tile(&blocks, i);
+        part.data = host_buffer_at(buffer, part.area.x, part.area.y, 0);
+        if (!separate_band_io(GF_Read, bands, &part))
+            return false;
+    }
+    return true;
+}
+
+/* GTiffDataset::MultiThreadedRead once mixed up a file's planes, and a thread of it that evicted a
+ * dirty block waited for its own pool to compress that. */
+static bool read_warily(const GDALRasterBandH *bands, const HostBuffer *buffer)
+{
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(bands[0]);
+    const char *order = dataset && object_is(dataset, "GTiffDataset")
+                            ? gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE")
+                            : NULL;
+    if (order && strcmp(order, "BAND") == 0)
+        return read_block_by_block(bands, buffer);
+    if (!internals.hold_dirty_blocks || !internals.release_dirty_blocks)
+        return transfer(GF_Read, bands, buffer);
+    internals.hold_dirty_blocks();
+    const bool succeeded = transfer(GF_Read, bands, buffer);
+    internals.release_dirty_blocks();
+    return succeeded;
+}
+
 bool band_io(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer)
 {
     if (window_is_empty(buffer->area))
         return true;
-    /* A thread of GTiffDataset::MultiThreadedRead that evicts a dirty block waits for its own pool
-     * to compress it. */
-    const bool may_deadlock = direction == GF_Read && !gdal_has(GTIFF_THREADS_SPARE_DIRTY_BLOCKS) &&
-                              internals.hold_dirty_blocks && internals.release_dirty_blocks;
-    if (may_deadlock)
-        internals.hold_dirty_blocks();
-    const bool succeeded = transfer(direction, bands, buffer);
-    if (may_deadlock)
-        internals.release_dirty_blocks();
-    return succeeded;
+    return direction == GF_Read && !gdal_has(GTIFF_READS_SAFELY_IN_THREADS)
+               ? read_warily(bands, buffer)
+               : transfer(direction, bands, buffer);
 }
 
 typedef struct {

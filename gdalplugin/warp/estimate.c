@@ -85,6 +85,9 @@ static double stock_ns_per_sample(const WarpSetup *setup, Spread spread)
     const double taps = spread.taps[0] * spread.taps[1];
     if (method == WARP_NEAREST)
         return unmasked ? 1 : 8;
+    /* GWKAverageOrModeThread clears a table of every value for each pixel. */
+    if (method == WARP_MODE && pixel_size(setup->type) == 2)
+        return taps * 3 + 2000;
     if (method > WARP_LANCZOS)
         return taps * (method == WARP_SUM ? 100 : sorts(method) ? 12 : 3);
     if (!uses_four_samples(method, 1 / spread.shrink[0], 1 / spread.shrink[1]))

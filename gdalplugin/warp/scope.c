@@ -12,6 +12,7 @@ enum { SPARSEST_READ = 32 };
 
 typedef struct {
     int sources, sources_left;
+    bool is_mixed;
 } Mosaic;
 
 static _Thread_local Mosaic mosaic;
@@ -33,6 +34,11 @@ int mosaic_sources(void)
     return mosaic.sources;
 }
 
+bool mosaic_is_mixed(void)
+{
+    return mosaic.is_mixed;
+}
+
 double pixels_being_copied(void)
 {
     return copied_pixels;
@@ -48,11 +54,20 @@ ReadScope *read_scope_of(GDALDatasetH dataset, Window block)
     return found;
 }
 
+static int count_data_bands(GDALDatasetH dataset)
+{
+    const int count = dataset ? gdal.GDALGetRasterCount(dataset) : 0;
+    return count - (count > 0 && gdal.GDALGetRasterColorInterpretation(
+                                     gdal.GDALGetRasterBand(dataset, count)) == GCI_AlphaBand);
+}
+
 GDALDatasetH on_warp(const char *name, GDALDatasetH destination, int count, GDALDatasetH *sources,
                      const void *options, int *usage_error)
 {
     const Mosaic outer = mosaic;
-    mosaic = (Mosaic){count, count};
+    mosaic = (Mosaic){count, count, false};
+    for (int i = 1; sources && i < count; i++)
+        mosaic.is_mixed |= count_data_bands(sources[i]) != count_data_bands(sources[0]);
     FileCall call;
     file_call_begin(&call, destination ? NULL : name);
     GDALDatasetH result = stock_warp(name, destination, count, sources, options, usage_error);

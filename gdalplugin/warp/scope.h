@@ -12,6 +12,9 @@ void mosaic_source_done(void);
 /* How many it has in all; 0 outside gdalwarp, whose own flush ends each warp. */
 int mosaic_sources(void);
 
+/* Whether they differ in their number of data bands. */
+bool mosaic_is_mixed(void);
+
 /* The size of the raster that is being copied, or 0. */
 double pixels_being_copied(void);
 

@@ -1,6 +1,7 @@
 #include "gdalplugin/warp/writer.h"
 
 #include "gdalplugin/gdal/internals.h"
+#include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/warp/scope.h"
@@ -41,22 +42,35 @@ static bool cache_holds_all(const GDALWarpOptions *options, const Chunk *chunks,
     return bytes < USABLE_CACHE;
 }
 
-/* Then a band's block is evicted before the next band's is made, and GTiffDataset::LoadBlockBuf
- * fills that with zeros and not with nodata. */
-static bool cache_splits_blocks(GDALDatasetH output)
+/* When a new block is stored, GTiffDataset::LoadBlockBuf gives zeros, and not nodata, to the bands
+ * that are not in the cache then. */
+static bool may_get_zeros(GDALDatasetH output)
 {
-    GDALRasterBandH band = gdal.GDALGetRasterBand(output, 1);
     int has_nodata = 0;
     return gdal.GDALGetRasterCount(output) > 1 && object_is(output, "GTiffDataset") &&
-           bytes_of(output, block_extent(band)) > USABLE_CACHE &&
-           gdal.GDALGetRasterNoDataValue(band, &has_nodata) != 0 && has_nodata;
+           gdal.GDALGetRasterNoDataValue(gdal.GDALGetRasterBand(output, 1), &has_nodata) != 0 &&
+           has_nodata;
+}
+
+static bool leaves_bands_out(const WarpSetup *setup, const Chunk *chunks, int count)
+{
+    const bool skips_alpha = setup->destination_alpha.band && gdal_has(WARP_SKIPS_EMPTY_CHUNKS);
+    for (int i = 0; skips_alpha && i < count; i++)
+        if (window_is_empty(chunks[i].source))
+            return true;
+    return mosaic_is_mixed();
 }
 
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count)
 {
     const GDALWarpOptions *options = setup->options;
-    if (count > 0 && cache_splits_blocks(options->hDstDS))
-        return WRITER_STOCK_ALONE;
+    if (count > 0 && may_get_zeros(options->hDstDS)) {
+        const Window block = block_extent(gdal.GDALGetRasterBand(options->hDstDS, 1));
+        if (bytes_of(options->hDstDS, block) > USABLE_CACHE)
+            return WRITER_STOCK_ALONE;
+        if (leaves_bands_out(setup, chunks, count) && !tiff_may_lose(options->hDstDS))
+            return WRITER_GDAL;
+    }
     if (count == 0 || !tiff_may_lose(options->hDstDS))
         return WRITER_PLUGIN;
     const bool written_once =

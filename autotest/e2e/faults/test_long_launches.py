@@ -6,11 +6,11 @@ from isolation import plugin_here
 from osgeo import gdal
 
 
-def warp_and_report(side, options):
+def warp_and_report(side, options, mode="gpu"):
     source = make_raster(noise(1, (side, side), "uint16"), nodata=0)
     options = f"-of MEM -t_srs EPSG:3857 {options}"
     want = gdal.Warp("", source, options=options)
-    plugin = plugin_here("gpu")
+    plugin = plugin_here(mode)
     with plugin.on(GDAL_NUM_THREADS=1):
         assert_same_dataset(want, gdal.Warp("", source, options=options))
     (job,) = plugin.report("warp")
@@ -18,14 +18,14 @@ def warp_and_report(side, options):
 
 
 def divide_launches(expected):
-    job = warp_and_report(1500, "-r med -ts 150 150")
+    job = warp_and_report(1500, "-r med -ts 300 300")
     assert (job["ran"], job["stock_pixels"]) == ("gpu", 0), job
     assert ("divided_launches" in job) == expected, job
 
 
 @pytest.mark.parametrize("is_slow", [False, True])
 def test_a_slow_card_with_a_display_gets_short_launches(double, is_slow):
-    card = {"CUDA_DOUBLE_DISPLAY": 1, "CUDA_DOUBLE_RATIO": 128} if is_slow else {}
+    card = {"CUDA_DOUBLE_DISPLAY": 1, "CUDA_DOUBLE_RATIO": 512} if is_slow else {}
     double(divide_launches, is_slow, **card)
 
 
@@ -40,9 +40,10 @@ def test_a_pixel_of_millions_of_taps_is_left_to_stock(double, method):
 
 
 def give_up():
-    job = warp_and_report(600, "-r cubic -wm 0.2")
+    warp_and_report(20, "")  # once CUDA runs, small jobs go to it
+    job = warp_and_report(1200, "-r cubic -wm 0.2", "auto")
     assert job["stock_pixels"] > 0 and "far longer" in job["reason"], job
 
 
 def test_a_job_far_over_its_estimate_goes_back_to_stock(double):
-    double(give_up, CUDA_DOUBLE_WAIT_MS=300)
+    double(give_up, CUDA_DOUBLE_WAIT_MS=100)

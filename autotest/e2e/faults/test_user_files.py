@@ -1,5 +1,6 @@
 """A user's files and handles come to no harm that stock would spare them."""
 
+import contextlib
 import os
 import resource
 import shutil
@@ -12,6 +13,19 @@ from isolation import plugin_here
 from osgeo import gdal
 
 PATCH = (301503, 10, 0, 5298537, 0, -10)
+
+
+@contextlib.contextmanager
+def collected_messages():
+    """In place of exceptions."""
+    messages = []
+    gdal.DontUseExceptions()
+    gdal.PushErrorHandler(lambda level, number, text: messages.append(level))
+    try:
+        yield messages
+    finally:
+        gdal.PopErrorHandler()
+        gdal.UseExceptions()
 
 
 def update_until_killed(mode, share):
@@ -43,15 +57,9 @@ def test_a_failed_flush_reaches_the_caller(plugin):
     target.SetGeoTransform((300000, 11, 0, 5300040, 0, -11))
     target.FlushCache()
     source = make_raster(noise(1, (600, 600), "uint8"))
-    gdal.DontUseExceptions()
-    gdal.PushErrorHandler("CPLQuietErrorHandler")
-    try:
-        with plugin.on():
-            status = gdal.ReprojectImage(source, target, options=["WRITE_FLUSH=YES"])
+    with collected_messages(), plugin.on():
+        status = gdal.ReprojectImage(source, target, options=["WRITE_FLUSH=YES"])
         del target
-    finally:
-        gdal.PopErrorHandler()
-        gdal.UseExceptions()
     assert status == gdal.CE_Failure
     assert plugin.report("warp")[0]["ran"] == plugin.mode
 
@@ -60,7 +68,7 @@ def preview_warp_and_build_overviews(path):
     make_raster(noise(1, (3, 300, 300), "uint8"), path)
     mosaic = gdal.Open(str(path), gdal.GA_Update)
     mosaic.ReadRaster(buf_xsize=20, buf_ysize=20, resample_alg=gdal.GRIORA_Cubic)
-    patch = make_raster(noise(2, (3, 100, 100), "uint8"), transform=PATCH)
+    patch = make_raster(noise(2, (3, 100, 100), "uint8"), f"{path}.patch", transform=PATCH)
     gdal.Warp(mosaic, patch, resampleAlg="bilinear")
     assert mosaic.BuildOverviews("average", [2]) == 0
 
@@ -78,17 +86,13 @@ def use_a_new_cog(path):
     table = gdal.ColorTable()
     table.SetColorEntry(2, (9, 8, 7, 255))
     source.GetRasterBand(1).SetColorTable(table)
-    messages = []
-    gdal.PushErrorHandler(lambda level, number, text: messages.append(text.replace(path.name, "")))
-    try:
+    with collected_messages() as messages:
         result = gdal.GetDriverByName("COG").CreateCopy(str(path), source)
         band = result.GetRasterBand(1)
         seen = [band.GetColorTable() is None, band.Checksum(), band.GetOverview(0).Checksum()]
         result.SetMetadataItem("NOTE", "added afterwards")
         del band, result
         return seen, gdal.Open(str(path)).GetMetadata("IMAGE_STRUCTURE"), messages
-    finally:
-        gdal.PopErrorHandler()
 
 
 def test_the_cog_driver_returns_stocks_handle(plugin):

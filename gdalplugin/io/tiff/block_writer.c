@@ -36,6 +36,7 @@ struct BlockWriter {
     BatchPool batches;
     HeadStart head_start;
     uint64_t blocks_written;
+    bool has_cached_pixels; /* some went to GDAL, and may be half of a block */
     Encoders encoders;
 };
 
@@ -95,7 +96,8 @@ static bool write_by_gdal(const BlockWriter *writer, const BlockPart *part,
     return band_io(GF_Write, writer->bands + part->plane, pixels);
 }
 
-/* Gives GDAL one blank block, and sees whether it arrives in the file. */
+/* Gives GDAL one blank block, and sees whether it arrives in the file. Not if that flush might
+ * encode half a lossy block: the policy then becomes BLANKS_FOR_GDAL. */
 static bool learn_blank_policy(BlockWriter *writer, const BlockPart *part)
 {
     const TiffImage *image = &writer->reader->image;
@@ -106,13 +108,17 @@ static bool learn_blank_policy(BlockWriter *writer, const BlockPart *part)
         return true;
     }
     host_buffer_fill(&blank, blank.area, writer->reader->blank);
-    BlockPlace place;
-    const bool written = write_by_gdal(writer, part, &blank) && tiff_image_flush(image) &&
-                         tiff_image_locate(image, part->block, &place);
+    const bool written = write_by_gdal(writer, part, &blank);
     free(blank.data);
-    if (written)
-        writer->blanks = place.size ? BLANKS_STORED : BLANKS_SKIPPED;
-    return written;
+    if (writer->has_cached_pixels && block_format_may_lose(&image->format)) {
+        writer->blanks = BLANKS_FOR_GDAL;
+        return written;
+    }
+    BlockPlace place;
+    if (!written || !tiff_image_flush(image) || !tiff_image_locate(image, part->block, &place))
+        return false;
+    writer->blanks = place.size ? BLANKS_STORED : BLANKS_SKIPPED;
+    return true;
 }
 
 static bool write_rows(const BlockWriter *writer, const BlockPart *part, const HostBuffer *rows)
@@ -132,13 +138,16 @@ static bool write_rows(const BlockWriter *writer, const BlockPart *part, const H
 static bool write_piece(BlockWriter *writer, const Piece *piece, char *data)
 {
     const HostBuffer pixels = pixels_at(writer, piece->part.part, data);
+    writer->has_cached_pixels |= piece->kind == PIECE_PIXELS;
     if (piece->kind == PIECE_PIXELS)
         return write_by_gdal(writer, &piece->part, &pixels);
-    if (piece->kind == PIECE_BLANK && writer->blanks == BLANKS_UNKNOWN) {
+    if (piece->kind == PIECE_BLANK &&
+        (writer->blanks == BLANKS_UNKNOWN || writer->blanks == BLANKS_FOR_GDAL)) {
         if (!learn_blank_policy(writer, &piece->part))
             return false;
         BlockPlace place;
-        if (tiff_image_locate(&writer->reader->image, piece->part.block, &place) && place.size)
+        if (writer->blanks == BLANKS_FOR_GDAL ||
+            (tiff_image_locate(&writer->reader->image, piece->part.block, &place) && place.size))
             return true;
     }
     if (piece->kind == PIECE_BLANK && writer->blanks == BLANKS_SKIPPED)

@@ -1,0 +1,47 @@
+"""Pixels that depend on what GDAL's cache holds when a block is stored."""
+
+import pytest
+from harness import assert_same_dataset, config, make_raster, noise
+from osgeo import gdal
+
+BEYOND = "-te 299000 5296000 303000 5301000"
+
+
+def assert_warps_alike(plugin, sources, options):
+    gdal.Warp(str(plugin.folder / "want.tif"), sources, options=options)
+    with plugin.on():
+        gdal.Warp(str(plugin.folder / "got.tif"), sources, options=options)
+    assert any(job["pixels"] for job in plugin.report("warp"))
+    assert_same_dataset(plugin.folder / "want.tif", plugin.folder / "got.tif")
+
+
+def test_alpha_under_chunks_without_a_source(plugin):
+    source = make_raster(noise(1, (4, 76, 257), "uint8"), plugin.folder / "in.tif")
+    assert_warps_alike(plugin, source, f"{BEYOND} -dstnodata 100 -wo SKIP_NOSOURCE=NO")
+
+
+def test_a_mosaic_whose_last_source_has_fewer_data_bands(plugin):
+    first = make_raster(noise(1, (4, 234, 257), "int16"), nodata=100)
+    last = make_raster(noise(2, (4, 257, 256), "int16"), transform=(300840, 10, 0, 5300240, 0, -10))
+    last.GetRasterBand(4).SetColorInterpretation(gdal.GCI_AlphaBand)
+    assert_warps_alike(plugin, [first, last], "")
+
+
+def test_half_a_lossy_block_is_not_flushed(plugin):
+    make_raster(noise(1, (313, 229), "uint8"), plugin.folder / "in.tif")
+    source = gdal.Translate("", str(plugin.folder / "in.tif"), options="-of VRT -outsize 90% 90%")
+    layout = "-co COMPRESS=JPEG -co TILED=YES -co BLOCKXSIZE=256 -co BLOCKYSIZE=16"
+    assert_warps_alike(plugin, source, f"{BEYOND} {layout}")
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_repeated_bands_of_a_file_that_gdal_reads_in_threads(plugin, count):
+    path = plugin.folder / "in.tif"
+    make_raster(
+        noise(1, (count, 374, 328), "float64"), path, options=["COMPRESS=LERC", "INTERLEAVE=BAND"]
+    )
+    options = "-of MEM -r lanczos -outsize 33% 0 -b 1 -b 1 -b 1"
+    want = gdal.Translate("", str(path), options=options)
+    with config(GDAL_NUM_THREADS=32), plugin.on():
+        assert_same_dataset(want, gdal.Translate("", str(path), options=options))
+    plugin.assert_did("resample")
