@@ -62,6 +62,7 @@ class Conversion:
 WORLD = "-ot Float32 -a_srs EPSG:4326 -a_ullr -180 90 180 -90 -a_nodata none"
 PHOTO = (8000, 8000)
 CONVERSIONS = {
+    "few_values.tif": Conversion("band.tif", (10980, 10980), "-scale 1000 5000 1 15"),
     "strips.tif": Conversion("photo.tif", PHOTO, "-co COMPRESS=LZW"),
     "one_strip.tif": Conversion("photo.tif", PHOTO, "-co COMPRESS=LZW -co BLOCKYSIZE=8000"),
     "photo.jpg": Conversion("photo.tif", PHOTO, "", "JPEG"),

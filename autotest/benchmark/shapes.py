@@ -33,14 +33,28 @@ WORLDS = ("world.tif", "world.grb2", "world.nc")
 STACKS = [name for name in CONVERSIONS if name.startswith("stack_")]
 RETRIALS = 2
 
+
+def large_source(method: str) -> str:
+    """Stock takes minutes for the sum of a scene, or the mode of thousands of values."""
+    return {"sum": "scene_2048.tif", "mode": "few_values.tif"}.get(method, "band.tif")
+
+
 COMMANDS = [
     *(
-        (f"warp-{method}-{side}", f"gdalwarp -r {method} {WEB} -ts {side} {side}", "band.tif")
+        (
+            f"warp-{method}-{side}",
+            f"gdalwarp -r {method} {WEB} -ts {side} {side}",
+            large_source(method),
+        )
         for method in METHODS
         for side in SIDES
     ),
     *(
-        (f"read-{method}-{side}", f"gdal_translate -r {method} -outsize {side} {side}", "band.tif")
+        (
+            f"read-{method}-{side}",
+            f"gdal_translate -r {method} -outsize {side} {side}",
+            large_source(method),
+        )
         for method in READ_METHODS
         for side in SIDES
     ),
@@ -95,7 +109,7 @@ def shapes(bench: Bench) -> Iterator[tuple[str, Result]]:
 
     # The jobs share the machine, so one that loses is timed again by itself.
     losers = []
-    with ThreadPoolExecutor(max(1, process.usable_cores() // 3)) as threads:
+    with ThreadPoolExecutor(max(1, process.usable_cores() // 2)) as threads:
         for job, result in zip(jobs, threads.map(measure, jobs), strict=True):
             if loses(result):
                 losers.append(job)

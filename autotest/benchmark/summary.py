@@ -46,7 +46,7 @@ def describe(name: str, result: Result) -> str:
         stages = "  ".join(f"{stage} {seconds:.2f}" for stage, seconds in result["stages"].items())
         lines.append(f"thread-seconds in {result['calls']} call(s): {stages}")
         lines += filter(None, ["  ".join(resources(result))])
-    return f"{name:<16}" + f"\n{'':<16}".join(lines)
+    return f"{name:<15} " + f"\n{'':<16}".join(lines)
 
 
 def resources(result: Result) -> list[str]:

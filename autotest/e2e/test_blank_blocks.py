@@ -45,3 +45,10 @@ def test_repeated_bands_of_a_file_that_gdal_reads_in_threads(plugin, count):
     with config(GDAL_NUM_THREADS=32), plugin.on():
         assert_same_dataset(want, gdal.Translate("", str(path), options=options))
     plugin.assert_did("resample")
+
+
+def test_a_band_that_no_source_of_a_mosaic_writes(plugin):
+    first = make_raster(noise(1, (4, 64, 257), "uint8"), plugin.folder / "a.tif")
+    east = (300870, 10, 0, 5300660, 0, -10)
+    second = make_raster(noise(2, (4, 420, 125), "uint8"), plugin.folder / "b.tif", transform=east)
+    assert_warps_alike(plugin, [first, second], "-dstnodata 255 -dstalpha -co COMPRESS=DEFLATE")

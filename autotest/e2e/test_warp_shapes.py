@@ -32,3 +32,19 @@ def test_mode_keeps_the_bits_of_the_first_equal_value(plugin, bits):
     with plugin.on():
         assert gdal.Warp("", source, options=options).ReadRaster() == want
     plugin.assert_did("warp")
+
+
+def test_alpha_that_is_not_a_number(plugin):
+    source = make_raster(with_holes(noise(1, (2, 50, 60), "float32") % 256, np.nan, 0.2))
+    options = "-of MEM -srcalpha -dstalpha"
+    want = gdal.Warp("", source, options=options)
+    with plugin.on():
+        assert_same_dataset(want, gdal.Warp("", source, options=options))
+    plugin.assert_did("warp")
+
+
+def test_a_band_that_is_both_data_and_alpha_is_left_to_stock(plugin):
+    source = make_raster(noise(1, (50, 60), "uint8"))
+    with plugin.on():
+        gdal.Warp("", source, options="-of MEM -r cubic -ts 70 70 -srcalpha -dstalpha")
+    assert "also one of its data bands" in plugin.report("warp")[0]["reason"]

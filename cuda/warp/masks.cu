@@ -91,7 +91,9 @@ MATH_FN void store_alpha_at(const CanvasArgs *args, int x, int y)
     const size_t at = raster_index(raster, args->piece.x + x, args->piece.y + y);
     const size_t index = (at + (size_t)args->alpha.band) * parts;
     const float density = args->density[(size_t)y * (size_t)args->piece.width + (size_t)x];
-    const double alpha = truncf(density * args->alpha_scale);
+    /* GDALWarpDstAlphaMasker goes by way of an int, for which x86 gives INT_MIN if out of range. */
+    const float scaled = density * args->alpha_scale;
+    const double alpha = fabsf(scaled) < 0x1p31F ? (double)truncf(scaled) : INT32_MIN;
     store_sample(type, raster->samples, index,
                  fmin(fmax(alpha, pixel_lowest(type)), pixel_highest(type)));
     if (parts == 2)

@@ -102,10 +102,17 @@ static bool makes_whole_level(const Levels *levels, int index)
 
 const char *levels_unsupported(const Levels *levels)
 {
-    for (int i = 0; i < levels->step_count; i++)
-        if (!makes_whole_level(levels, i) && feeds_next_step(levels, i) &&
-            read_back_of(step_target(levels, i)) == READS_FROM_BUFFER)
+    for (int i = 0; i < levels->step_count; i++) {
+        GDALRasterBandH level = step_target(levels, i);
+        if (read_back_of(level) != READS_FROM_BUFFER)
+            continue;
+        if (!makes_whole_level(levels, i) && feeds_next_step(levels, i))
             return "part of a lossy level of one block is refreshed";
+        const char *codec = gdal.GDALGetMetadataItem(gdal.GDALGetBandDataset(level), "COMPRESSION",
+                                                     "IMAGE_STRUCTURE");
+        if (codec && STARTS_WITH_CI(codec, "LERC"))
+            return "a lossy LERC level of one block depends on when GDAL encodes it";
+    }
     return input_unsupported(levels->call->sources[0], levels->method);
 }
 

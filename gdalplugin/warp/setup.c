@@ -141,6 +141,9 @@ static const char *unsupported_option(const WarpSetup *setup)
         return "the caller has its own chunk processor";
     if (options->hSrcDS == options->hDstDS)
         return "the source is also the destination";
+    for (int i = 0; i < options->nBandCount; i++)
+        if (options->panDstBands[i] == options->nDstAlphaBand && options->nDstAlphaBand > 0)
+            return "the destination's alpha band is also one of its data bands";
     if (list_flag(list, "USE_OPENCL", false))
         return "USE_OPENCL asks for GDAL's OpenCL warper";
     if (setup->general_case && method > WARP_LANCZOS)

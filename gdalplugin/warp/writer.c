@@ -4,6 +4,8 @@
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/support/window.h"
+#include "gdalplugin/warp/run.h"
 #include "gdalplugin/warp/scope.h"
 
 /* Blocks reach past the windows, and the cache counts its own overhead. */
@@ -58,21 +60,33 @@ static bool leaves_bands_out(const WarpSetup *setup, const Chunk *chunks, int co
     for (int i = 0; skips_alpha && i < count; i++)
         if (window_is_empty(chunks[i].source))
             return true;
-    return mosaic_is_mixed();
+    return mosaic_is_mixed() ||
+           canvas_bands(setup) < gdal.GDALGetRasterCount(setup->options->hDstDS);
+}
+
+/* Whether a block may be evicted before all of its bands are written. Stock writes the data block
+ * by block, but only after the whole chunk's alpha. */
+static bool cache_parts_bands(const WarpSetup *setup, const Chunk *chunks, int count)
+{
+    GDALDatasetH output = setup->options->hDstDS;
+    const Window block = block_extent(gdal.GDALGetRasterBand(output, 1));
+    double bytes = bytes_of(output, block);
+    for (int i = 0; setup->destination_alpha.band && i < count; i++) {
+        const Tiling blocks = tiling_make(chunks[i].destination, block.width, block.height);
+        bytes = fmax(bytes, bytes_of(output, block) * tiling_count(&blocks));
+    }
+    return gdal.GDALGetRasterCount(output) > 1 && bytes > USABLE_CACHE;
 }
 
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count)
 {
     const GDALWarpOptions *options = setup->options;
-    if (count > 0 && may_get_zeros(options->hDstDS)) {
-        const Window block = block_extent(gdal.GDALGetRasterBand(options->hDstDS, 1));
-        if (bytes_of(options->hDstDS, block) > USABLE_CACHE)
-            return WRITER_STOCK_ALONE;
-        if (leaves_bands_out(setup, chunks, count) && !tiff_may_lose(options->hDstDS))
-            return WRITER_GDAL;
-    }
-    if (count == 0 || !tiff_may_lose(options->hDstDS))
-        return WRITER_PLUGIN;
+    const bool may_lose = count > 0 && tiff_may_lose(options->hDstDS);
+    const bool gets_zeros = count > 0 && may_get_zeros(options->hDstDS);
+    if ((may_lose || gets_zeros) && cache_parts_bands(setup, chunks, count))
+        return WRITER_STOCK_ALONE;
+    if (!may_lose)
+        return gets_zeros && leaves_bands_out(setup, chunks, count) ? WRITER_GDAL : WRITER_PLUGIN;
     const bool written_once =
         setup->initial && mosaic_sources() == 1 && tiff_is_new(options->hDstDS);
     if (written_once && chunks_keep_blocks_whole(options->hDstDS, chunks, count))

@@ -1,5 +1,7 @@
 """Compares what two runs of a case gave."""
 
+import numpy as np
+
 FAILURES = ("crash", "status", "files", "pixels", "metadata")
 # "wreckage" is what a job leaves behind after an error in stock.
 NOTES = ("wreckage", "messages", "repeats", "size", "bytes")
@@ -8,7 +10,8 @@ NOTES = ("wreckage", "messages", "repeats", "size", "bytes")
 def pixel_difference(stock, ours):
     if stock is None or ours is None or stock.shape != ours.shape:
         return None if stock is ours else "readable on one side only"
-    differs = (stock != ours) & ~((stock != stock) & (ours != ours))
+    with np.errstate(invalid="ignore"):
+        differs = (stock != ours) & ~((stock != stock) & (ours != ours))
     if differs.any():
         at = differs.argmax()
         return f"{differs.sum()} of {differs.size} differ, first {stock[at]} -> {ours[at]}"

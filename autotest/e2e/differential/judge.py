@@ -38,6 +38,8 @@ class Judge:
 
             if self.stock(make_inputs, case, inputs) is not True:
                 return "no inputs", False
+            if doubts_stock:
+                self.refresh()  # GDAL reads some options once in a process
             stock = run(self.stock)
             if isinstance(stock, str):
                 return "stock crashed", False
