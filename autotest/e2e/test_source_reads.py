@@ -140,3 +140,19 @@ def test_a_filter_keeps_the_source_that_is_open(plugin):
     with plugin.on():
         assert (vrt.ReadAsArray() == 10).all()
     assert plugin.report("pixelfunc")
+
+
+def test_a_mapped_file_under_reordered_bands(plugin, monkeypatch):
+    monkeypatch.chdir(plugin.folder)
+    make_raster(noise(1, (4, 112, 175), "uint8"), "in.tif")
+    gdal.Translate("in.vrt", "in.tif", options="-b 4 -b 3 -b 2 -b 1")
+
+    def build():
+        Path("in.vrt.ovr").unlink(missing_ok=True)
+        gdal.Open("in.vrt").BuildOverviews("bilinear", [2])
+        return gdal.Open("in.vrt.ovr").ReadAsArray()
+
+    want = build()
+    with plugin.on(GTIFF_VIRTUAL_MEM_IO="YES"):
+        assert_same_pixels(want, build())
+    plugin.assert_did("overview")

@@ -71,13 +71,35 @@ static bool read_warily(const GDALRasterBandH *bands, const HostBuffer *buffer)
     return succeeded;
 }
 
+static bool read_bands(const GDALRasterBandH *bands, const HostBuffer *buffer)
+{
+    return gdal_has(GTIFF_READS_SAFELY_IN_THREADS) ? transfer(GF_Read, bands, buffer)
+                                                   : read_warily(bands, buffer);
+}
+
+/* GTiffDataset::VirtualMemIO overwrites the gaps between a band's samples. */
+static bool read_by_way_of_planes(const GDALRasterBandH *bands, const HostBuffer *buffer)
+{
+    const size_t bytes = raster_bytes(&(Raster){NULL, buffer->area, buffer->bands, buffer->type});
+    const HostBuffer planes =
+        host_buffer_planar(malloc(bytes), buffer->area, buffer->bands, buffer->type);
+    const bool succeeded = planes.data && read_bands(bands, &planes);
+    if (succeeded)
+        host_buffer_copy(buffer, &planes);
+    free(planes.data);
+    return succeeded;
+}
+
 bool band_io(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer)
 {
     if (window_is_empty(buffer->area))
         return true;
-    return direction == GF_Read && !gdal_has(GTIFF_READS_SAFELY_IN_THREADS)
-               ? read_warily(bands, buffer)
-               : transfer(direction, bands, buffer);
+    if (direction == GF_Write)
+        return transfer(direction, bands, buffer);
+    const bool has_gaps = buffer->pixel_space != pixel_size(buffer->type);
+    return has_gaps && gdal.CPLGetConfigOption("GTIFF_VIRTUAL_MEM_IO", NULL)
+               ? read_by_way_of_planes(bands, buffer)
+               : read_bands(bands, buffer);
 }
 
 typedef struct {
