@@ -181,10 +181,16 @@ MATH_FN RowSum *rows_of(const WarpArgs *args, PixelType type, int x, int y)
     return args->row_sums + piece_index(args, x, y) * (size_t)args->row_capacity * channels;
 }
 
+/* These kernels share the weights, so they are in the scratch memory. */
+MATH_FN bool find_spread_footprint(const WarpArgs *args, int x, int y, Footprint *taps)
+{
+    return args->scratch && find_footprint(args, x, y, NULL, taps);
+}
+
 MATH_FN void weights_at(const WarpArgs *args, int x, int y)
 {
     Footprint taps;
-    if (!find_footprint(args, x, y, NULL, &taps))
+    if (!find_spread_footprint(args, x, y, &taps))
         return;
     weigh(args, &args->axes[0], &taps.across);
     weigh(args, &args->axes[1], &taps.down);
@@ -198,7 +204,7 @@ MATH_FN void row_at(const WarpArgs *args, PixelType type, int item, int pixel)
     const int x = pixel % args->piece.width;
     const int y = pixel / args->piece.width;
     Footprint taps;
-    if (!find_footprint(args, x, y, NULL, &taps) || item / channels >= tap_count(&taps.down))
+    if (!find_spread_footprint(args, x, y, &taps) || item / channels >= tap_count(&taps.down))
         return;
     const Channel channel = channel_of(args, type, item % channels);
     rows_of(args, type, x, y)[item] =
@@ -209,7 +215,7 @@ MATH_FN void columns_at(const WarpArgs *args, int x, int y)
 {
     const PixelType type = args->source.raster.type;
     Footprint taps;
-    if (!find_footprint(args, x, y, NULL, &taps))
+    if (!find_spread_footprint(args, x, y, &taps))
         return;
     taps.across.total = totals_of(args, &taps)[0];
     taps.down.total = totals_of(args, &taps)[1];

@@ -53,12 +53,14 @@ static bool find_proj(Proj *proj)
 {
 #define FIND(name)                                                                                 \
     ((*(void **)&proj->name = proj_symbol(INTERNAL_PROJ_PREFIX "proj_" #name)) != NULL)
-    return (FIND(context_create) && FIND(context_destroy) && FIND(log_level) &&
-            FIND(context_set_search_paths) && FIND(context_set_database_path) &&
-            FIND(context_set_enable_network) && FIND(area_create) && FIND(area_set_bbox) &&
-            FIND(area_destroy) && FIND(create_crs_to_crs) && FIND(as_proj_string) &&
-            FIND(destroy)) ||
-           path_turn_off(PATH_FITTED_COORDINATES, "PROJ is hidden inside libgdal");
+    const bool found = FIND(context_create) && FIND(context_destroy) && FIND(log_level) &&
+                       FIND(context_set_search_paths) && FIND(context_set_database_path) &&
+                       FIND(context_set_enable_network) && FIND(area_create) &&
+                       FIND(area_set_bbox) && FIND(area_destroy) && FIND(create_crs_to_crs) &&
+                       FIND(as_proj_string) && FIND(destroy);
+    if (!found)
+        path_turn_off(PATH_FITTED_COORDINATES, "PROJ is hidden inside libgdal");
+    return found;
 #undef FIND
 }
 

@@ -149,10 +149,10 @@ void job_add_time(Job *job, Stage stage, double began)
 
 bool job_keeps_pace(Job *job, double began)
 {
-    const uint64_t all = job->pace.waited_nanoseconds += (uint64_t)((seconds_now() - began) * 1e9);
+    job->pace.waited_nanoseconds += (uint64_t)((seconds_now() - began) * 1e9);
     if (job->backend == &host_backend || job->pace.stock_seconds <= 0)
         return true;
-    const double waited = (double)all * 1e-9 / job->pace.lanes;
+    const double waited = (double)job->pace.waited_nanoseconds * 1e-9 / job->pace.lanes;
     const double share = (double)job->pace.units_begun / job->pace.units;
     return waited < PATIENCE_SECONDS || waited < MOST_OVERRUN * job->pace.stock_seconds * share;
 }

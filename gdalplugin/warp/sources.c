@@ -121,7 +121,8 @@ static bool read_chunk(void *argument)
     const WarpSetup *setup = read->setup;
     const double began = seconds_now();
     GDALRasterBandH *bands = list_bands(setup);
-    GDALRasterBandH mask = bands && setup->has_mask_band ? gdal.GDALGetMaskBand(bands[0]) : NULL;
+    GDALRasterBandH mask =
+        setup->has_mask_band ? gdal.GDALGetMaskBand(source_band(setup, 0)) : NULL;
     const bool succeeded = bands && band_io(GF_Read, bands, &read->buffers[0]) &&
                            (!setup->source_alpha.band ||
                             band_io(GF_Read, &setup->source_alpha.band, &read->buffers[1])) &&
