@@ -52,3 +52,9 @@ def test_a_band_that_no_source_of_a_mosaic_writes(plugin):
     east = (300870, 10, 0, 5300660, 0, -10)
     second = make_raster(noise(2, (4, 420, 125), "uint8"), plugin.folder / "b.tif", transform=east)
     assert_warps_alike(plugin, [first, second], "-dstnodata 255 -dstalpha -co COMPRESS=DEFLATE")
+
+
+def test_a_mosaic_with_a_64_bit_nodata_value(plugin):
+    first = make_raster(noise(1, (7, 292), "int16"))
+    second = make_raster(noise(2, (146, 257), "int16"), transform=(299840, 10, 0, 5300680, 0, -10))
+    assert_warps_alike(plugin, [first, second], "-ot Int64 -dstnodata 100")

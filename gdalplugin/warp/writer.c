@@ -54,6 +54,16 @@ static bool may_get_zeros(GDALDatasetH output)
            has_nodata;
 }
 
+/* Some of the GeoTIFF driver's ways to fill a missing block overlook such a nodata value. */
+static bool has_64_bit_nodata(GDALDatasetH output)
+{
+    GDALRasterBandH band = gdal.GDALGetRasterBand(output, 1);
+    int has_nodata = 0;
+    return (band_type(band) == PIXEL_I64 || band_type(band) == PIXEL_U64) &&
+           object_is(output, "GTiffDataset") &&
+           gdal.GDALGetRasterNoDataValue(band, &has_nodata) != 0 && has_nodata;
+}
+
 static bool leaves_bands_out(const WarpSetup *setup, const Chunk *chunks, int count)
 {
     const bool skips_alpha = setup->destination_alpha.band && gdal_has(WARP_SKIPS_EMPTY_CHUNKS);
@@ -85,8 +95,11 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count)
     const bool gets_zeros = count > 0 && may_get_zeros(options->hDstDS);
     if ((may_lose || gets_zeros) && cache_parts_bands(setup, chunks, count))
         return WRITER_STOCK_ALONE;
+    const bool blanks_vary =
+        (gets_zeros && leaves_bands_out(setup, chunks, count)) ||
+        (mosaic_sources() > 1 && count > 0 && has_64_bit_nodata(options->hDstDS));
     if (!may_lose)
-        return gets_zeros && leaves_bands_out(setup, chunks, count) ? WRITER_GDAL : WRITER_PLUGIN;
+        return blanks_vary ? WRITER_GDAL : WRITER_PLUGIN;
     const bool written_once =
         setup->initial && mosaic_sources() == 1 && tiff_is_new(options->hDstDS);
     if (written_once && chunks_keep_blocks_whole(options->hDstDS, chunks, count))
