@@ -48,3 +48,14 @@ def test_a_band_that_is_both_data_and_alpha_is_left_to_stock(plugin):
     with plugin.on():
         gdal.Warp("", source, options="-of MEM -r cubic -ts 70 70 -srcalpha -dstalpha")
     assert "also one of its data bands" in plugin.report("warp")[0]["reason"]
+
+
+@pytest.mark.parametrize("distinct", [20, 25, 200, 5000])
+@pytest.mark.parametrize("dtype", ["uint16", "float32"])
+def test_the_mode_of_many_distinct_values(plugin, dtype, distinct):
+    source = make_raster((noise(1, (2, 400, 500), "uint16") % distinct).astype(dtype))
+    options = "-of MEM -t_srs EPSG:3857 -r mode -ts 8 7"
+    want = gdal.Warp("", source, options=options)
+    with plugin.on(GDAL_CUDA_MEMORY=16):
+        assert_same_dataset(want, gdal.Warp("", source, options=options))
+    plugin.assert_did("warp")

@@ -9,16 +9,16 @@ typedef struct {
     int size;
 } TallyTable;
 
-/* NULL if the table is full. */
+/* The table must have a free place. */
 MATH_FN Tally *find_tally(const TallyTable *table, uint64_t key)
 {
-    const unsigned hash = (unsigned)(key * 0x9E3779B97F4A7C15ULL >> 33);
-    for (int probe = 0; probe < table->size; probe++) {
-        Tally *tally = &table->tallies[(hash + (unsigned)probe) & (unsigned)(table->size - 1)];
+    /* A whole number's double differs from the next only in its upper half. */
+    const unsigned hash = (unsigned)((key ^ key >> 32) * 0x9E3779B97F4A7C15ULL >> 33);
+    for (unsigned probe = hash;; probe++) {
+        Tally *tally = &table->tallies[probe & (unsigned)(table->size - 1)];
         if (!tally->first || tally->key == key)
             return tally;
     }
-    return NULL;
 }
 
 typedef struct {
@@ -75,13 +75,14 @@ MATH_FN Leader find_mode(const WarpArgs *args, const Channel *channel, const Box
     Leader leader = {false, -1, 0, 0, 0, 0};
     for (int i = 0; i < table->size; i++)
         table->tallies[i].first = 0;
+    int room = table->size - table->size / 4; /* a fuller table has long searches */
     Cell cell = before_first_cell(box);
     while (next_cell(&args->source, channel, box, &cell)) {
         const double value =
             binned || args->rules.mode_native ? cell.tap.value : (float)cell.tap.value;
         const uint64_t key = key_of(args, channel, cell.pixel, value);
         Tally *tally = find_tally(table, key);
-        if (!tally) {
+        if (!tally->first && room-- == 0) {
             note_status(args, STATUS_TALLIES_FULL);
             leader.found = false;
             return leader;
@@ -119,7 +120,7 @@ MATH_FN TallyTable table_for(const WarpArgs *args, const Box *box, size_t pixel,
 {
     const int most = args->scratch ? args->scratch_items : LOCAL_TALLIES;
     const double cells = (double)(box->x.end - box->x.first) * (box->y.end - box->y.first);
-    TallyTable table = {args->scratch ? (Tally *)args->scratch + pixel * (size_t)most : local, 1};
+    TallyTable table = {args->scratch ? (Tally *)args->scratch + pixel * (size_t)most : local, 4};
     while (table.size < most && table.size < 2 * cells)
         table.size *= 2;
     return table;

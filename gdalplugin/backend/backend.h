@@ -46,6 +46,9 @@ bool cuda_is_lost(void);
 /* Call while the process has one thread, and only if nothing else in it will use CUDA. */
 void cuda_prefer_quick_start(void);
 
+/* Undoes that, for a job whose long launches must run side by side. Before cuda_start(). */
+void cuda_prefer_overlap(void);
+
 /* Begins CUDA's start in the background, once. The process then keeps its device. For ANY_DEVICE,
  * that of the calling thread's current context comes first. */
 void cuda_start(int device);

@@ -49,11 +49,23 @@ static void disown_in_child(void)
     state = FAILED;
 }
 
+#define QUEUES "CUDA_DEVICE_MAX_CONNECTIONS"
+
+static bool chose_queues;
+
 /* The driver sets up eight work queues by default, which takes a quarter of its start and stop.
- * Our kernels are too short to gain from more than one. The user's own setting stays. */
+ * Most kernels are too short to gain from more than one. The user's own setting stays. */
 void cuda_prefer_quick_start(void)
 {
-    (void)setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
+    if (!getenv(QUEUES))
+        chose_queues = setenv(QUEUES, "1", 0) == 0;
+}
+
+/* Replacing a value leaves the list of variables in place, for other threads that read it. */
+void cuda_prefer_overlap(void)
+{
+    if (chose_queues && state == UNSTARTED)
+        (void)setenv(QUEUES, "8", 1);
 }
 
 void cuda_start(int device)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "gdalplugin/backend/backend.h"
+#include "gdalplugin/support/system.h"
 
 /* Starting and stopping CUDA, with a margin for the error in a planner's estimate. */
 #define START_SECONDS 0.5
@@ -21,6 +22,9 @@
 #define BLOCK_THREADS 256
 /* Loads that are not coalesced hold even the fastest card to this. */
 #define MOST_STEPS_PER_SECOND 5e10
+#define SHORT_LAUNCH_SECONDS 0.005
+/* Of the driver's eight queues, to err low. */
+#define OVERLAPPING_LAUNCHES 4
 #define LONGEST_LAUNCH_SECONDS 0.1
 /* The display stands still during a launch. */
 #define LONGEST_DISPLAY_LAUNCH_SECONDS 0.02
@@ -50,6 +54,17 @@ double gpu_thread_seconds(double steps)
 bool thread_is_too_long(double steps)
 {
     return gpu_thread_seconds(steps) > LONGEST_LAUNCH_SECONDS;
+}
+
+bool launches_should_overlap(double steps)
+{
+    return gpu_thread_seconds(steps) > SHORT_LAUNCH_SECONDS;
+}
+
+double launches_seconds(double count, double steps)
+{
+    const double at_once = fmax(1, fmin(fmin(count, usable_cores()), OVERLAPPING_LAUNCHES));
+    return count * gpu_thread_seconds(steps) / (launches_should_overlap(steps) ? at_once : 1);
 }
 
 double threads_per_launch(double steps)

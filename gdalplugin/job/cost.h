@@ -29,6 +29,12 @@ bool gpu_pays(const Estimate *estimate);
 double gpu_thread_seconds(double steps);
 bool thread_is_too_long(double steps);
 
+/* Long launches of few threads leave most of the card free for other lanes' launches. */
+bool launches_should_overlap(double steps);
+
+/* What so many launches take whose threads have `steps` each. */
+double launches_seconds(double count, double steps);
+
 /* How many such threads a launch may have, so that it neither trips a display's watchdog nor holds
  * up other work on the card. */
 double threads_per_launch(double steps);

@@ -112,6 +112,8 @@ Choice job_choose(Job *job, const Estimate *estimate)
     const bool wants_gpu = job->options.mode == MODE_AUTO || job->options.mode == MODE_GPU;
     if (wants_gpu && thread_is_too_long(estimate->longest_thread))
         return job_decline(job, THREAD_TOO_LONG);
+    if (job->options.mode == MODE_GPU && launches_should_overlap(estimate->longest_thread))
+        cuda_prefer_overlap();
     switch (job->options.mode) {
     case MODE_OFF: return job_decline(job, SWITCHED_OFF);
     case MODE_HOST: return take(job, &host_backend);
@@ -125,6 +127,8 @@ Choice job_choose(Job *job, const Estimate *estimate)
     const char *why = cuda_unavailable();
     if (why)
         return job_decline(job, "%s", why);
+    if (launches_should_overlap(estimate->longest_thread))
+        cuda_prefer_overlap();
     cuda_start(job->options.device);
     job->pace.stock_seconds = estimate->stock_seconds;
     return take(job, &cuda_backend);

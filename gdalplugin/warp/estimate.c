@@ -56,8 +56,8 @@ double steps_per_tap(const WarpSetup *setup)
     /* A quantile passes over its box for each bit in which the values differ. */
     if (sorts(method))
         return channels * 2 * fmin(8 * pixel_size(setup->type), 16);
-    if (method == WARP_MODE)
-        return channels * (pixel_size(setup->type) == 1 ? 6 : 12);
+    if (method == WARP_MODE) /* each tap waits for its tally */
+        return channels * (pixel_size(setup->type) == 1 ? 24 : 52);
     return channels * (method == WARP_AVERAGE ? 5 : method > WARP_LANCZOS ? 3 : 1);
 }
 
@@ -87,7 +87,7 @@ static double stock_ns_per_sample(const WarpSetup *setup, Spread spread)
         return unmasked ? 1 : 8;
     /* GWKAverageOrModeThread clears a table of every value for each pixel. */
     if (method == WARP_MODE && pixel_size(setup->type) == 2)
-        return taps * 3 + 2000;
+        return taps * 5 + 2000;
     if (method > WARP_LANCZOS)
         return taps * (method == WARP_SUM ? 100 : sorts(method) ? 12 : 3);
     if (!uses_four_samples(method, 1 / spread.shrink[0], 1 / spread.shrink[1]))
@@ -123,7 +123,7 @@ static void add_thread_time(Estimate *sum, const WarpSetup *setup, const Chunk *
     const double steps = spreads_rows(setup->args.method, pixels, spread.taps[1])
                              ? 6 * spread.taps[0] + spread.taps[1] * (5 + steps_per_tap(setup))
                              : spread.taps[0] * spread.taps[1] * steps_per_tap(setup);
-    sum->extra_seconds += pieces * gpu_thread_seconds(steps);
+    sum->extra_seconds += launches_seconds(pieces, steps);
     sum->longest_thread = fmax(sum->longest_thread, steps);
 }
 

@@ -7,6 +7,8 @@
 #include "gdalplugin/warp/estimate.h"
 #include "gdalplugin/warp/piece.h"
 
+enum { MANY_TALLIES = 2048 };
+
 typedef struct {
     const PieceJob *job;
     Coordinates near, far;
@@ -69,22 +71,28 @@ static uint8_t *wrapping_boxes(PieceJob *job, const Traced *traced, const Bounds
     return NULL;
 }
 
+static double tally_bytes(const WarpArgs *args, int tallies)
+{
+    return (double)window_pixels(args->piece) * tallies * sizeof(Tally);
+}
+
 /* Repeats a launch that met more distinct values than a thread holds, with ever larger tables.
  * That is safe because a box's result replaces the pixel, and blends with nothing. */
-static PieceResult count_modes(PieceJob *job, double bytes_in_use)
+static PieceResult count_modes(PieceJob *job, int tallies, double bytes_in_use)
 {
     WarpArgs *args = &job->args;
     Kernel *kernel = typed_kernel(warp_mode, job->run->setup->type);
     const int mark = lane_mark(job->lane);
     PieceResult result = PIECE_DONE;
-    while (piece_launch(job, kernel, args, args, true) & STATUS_TALLIES_FULL) {
-        lane_release(job->lane, mark);
-        args->scratch_items = 8 * max_int(args->scratch_items, LOCAL_TALLIES);
-        const double bytes =
-            (double)window_pixels(args->piece) * args->scratch_items * sizeof(Tally);
-        if (!piece_fits(job, bytes_in_use + bytes, &result))
+    while (piece_fits(job, bytes_in_use + tally_bytes(args, tallies), &result)) {
+        args->scratch_items = tallies;
+        args->scratch = tallies ? lane_alloc(job->lane, (size_t)tally_bytes(args, tallies)) : NULL;
+        if (!(piece_launch(job, kernel, args, args, true) & STATUS_TALLIES_FULL))
             break;
-        args->scratch = lane_alloc(job->lane, (size_t)bytes);
+        lane_release(job->lane, mark);
+        tallies = tallies < MANY_TALLIES ? 8 * max_int(tallies, LOCAL_TALLIES) : 2 * tallies;
+        if (launches_should_overlap(job->steps) && tallies > job->run->tallies)
+            job->run->tallies = tallies;
     }
     return result;
 }
@@ -97,7 +105,8 @@ static PieceResult compute_boxes(PieceJob *job, Traced *traced, Window needed, c
         source_bytes(job, needed) +
         (double)(span_list_bytes(&traced->lists[0]) + span_list_bytes(&traced->lists[1]) + pixels);
     PieceResult result = PIECE_DONE;
-    if (!piece_fits(job, bytes, &result))
+    const int tallies = job->run->tallies;
+    if (!piece_fits(job, bytes + tally_bytes(args, tallies), &result))
         return result;
     const Spread spread = chunk_spread(job->run->setup, job->chunk);
     job->steps = steps_per_tap(job->run->setup) *
@@ -110,7 +119,7 @@ static PieceResult compute_boxes(PieceJob *job, Traced *traced, Window needed, c
     const bool may_meet_nan = args->method >= WARP_MEDIAN && args->method <= WARP_Q3 &&
                               pixel_is_float(job->run->setup->type);
     if (args->method == WARP_MODE)
-        result = count_modes(job, bytes);
+        result = count_modes(job, tallies, bytes);
     else if (piece_launch(job, &warp_area, args, args, may_meet_nan) & STATUS_NAN_IN_SORT)
         refuse_chunk(job,
                      "a quantile meets NaN that is not nodata, which GDAL sorts unpredictably");

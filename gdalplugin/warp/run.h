@@ -73,6 +73,7 @@ typedef struct {
     _Atomic int chunks_read;
     _Atomic size_t held_bytes;
 
+    _Atomic int tallies; /* where launches of `mode` are long, the size of table to start with */
     bool fits_curves;
     ChunkState *states;
     Piece *pieces;
