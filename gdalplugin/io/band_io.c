@@ -21,11 +21,27 @@ static bool separate_band_io(GDALRWFlag direction, const GDALRasterBandH *bands,
     return true;
 }
 
+/* GTiffDataset::MultiThreadedRead then gives one block to several threads, which race. */
+static bool repeats_a_band(GDALDatasetH dataset, const GDALRasterBandH *bands, int count)
+{
+    if (!object_is(dataset, "GTiffDataset"))
+        return false;
+    for (int i = 0, highest = 0; i < count; i++) {
+        const int number = gdal.GDALGetBandNumber(bands[i]);
+        for (int other = 0; number <= highest && other < i; other++)
+            if (bands[other] == bands[i])
+                return true;
+        highest = max_int(highest, number);
+    }
+    return false;
+}
+
 static bool transfer(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer)
 {
     const Window area = buffer->area;
     GDALDatasetH dataset = buffer->bands > 1 ? dataset_of_bands(bands, buffer->bands) : NULL;
-    int *numbers = dataset ? malloc((size_t)buffer->bands * sizeof *numbers) : NULL;
+    const bool together = dataset && !repeats_a_band(dataset, bands, buffer->bands);
+    int *numbers = together ? malloc((size_t)buffer->bands * sizeof *numbers) : NULL;
     if (!numbers)
         return separate_band_io(direction, bands, buffer);
     for (int i = 0; i < buffer->bands; i++)
