@@ -59,3 +59,10 @@ def test_the_mode_of_many_distinct_values(plugin, dtype, distinct):
     with plugin.on(GDAL_CUDA_MEMORY=16):
         assert_same_dataset(want, gdal.Warp("", source, options=options))
     plugin.assert_did("warp")
+
+
+def test_alpha_with_nan_for_nodata_is_left_to_stock(plugin):
+    source = make_raster(with_holes(noise(1, (2, 50, 60), "float32"), np.nan), nodata=np.nan)
+    with plugin.on():
+        gdal.Warp("", source, options="-of MEM -r cubicspline -ts 20 20 -srcalpha")
+    assert "alpha may be NaN" in plugin.report("warp")[0]["reason"]
