@@ -1,16 +1,36 @@
 """A short, seeded run of the differential test."""
 
+import json
 import sys
 
 import pytest
-from harness import PLUGIN_DIR, ROOT, shell
+from harness import PLUGIN_DIR, ROOT, require_driver, shell
 
 CASES = 40
 
 
+def run_differential(plugin, options):
+    """Returns how many cases passed."""
+    program = f"{sys.executable} {ROOT}/autotest/e2e/differential"
+    run = shell(f"{program} --plugin {PLUGIN_DIR} --mode {plugin.mode} {options}", plugin.folder)
+    assert run.returncode == 0, run.stdout + run.stderr
+    return int(run.stdout.splitlines()[-1].split()[0])
+
+
 @pytest.mark.parametrize("family", ["warp", "translate", "overviews", "calls", "update", "mosaic"])
 def test_random_cases_match_stock(plugin, family):
-    options = f"--plugin {PLUGIN_DIR} --mode {plugin.mode} --family {family} --cases {CASES}"
-    run = shell(f"{sys.executable} {ROOT}/autotest/e2e/differential {options}", plugin.folder)
-    assert run.returncode == 0, run.stdout + run.stderr
-    assert int(run.stdout.splitlines()[-1].split()[0]) >= CASES // 3, run.stdout
+    assert run_differential(plugin, f"--family {family} --cases {CASES}") >= CASES // 3
+
+
+def test_a_mosaic_into_a_geopackage(plugin):
+    require_driver("GPKG")
+    plain = {"type": "Byte", "bands": 4, "options": [], "traits": [], "wrappers": []}
+    sources = [
+        {**plain, "size": [257, 262], "shift": [0, 0], "seed": 174},
+        {**plain, "size": [256, 257], "shift": [-94, 2], "seed": 88},
+        {**plain, "size": [343, 56], "shift": [131, -25], "seed": 223},
+        {**plain, "size": [5, 4], "shift": [-64, 120], "seed": 370, "traits": ["alpha"]},
+    ]
+    step = {"do": "warp", "target": "out.gpkg", "options": ["-wo SKIP_NOSOURCE=NO"]}
+    case = json.dumps({"sources": sources, "steps": [step], "config": []})
+    assert run_differential(plugin, f"--no-shrink --replay '{case}'") == 1

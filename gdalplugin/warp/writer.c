@@ -4,6 +4,8 @@
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/support/names.h"
+#include "gdalplugin/support/system.h"
 #include "gdalplugin/support/window.h"
 #include "gdalplugin/warp/run.h"
 #include "gdalplugin/warp/scope.h"
@@ -64,6 +66,13 @@ static bool has_64_bit_nodata(GDALDatasetH output)
            gdal.GDALGetRasterNoDataValue(band, &has_nodata) != 0 && has_nodata;
 }
 
+/* These drivers encode a tile, perhaps as JPEG, whenever another is written. */
+static bool is_tile_store(GDALDatasetH output)
+{
+    static const char *const drivers[] = {"GPKG", "MBTiles"};
+    return is_among(driver_name(output), drivers, COUNT_OF(drivers));
+}
+
 static bool leaves_bands_out(const WarpSetup *setup, const Chunk *chunks, int count)
 {
     const bool skips_alpha = setup->destination_alpha.band && gdal_has(WARP_SKIPS_EMPTY_CHUNKS);
@@ -91,6 +100,8 @@ static bool cache_parts_bands(const WarpSetup *setup, const Chunk *chunks, int c
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count)
 {
     const GDALWarpOptions *options = setup->options;
+    if (count > 0 && is_tile_store(options->hDstDS))
+        return WRITER_GDAL;
     const bool may_lose = count > 0 && tiff_may_lose(options->hDstDS);
     const bool gets_zeros = count > 0 && may_get_zeros(options->hDstDS);
     if ((may_lose || gets_zeros) && cache_parts_bands(setup, chunks, count))
