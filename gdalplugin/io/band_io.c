@@ -54,8 +54,9 @@ static bool transfer(GDALRWFlag direction, const GDALRasterBandH *bands, const H
     return result == CE_None;
 }
 
-/* Requests for one block of one band stay out of GTiffDataset::MultiThreadedRead. */
-static bool read_block_by_block(const GDALRasterBandH *bands, const HostBuffer *buffer)
+/* Requests for one block, of one plane, stay out of GTiffDataset::MultiThreadedRead. */
+static bool read_block_by_block(const GDALRasterBandH *bands, const HostBuffer *buffer,
+                                bool has_planes)
 {
     const Window block = block_extent(bands[0]);
     const Tiling blocks = tiling_make(buffer->area, block.width, block.height);
@@ -63,22 +64,23 @@ static bool read_block_by_block(const GDALRasterBandH *bands, const HostBuffer *
         HostBuffer part = *buffer;
         part.area = tiling_tile(&blocks, i);
         part.data = host_buffer_at(buffer, part.area.x, part.area.y, 0);
-        if (!separate_band_io(GF_Read, bands, &part))
+        if (!(has_planes ? separate_band_io : transfer)(GF_Read, bands, &part))
             return false;
     }
     return true;
 }
 
-/* GTiffDataset::MultiThreadedRead once mixed up a file's planes, and a thread of it that evicted a
- * dirty block waited for its own pool to compress that. */
+/* GTiffDataset::MultiThreadedRead once mixed up a file's planes, and missed blocks that were just
+ * written. A thread of it that evicted a dirty block waited for its own pool to compress that. */
 static bool read_warily(const GDALRasterBandH *bands, const HostBuffer *buffer)
 {
     GDALDatasetH dataset = gdal.GDALGetBandDataset(bands[0]);
     const char *order = dataset && object_is(dataset, "GTiffDataset")
                             ? gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE")
                             : NULL;
-    if (order && strcmp(order, "BAND") == 0)
-        return read_block_by_block(bands, buffer);
+    const bool has_planes = order && strcmp(order, "BAND") == 0;
+    if (has_planes || (order && gdal.GDALGetAccess(dataset) == GA_Update))
+        return read_block_by_block(bands, buffer, has_planes);
     if (!internals.hold_dirty_blocks || !internals.release_dirty_blocks)
         return transfer(GF_Read, bands, buffer);
     internals.hold_dirty_blocks();

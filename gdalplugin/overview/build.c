@@ -4,6 +4,7 @@
 
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/read_rule.h"
+#include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/image.h"
 #include "gdalplugin/overview/chunks.h"
 #include "gdalplugin/resample/input.h"
@@ -73,6 +74,12 @@ static ReadBack read_back_of(GDALRasterBandH level)
     GDALDatasetH dataset = gdal.GDALGetBandDataset(level);
     if (!dataset || band_nbits(level) != 0 ||
         !(object_is(dataset, "GTiffDataset") || object_is(dataset, "MEMDataset")))
+        return READS_AS_STORED;
+    /* With this predictor, some releases of libtiff garble a big-endian file. */
+    const char *predictor = gdal.GDALGetMetadataItem(dataset, "PREDICTOR", "IMAGE_STRUCTURE");
+    TiffImage image;
+    if (predictor && strcmp(predictor, "3") == 0 && !tiff_may_lose(dataset) &&
+        !(block_reader_is_available() && tiff_image_of(level, &image)))
         return READS_AS_STORED;
     if (!tiff_may_lose(dataset))
         return READS_AS_WRITTEN;

@@ -175,3 +175,14 @@ def warp_into_a_threaded_file_with_a_full_cache():
 
 def test_a_full_cache_does_not_deadlock(child):
     child(warp_into_a_threaded_file_with_a_full_cache)
+
+
+def test_a_threaded_mosaic_reads_the_blocks_that_it_has_just_evicted(plugin):
+    shapes = [(249, 115, 0, 0), (404, 75, 102, -40), (257, 169, -20, 18), (267, 122, 40, -78)]
+    for seed, (height, width, x, y) in enumerate(shapes):
+        transform = (300000 + 10 * x, 10, 0, 5300040 - 10 * y, 0, -10)
+        pixels = noise(seed, (3, height, width), "float32")
+        make_raster(pixels, plugin.folder / f"in{seed}.tif", transform=transform)
+    layout = "-co COMPRESS=DEFLATE -co TILED=YES -co BLOCKXSIZE=128 -co BLOCKYSIZE=128"
+    settings = "GDAL_CACHEMAX=100000 GDAL_NUM_THREADS=32"
+    plugin.assert_command_matches(f"{settings} gdalwarp -q {layout} ../in?.tif out.tif", "warp")
