@@ -60,7 +60,8 @@ void status_report_missing_hooks(void)
     }
 }
 
-void status_check_paths(void)
+/* Finds out about every path, which on an untested release takes a second. */
+static void check_paths(void)
 {
     for (int i = 0; i < COUNT_OF(OPERATIONS); i++) {
         if (hooks_inactive(OPERATIONS[i].hooks))
@@ -85,7 +86,7 @@ int on_command_line(int count, char ***arguments, int options)
         GDALDriverH driver = asks ? gdal.GDALGetDriverByName("CUDA") : NULL;
         if (!driver)
             continue;
-        status_check_paths();
+        check_paths();
         for (Path path = 0; path < PATH_COUNT; path++) {
             char reason[PATH_REASON_BYTES];
             publish_state(driver, path_key(path), path_is_off(path, reason) ? reason : NULL);

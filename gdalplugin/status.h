@@ -8,6 +8,3 @@ void status_publish_hooks(GDALDriverH driver);
 
 /* Writes a line of the report for each operation that the plugin will never see. */
 void status_report_missing_hooks(void);
-
-/* Finds out about every path, which on an untested release takes a second. */
-void status_check_paths(void);

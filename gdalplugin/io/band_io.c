@@ -21,26 +21,13 @@ static bool separate_band_io(GDALRWFlag direction, const GDALRasterBandH *bands,
     return true;
 }
 
-/* GTiffDataset::MultiThreadedRead then gives one block to several threads, which race. */
-static bool repeats_a_band(GDALDatasetH dataset, const GDALRasterBandH *bands, int count)
-{
-    if (!object_is(dataset, "GTiffDataset"))
-        return false;
-    for (int i = 0, highest = 0; i < count; i++) {
-        const int number = gdal.GDALGetBandNumber(bands[i]);
-        for (int other = 0; number <= highest && other < i; other++)
-            if (bands[other] == bands[i])
-                return true;
-        highest = max_int(highest, number);
-    }
-    return false;
-}
-
 static bool transfer(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer)
 {
     const Window area = buffer->area;
     GDALDatasetH dataset = buffer->bands > 1 ? dataset_of_bands(bands, buffer->bands) : NULL;
-    const bool together = dataset && !repeats_a_band(dataset, bands, buffer->bands);
+    /* GTiffDataset::MultiThreadedRead gives a repeated band's block to threads that race. */
+    const bool together =
+        dataset && !(object_is(dataset, "GTiffDataset") && bands_repeat(bands, buffer->bands));
     int *numbers = together ? malloc((size_t)buffer->bands * sizeof *numbers) : NULL;
     if (!numbers)
         return separate_band_io(direction, bands, buffer);
@@ -98,9 +85,8 @@ static bool read_bands(const GDALRasterBandH *bands, const HostBuffer *buffer)
 /* GTiffDataset::VirtualMemIO overwrites the gaps between a band's samples. */
 static bool read_by_way_of_planes(const GDALRasterBandH *bands, const HostBuffer *buffer)
 {
-    const size_t bytes = raster_bytes(&(Raster){NULL, buffer->area, buffer->bands, buffer->type});
-    const HostBuffer planes =
-        host_buffer_planar(malloc(bytes), buffer->area, buffer->bands, buffer->type);
+    HostBuffer planes = host_buffer_planar(NULL, buffer->area, buffer->bands, buffer->type);
+    planes.data = malloc(host_buffer_planar_bytes(&planes));
     const bool succeeded = planes.data && read_bands(bands, &planes);
     if (succeeded)
         host_buffer_copy(buffer, &planes);

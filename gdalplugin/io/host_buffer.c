@@ -22,6 +22,11 @@ HostBuffer host_buffer_planar(void *data, Window area, int bands, PixelType type
                         sample * (GSpacing)window_pixels(area)};
 }
 
+size_t host_buffer_planar_bytes(const HostBuffer *buffer)
+{
+    return (size_t)buffer->band_space * (size_t)buffer->bands;
+}
+
 char *host_buffer_at(const HostBuffer *buffer, int x, int y, int band)
 {
     return (char *)buffer->data + (x - buffer->area.x) * buffer->pixel_space +

@@ -18,6 +18,7 @@ HostBuffer host_buffer_packed(void *data, Window area, int bands, PixelType type
 
 /* One band after the other. */
 HostBuffer host_buffer_planar(void *data, Window area, int bands, PixelType type);
+size_t host_buffer_planar_bytes(const HostBuffer *buffer);
 
 /* The address of a sample, given in the coordinates of the whole image. */
 char *host_buffer_at(const HostBuffer *buffer, int x, int y, int band);

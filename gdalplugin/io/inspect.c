@@ -41,6 +41,25 @@ GDALDatasetH dataset_of_bands(const GDALRasterBandH *bands, int count)
     return dataset;
 }
 
+bool bands_repeat(const GDALRasterBandH *bands, int count)
+{
+    /* A band whose number is the highest so far is new, so bands in order need no search. */
+    for (int i = 0, highest = 0; i < count; i++) {
+        const int number = gdal.GDALGetBandNumber(bands[i]);
+        for (int other = 0; number <= highest && other < i; other++)
+            if (bands[other] == bands[i])
+                return true;
+        highest = max_int(highest, number);
+    }
+    return false;
+}
+
+bool band_has_nonzero_nodata(GDALRasterBandH band)
+{
+    int has_nodata = 0;
+    return gdal.GDALGetRasterNoDataValue(band, &has_nodata) != 0 && has_nodata;
+}
+
 const char *driver_name(GDALDatasetH dataset)
 {
     GDALDriverH driver = gdal.GDALGetDatasetDriver(dataset);

@@ -15,6 +15,11 @@ const char *band_dataset_name(GDALRasterBandH band);
 /* The dataset that lists all of `bands` under their numbers, or NULL. */
 GDALDatasetH dataset_of_bands(const GDALRasterBandH *bands, int count);
 
+/* Whether a band is listed more than once. */
+bool bands_repeat(const GDALRasterBandH *bands, int count);
+
+bool band_has_nonzero_nodata(GDALRasterBandH band);
+
 /* The short name of the dataset's driver, or "". */
 const char *driver_name(GDALDatasetH dataset);
 

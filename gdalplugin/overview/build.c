@@ -69,20 +69,24 @@ typedef enum {
     READS_FROM_BUFFER,
 } ReadBack;
 
+/* With the floating-point predictor, some releases of libtiff garble a big-endian file. */
+static bool may_be_garbled(GDALRasterBandH level)
+{
+    const char *predictor =
+        gdal.GDALGetMetadataItem(gdal.GDALGetBandDataset(level), "PREDICTOR", "IMAGE_STRUCTURE");
+    TiffImage image;
+    return predictor && strcmp(predictor, "3") == 0 &&
+           !(block_reader_is_available() && tiff_image_of(level, &image));
+}
+
 static ReadBack read_back_of(GDALRasterBandH level)
 {
     GDALDatasetH dataset = gdal.GDALGetBandDataset(level);
     if (!dataset || band_nbits(level) != 0 ||
         !(object_is(dataset, "GTiffDataset") || object_is(dataset, "MEMDataset")))
         return READS_AS_STORED;
-    /* With this predictor, some releases of libtiff garble a big-endian file. */
-    const char *predictor = gdal.GDALGetMetadataItem(dataset, "PREDICTOR", "IMAGE_STRUCTURE");
-    TiffImage image;
-    if (predictor && strcmp(predictor, "3") == 0 && !tiff_may_lose(dataset) &&
-        !(block_reader_is_available() && tiff_image_of(level, &image)))
-        return READS_AS_STORED;
     if (!tiff_may_lose(dataset))
-        return READS_AS_WRITTEN;
+        return may_be_garbled(level) ? READS_AS_STORED : READS_AS_WRITTEN;
     const char *interleave = gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE");
     const Window extent = band_extent(level);
     const bool buffered =

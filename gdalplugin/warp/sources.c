@@ -145,16 +145,11 @@ static ChunkRead describe_read(const WarpRun *run, int chunk)
          host_buffer_planar(NULL, window, setup->has_mask_band, PIXEL_U8)}};
 }
 
-static size_t plane_bytes(const HostBuffer *buffer)
-{
-    return raster_bytes(&(Raster){NULL, buffer->area, buffer->bands, buffer->type});
-}
-
 static size_t chunk_bytes(const WarpRun *run, int chunk)
 {
     const ChunkRead read = describe_read(run, chunk);
-    return plane_bytes(&read.buffers[0]) + plane_bytes(&read.buffers[1]) +
-           plane_bytes(&read.buffers[2]);
+    return host_buffer_planar_bytes(&read.buffers[0]) + host_buffer_planar_bytes(&read.buffers[1]) +
+           host_buffer_planar_bytes(&read.buffers[2]);
 }
 
 static bool load_chunk(WarpRun *run, Lane *lane, int chunk)
@@ -168,7 +163,8 @@ static bool load_chunk(WarpRun *run, Lane *lane, int chunk)
     for (int i = 0; i < CHUNK_BUFFERS; i++) {
         if (read.buffers[i].bands == 0)
             continue;
-        state->buffers[i] = read.buffers[i].data = bytes_unset(plane_bytes(&read.buffers[i]));
+        state->buffers[i] = read.buffers[i].data =
+            bytes_unset(host_buffer_planar_bytes(&read.buffers[i]));
         *sources[i] =
             state->buffers[i] ? source_open_buffer(run->job, &read.buffers[i], types[i]) : NULL;
         if (!*sources[i])

@@ -13,6 +13,6 @@ void survey_plan(WarpRun *run, int chunk);
 /* Returns when the chunk's state is complete. The lanes that ask share the work. */
 bool survey_chunk(WarpRun *run, Lane *lane, int chunk, const BandNodata *nodata);
 
-/* The source alpha over `data`, a raster from run->source. No samples if there is none. */
+/* The source alpha over `data`, a raster from `sources`. No samples if there is none. */
 AlphaBand fetch_source_alpha(const WarpRun *run, const WarpSources *sources, Lane *lane,
                              const Raster *data);

@@ -50,20 +50,16 @@ static bool cache_holds_all(const GDALWarpOptions *options, const Chunk *chunks,
  * that are not in the cache then. */
 static bool may_get_zeros(GDALDatasetH output)
 {
-    int has_nodata = 0;
     return gdal.GDALGetRasterCount(output) > 1 && object_is(output, "GTiffDataset") &&
-           gdal.GDALGetRasterNoDataValue(gdal.GDALGetRasterBand(output, 1), &has_nodata) != 0 &&
-           has_nodata;
+           band_has_nonzero_nodata(gdal.GDALGetRasterBand(output, 1));
 }
 
 /* Some of the GeoTIFF driver's ways to fill a missing block overlook such a nodata value. */
 static bool has_64_bit_nodata(GDALDatasetH output)
 {
     GDALRasterBandH band = gdal.GDALGetRasterBand(output, 1);
-    int has_nodata = 0;
     return (band_type(band) == PIXEL_I64 || band_type(band) == PIXEL_U64) &&
-           object_is(output, "GTiffDataset") &&
-           gdal.GDALGetRasterNoDataValue(band, &has_nodata) != 0 && has_nodata;
+           object_is(output, "GTiffDataset") && band_has_nonzero_nodata(band);
 }
 
 /* These drivers encode a tile, perhaps as JPEG, whenever another is written. */
@@ -100,15 +96,16 @@ static bool cache_parts_bands(const WarpSetup *setup, const Chunk *chunks, int c
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count)
 {
     const GDALWarpOptions *options = setup->options;
-    if (count > 0 && is_tile_store(options->hDstDS))
+    if (count == 0)
+        return WRITER_PLUGIN;
+    if (is_tile_store(options->hDstDS))
         return WRITER_GDAL;
-    const bool may_lose = count > 0 && tiff_may_lose(options->hDstDS);
-    const bool gets_zeros = count > 0 && may_get_zeros(options->hDstDS);
+    const bool may_lose = tiff_may_lose(options->hDstDS);
+    const bool gets_zeros = may_get_zeros(options->hDstDS);
     if ((may_lose || gets_zeros) && cache_parts_bands(setup, chunks, count))
         return WRITER_STOCK_ALONE;
-    const bool blanks_vary =
-        (gets_zeros && leaves_bands_out(setup, chunks, count)) ||
-        (mosaic_sources() > 1 && count > 0 && has_64_bit_nodata(options->hDstDS));
+    const bool blanks_vary = (gets_zeros && leaves_bands_out(setup, chunks, count)) ||
+                             (mosaic_sources() > 1 && has_64_bit_nodata(options->hDstDS));
     if (!may_lose)
         return blanks_vary ? WRITER_GDAL : WRITER_PLUGIN;
     const bool written_once =

@@ -292,20 +292,15 @@ bool block_writer_read(BlockWriter *writer, Lane *lane, const HostBuffer *buffer
 
 static bool covers_each_block(const TiffImage *image, const GDALRasterBandH *bands, int count)
 {
-    for (int i = 0; i < count; i++)
-        for (int other = 0; other < i; other++)
-            if (bands[other] == bands[i])
-                return false;
-    return dataset_of_bands(bands, count) && (image->planes > 1 || count == image->bands);
+    return !bands_repeat(bands, count) && dataset_of_bands(bands, count) &&
+           (image->planes > 1 || count == image->bands);
 }
 
 /* What a lossy codec makes of a tile's edge depends on the padding. In GDAL's cache that is zero or
  * nodata, according to how the tile was filled. */
 static bool padding_is_uncertain(const TiffImage *image)
 {
-    GDALRasterBandH band = gdal.GDALGetRasterBand(image->dataset, 1);
-    int has_nodata = 0;
-    const bool may_differ = gdal.GDALGetRasterNoDataValue(band, &has_nodata) != 0 && has_nodata;
+    const bool may_differ = band_has_nonzero_nodata(gdal.GDALGetRasterBand(image->dataset, 1));
     const bool is_replaced =
         image->format.compression == TIFF_JPEG && gdal_has(JPEG_PADS_EVERY_EDGE_TILE);
     return image->tiled && block_format_may_lose(&image->format) && may_differ && !is_replaced;
