@@ -137,6 +137,25 @@ static bool rounds_halves_to_nearest(void)
     return halves[0] == double_to_half(probes[0]) && halves[1] == double_to_half(probes[1]);
 }
 
+/* GDALCopyWords makes halves of eight values at a time in one way, and of the rest in another. */
+static bool narrows_to_halves(const WarpSetup *setup)
+{
+    const GDALWarpOptions *options = setup->options;
+    const PixelType working = pixel_component(setup->type);
+    for (int i = 0; i < options->nBandCount && gdal_has(CONVERSIONS_REVISED); i++) {
+        const PixelType source =
+            band_type(gdal.GDALGetRasterBand(options->hSrcDS, options->panSrcBands[i]));
+        const PixelType destination =
+            options->hDstDS
+                ? band_type(gdal.GDALGetRasterBand(options->hDstDS, options->panDstBands[i]))
+                : working;
+        if (working == PIXEL_F16 ? source == PIXEL_F32 || source == PIXEL_F64
+                                 : destination == PIXEL_F16 && pixel_is_float(working))
+            return true;
+    }
+    return false;
+}
+
 static const char *unsupported_option(const WarpSetup *setup)
 {
     const GDALWarpOptions *options = setup->options;
@@ -161,6 +180,8 @@ static const char *unsupported_option(const WarpSetup *setup)
         return "the mode of complex values is not supported";
     if (pixel_component(setup->type) == PIXEL_F16 && !rounds_halves_to_nearest())
         return "this GDAL rounds to Float16 in its own way";
+    if (narrows_to_halves(setup))
+        return "this release rounds to Float16 by a value's place in memory";
     return NULL;
 }
 
