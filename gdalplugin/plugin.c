@@ -6,13 +6,13 @@
 #include "gdalplugin/gdal/api.h"
 #include "gdalplugin/gdal/host_library.h"
 #include "gdalplugin/gdal/release.h"
-#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/job/options.h"
-#include "gdalplugin/pixelfunc/feature.h"
-#include "gdalplugin/resample/read.h"
+#include "gdalplugin/ops/pixelfunc/feature.h"
+#include "gdalplugin/ops/resample/read.h"
 #include "gdalplugin/status.h"
 #include "gdalplugin/support/system.h"
-#include "gdalplugin/warp/scope.h"
+#include "gdalplugin/ops/warp/scope.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 

@@ -1,15 +1,15 @@
 #include "gdalplugin/status.h"
 
-#include "gdalplugin/coordinates/smoothness.h"
-#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/ops/coordinates/smoothness.h"
+#include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/job/paths.h"
-#include "gdalplugin/overview/trial.h"
-#include "gdalplugin/pixelfunc/vrt/stock_checks.h"
-#include "gdalplugin/resample/trial.h"
+#include "gdalplugin/ops/overview/self_test.h"
+#include "gdalplugin/vrt/functions/stock_checks.h"
+#include "gdalplugin/ops/resample/self_test.h"
 #include "gdalplugin/support/system.h"
-#include "gdalplugin/warp/trials.h"
+#include "gdalplugin/ops/warp/self_test.h"
 
 static const struct {
     Operation operation;
@@ -17,11 +17,11 @@ static const struct {
     Path path;
     void (*check)(void);
 } OPERATIONS[] = {
-    {OP_WARP, HOOKS_WARP, PATH_WARPS, warp_run_all_trials},
-    {OP_RESAMPLE, HOOKS_RESAMPLED_READS, PATH_RESAMPLED_READS, reads_run_all_trials},
-    {OP_OVERVIEW, HOOKS_OVERVIEWS, PATH_OVERVIEWS, overviews_run_all_trials},
+    {OP_WARP, HOOKS_WARP, PATH_WARPS, warp_run_self_tests},
+    {OP_RESAMPLE, HOOKS_RESAMPLED_READS, PATH_RESAMPLED_READS, reads_run_self_tests},
+    {OP_OVERVIEW, HOOKS_OVERVIEWS, PATH_OVERVIEWS, overviews_run_self_tests},
     {OP_PIXELFUNC, HOOKS_PIXEL_FUNCTIONS, PATH_STOCK_PIXEL_FUNCTIONS,
-     stock_functions_run_all_trials},
+     stock_functions_run_self_tests},
 };
 
 /* Another thread may be reading the metadata, so what has not changed is left alone. */

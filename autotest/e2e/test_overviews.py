@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import assert_same_dataset, config, gdal_version
+from harness import assert_same_dataset, config, gdal_version, make_raster, noise
 from osgeo import gdal
 from resample_cases import (
     ALGORITHMS,
@@ -161,3 +161,16 @@ def test_refusals(plugin, tmp_path, dtype, method, reason):
         plugin, make_scene(tmp_path / "in.tif", 1, (90, 60), dtype=dtype), method
     )
     assert [(job["ran"], job["reason"]) for job in jobs] == [("stock", reason)]
+
+
+def test_levels_with_64_bit_nodata_are_left_to_stock(plugin, tmp_path):
+    source = make_raster(noise(1, (17, 257), "uint8"))
+    options = (
+        "-te 298000 5295000 303000 5305000 -ot Int64 -dstnodata 255 -of COG "
+        "-co BLOCKSIZE=128 -co RESAMPLING=mode"
+    )
+    gdal.Warp(str(tmp_path / "want.tif"), source, options=options)
+    with plugin.on():
+        gdal.Warp(str(tmp_path / "got.tif"), source, options=options)
+    assert_same_dataset(tmp_path / "want.tif", tmp_path / "got.tif")
+    assert "64-bit nodata" in plugin.report("overview")[0]["reason"]

@@ -27,7 +27,7 @@ def test_example_gives_its_picture(plugin, name):
 
 
 def test_every_function_has_an_example():
-    catalogue = (ROOT / "gdalplugin/pixelfunc/functions/catalogue.c").read_text()
+    catalogue = (ROOT / "gdalplugin/ops/pixelfunc/functions/catalogue.c").read_text()
     shown = set(re.findall(r"<PixelFunctionType>(\w+)", PAGE))
     assert shown == set(re.findall(r'"(cuda_\w+)"', catalogue))
     assert len(NAMES) == PAGE.count("```xml")

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/sink.h"
@@ -157,7 +157,7 @@ static inline Copy open_copy(Job *job, const File *from, const File *to, PixelTy
 {
     Copy copy = {
         source_open(job, from->bands, from->count, type, area, read_rule(from->bands[0], type)),
-        sink_open(job, to->bands, to->count, type, area, SEQUEL_STEP), .failing_unit = -1};
+        sink_open(job, to->bands, to->count, type, area, THEN_NEXT_STEP), .failing_unit = -1};
     assert_non_null(copy.source);
     assert_non_null(copy.sink);
     copy.units = sink_tiling(copy.sink, 1);

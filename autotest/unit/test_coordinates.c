@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "gdalplugin/coordinates/patches.h"
-#include "gdalplugin/coordinates/smoothness.h"
-#include "gdalplugin/coordinates/trace.h"
+#include "gdalplugin/ops/coordinates/patches.h"
+#include "gdalplugin/ops/coordinates/smoothness.h"
+#include "gdalplugin/ops/coordinates/trace.h"
 
 enum { COLUMNS = 700 };
 

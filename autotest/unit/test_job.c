@@ -69,7 +69,7 @@ static void any_bytes_make_a_json_string(void **state)
 
 enum { AGREES, DIFFERS, NOTES_NOTHING, LEAVES_IT_TO_STOCK, DOES_OTHER_WORK };
 
-static void exercise(int kind)
+static void test(int kind)
 {
     Job job;
     job_begin(&job, OP_WARP);
@@ -88,11 +88,11 @@ static void a_self_test_passes_only_if_it_compared_and_agreed(void **state)
 {
     (void)state;
     SelfTestVerdict verdicts[DOES_OTHER_WORK + 1] = {0};
-    assert_true(self_test_passes(&verdicts[DIFFERS], exercise, DIFFERS));
+    assert_true(self_test_passes(&verdicts[DIFFERS], test, DIFFERS));
     gdal.CPLSetThreadLocalConfigOption("GDAL_CUDA_SELF_TEST", "YES");
     for (int kind = 0; kind < COUNT_OF(verdicts); kind++)
-        assert_int_equal(self_test_passes(&verdicts[kind], exercise, kind), kind == AGREES);
-    assert_false(self_test_passes(&verdicts[DIFFERS], exercise, AGREES));
+        assert_int_equal(self_test_passes(&verdicts[kind], test, kind), kind == AGREES);
+    assert_false(self_test_passes(&verdicts[DIFFERS], test, AGREES));
     gdal.CPLSetThreadLocalConfigOption("GDAL_CUDA_SELF_TEST", NULL);
 }
 

@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "gdalplugin/coordinates/transformer.h"
+#include "gdalplugin/ops/coordinates/transformer.h"
 #include "gdalplugin/gdal/layout_checks.h"
-#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/libtiff.h"
 #include "gdalplugin/job/paths.h"

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "cuda/pixelfunc/pointwise.h"
-#include "gdalplugin/pixelfunc/functions/call.h"
+#include "gdalplugin/ops/pixelfunc/functions/call.h"
 #include "gdalplugin/support/system.h"
 
 enum { INPUTS = 3, LONGEST = 300, MOST_ARGUMENTS = 4 };
@@ -105,13 +105,13 @@ static bool try_formula(const char *text, bool as_muparser)
 
 static bool try_call(const OwnFunction *function, const CPLXMLNode *xml)
 {
-    Graph *graph = graph_new(9, 9);
+    Chain *chain = chain_new(9, 9);
     Value inputs[INPUTS];
     for (int i = 0; i < INPUTS; i++)
         assert_true(
-            graph_add_step(graph, (Step){.storage = storage_plain(PIXEL_U8)}, 0, &inputs[i]));
-    const Call call = {.graph = graph,
-                       .arguments = {function->name, xml, &graph->problem},
+            chain_add_step(chain, (Step){.storage = storage_plain(PIXEL_U8)}, 0, &inputs[i]));
+    const Call call = {.chain = chain,
+                       .arguments = {function->name, xml, &chain->problem},
                        .inputs = inputs,
                        .names = NAMES,
                        .input_count = min_int(function->most_sources, INPUTS),
@@ -121,10 +121,10 @@ static bool try_call(const OwnFunction *function, const CPLXMLNode *xml)
     Value result;
     const bool added = own_function_accepts(function, &call.arguments, call.input_count) &&
                        function->add(&call, &result);
-    assert_int_not_equal(added, problem_found(&graph->problem));
+    assert_int_not_equal(added, problem_found(&chain->problem));
     if (!added)
-        assert_memory_equal(graph->problem.text, function->name, strlen(function->name));
-    graph_free(graph);
+        assert_memory_equal(chain->problem.text, function->name, strlen(function->name));
+    chain_free(chain);
     return added;
 }
 

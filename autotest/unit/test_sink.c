@@ -145,11 +145,10 @@ static void test_mosaics_are_encoded_once(void **state)
             free(pixels.data);
             Job job;
             begin_job(&job, 0);
-            Copy copy = {
-                source_open(&job, from.bands, from.count, shape.type, area,
-                            read_rule(from.bands[0], shape.type)),
-                sink_open(&job, got.bands, got.count, shape.type, area, SEQUEL_MORE_SOURCES),
-                tiling_make(area, INT32_MAX, INT32_MAX), false, -1};
+            Copy copy = {source_open(&job, from.bands, from.count, shape.type, area,
+                                     read_rule(from.bands[0], shape.type)),
+                         sink_open(&job, got.bands, got.count, shape.type, area, THEN_MORE_SOURCES),
+                         tiling_make(area, INT32_MAX, INT32_MAX), false, -1};
             assert_int_equal(run_copy(&job, &copy, NULL), RUN_DONE);
         }
         assert_true(cached_blocks_write(got.dataset));

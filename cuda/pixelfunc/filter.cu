@@ -79,29 +79,29 @@ typedef struct {
     bool has_nan;
     double least, greatest;
     double sum, squares; /* of the differences from the centre, which keeps them small */
-} Survey;
+} TapSummary;
 
-MATH_FN Survey survey_taps(const FilterArgs *args, const double *centre)
+MATH_FN TapSummary summarise_taps(const FilterArgs *args, const double *centre)
 {
-    Survey survey = {0, false, INFINITY, -INFINITY, 0, 0};
+    TapSummary summary = {0, false, INFINITY, -INFINITY, 0, 0};
     for (int tap = 0; tap < args->tap_count; tap++) {
         double value = 0;
         if (!weighted(args, centre, tap, &value))
             continue;
-        survey.count++;
-        survey.has_nan |= value != value;
-        survey.least = value < survey.least ? value : survey.least;
-        survey.greatest = value > survey.greatest ? value : survey.greatest;
-        survey.sum += value - *centre;
-        survey.squares += (value - *centre) * (value - *centre);
+        summary.count++;
+        summary.has_nan |= value != value;
+        summary.least = value < summary.least ? value : summary.least;
+        summary.greatest = value > summary.greatest ? value : summary.greatest;
+        summary.sum += value - *centre;
+        summary.squares += (value - *centre) * (value - *centre);
     }
-    return survey;
+    return summary;
 }
 
-MATH_FN double variance_of(const Survey *survey)
+MATH_FN double variance_of(const TapSummary *summary)
 {
-    const double count = survey->count;
-    const double spread = count * survey->squares - survey->sum * survey->sum;
+    const double count = summary->count;
+    const double spread = count * summary->squares - summary->sum * summary->sum;
     return (spread < 0 ? 0 : spread) / (count * count);
 }
 
@@ -124,11 +124,11 @@ MATH_FN double running_stddev(const FilterArgs *args, const double *centre)
 
 /* Bisects the range of values, which needs no memory to sort in. Each round moves one bound onto
  * a value of the window, so it ends. */
-MATH_FN double median_of(const FilterArgs *args, const double *centre, const Survey *survey)
+MATH_FN double median_of(const FilterArgs *args, const double *centre, const TapSummary *summary)
 {
-    const int wanted = survey->count / 2 + 1; /* the upper middle value's rank */
-    double low = survey->least;
-    double high = survey->greatest;
+    const int wanted = summary->count / 2 + 1; /* the upper middle value's rank */
+    double low = summary->least;
+    double high = summary->greatest;
     while (low < high) {
         double split = low / 2 + high / 2;
         if (!(split >= low && split < high))
@@ -144,7 +144,7 @@ MATH_FN double median_of(const FilterArgs *args, const double *centre, const Sur
             below = value <= split && value > below ? value : below;
             above = value > split && value < above ? value : above;
         }
-        if (within == wanted - 1 && survey->count % 2 == 0)
+        if (within == wanted - 1 && summary->count % 2 == 0)
             return (below + above) / 2;
         if (within < wanted)
             low = above;
@@ -177,19 +177,19 @@ MATH_FN double statistic_at(const FilterArgs *args, const double *centre)
 {
     if (centre_stays(&args->gaps, *centre))
         return *centre;
-    const Survey survey = survey_taps(args, centre);
-    if (survey.has_nan && args->gaps.nan_is_void)
+    const TapSummary summary = summarise_taps(args, centre);
+    if (summary.has_nan && args->gaps.nan_is_void)
         return NAN;
-    if (survey.count == 0)
+    if (summary.count == 0)
         return args->gaps.if_nothing;
     switch (args->reduction) {
-    case FILTER_MIN: return survey.least;
-    case FILTER_MAX: return survey.greatest;
-    case FILTER_RANGE: return survey.greatest - survey.least;
-    case FILTER_MEDIAN: return median_of(args, centre, &survey);
+    case FILTER_MIN: return summary.least;
+    case FILTER_MAX: return summary.greatest;
+    case FILTER_RANGE: return summary.greatest - summary.least;
+    case FILTER_MEDIAN: return median_of(args, centre, &summary);
     case FILTER_MODE: return mode_of(args, centre);
-    case FILTER_VARIANCE: return variance_of(&survey);
-    case FILTER_STDDEV: return sqrt(variance_of(&survey));
+    case FILTER_VARIANCE: return variance_of(&summary);
+    case FILTER_STDDEV: return sqrt(variance_of(&summary));
     default: return running_stddev(args, centre);
     }
 }

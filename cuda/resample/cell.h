@@ -50,7 +50,7 @@ MATH_FN bool cell_is_valid(const ResampleArgs *args, const Cell *cell, int i, in
 MATH_FN double load_work(const ResampleArgs *args, size_t index)
 {
     const double value = load_sample(args->source.type, args->source.samples, index);
-    return args->recipe.work == PIXEL_F32 ? narrow_to_float(value) : value;
+    return args->rules.work == PIXEL_F32 ? narrow_to_float(value) : value;
 }
 
 MATH_FN double cell_value(const ResampleArgs *args, const Cell *cell, int i, int j)
@@ -79,12 +79,12 @@ MATH_FN void put_bits(const ResampleArgs *args, const Cell *cell, uint64_t bits)
 MATH_FN void put_value(const ResampleArgs *args, const Cell *cell, PixelType held, double value)
 {
     const PixelType type = args->output.type;
-    if (type == PIXEL_F32 && args->recipe.rounds_to_float_max)
+    if (type == PIXEL_F32 && args->rules.rounds_to_float_max)
         value = (float)value;
     /* Stock saturates only above this value, and its cast wraps. */
     if (type == PIXEL_U64 && held == PIXEL_F64 && value == pixel_highest(type))
         value = 0;
-    if (args->recipe.uneven_rounding && in_simd_step(cell, 8)) {
+    if (args->rules.uneven_rounding && in_simd_step(cell, 8)) {
         /* Float16 is reached by way of Float32, and the float just below 0.5 does not round up. */
         if (type == PIXEL_F16) {
             store_sample(type, args->output.samples, output_index(args, cell), (float)value);

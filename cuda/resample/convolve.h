@@ -198,7 +198,7 @@ MATH_FN bool row_has_one_sign(const ResampleArgs *args, const Cell *cell, bool p
 
 MATH_FN void filter_line_of(PixelType type, bool narrow, const ResampleArgs *args, int x, int y)
 {
-    const Recipe *recipe = &args->recipe;
+    const BandRules *rules = &args->rules;
     const Taps *column = &args->columns[x];
     const Line line = args->lines[y];
     const ChunkState state = chunk_state(args, column->chunk, line.chunk);
@@ -219,8 +219,8 @@ MATH_FN void filter_line_of(PixelType type, bool narrow, const ResampleArgs *arg
     if (state == CHUNK_PLAIN) {
         double sum =
             in_lanes ? sum_in_lanes(&run, line.alone, column->short_kernel) : sum_in_pairs(&run);
-        if (!in_lanes && recipe->guards_overflow)
-            sum = infinities_cancelled(recipe->method, &run, sum) && has_one_sign(&run)
+        if (!in_lanes && rules->guards_overflow)
+            sum = infinities_cancelled(rules->method, &run, sum) && has_one_sign(&run)
                       ? run_value(&run, 0)
                       : unhalve(sum, PIXEL_F64);
         args->filtered[at] = sum;
@@ -228,8 +228,8 @@ MATH_FN void filter_line_of(PixelType type, bool narrow, const ResampleArgs *arg
         run.mask = (const uint8_t *)args->mask.samples +
                    raster_index(&args->mask, column->first, line.row);
         const Weighted sum =
-            in_lanes ? masked_sum_in_lanes(&run) : masked_sum_by_fours(&run, recipe->drops_nan);
-        const bool valid = sum.weight > 0 && !too_scattered(recipe->method, &run);
+            in_lanes ? masked_sum_in_lanes(&run) : masked_sum_by_fours(&run, rules->drops_nan);
+        const bool valid = sum.weight > 0 && !too_scattered(rules->method, &run);
         args->filtered[at] = valid ? sum.value / sum.weight : 0;
         args->filtered_valid[at] = valid;
     }
@@ -241,31 +241,31 @@ MATH_FN void filter_line(const ResampleArgs *args, int x, int y)
     case PIXEL_U8: filter_line_of(PIXEL_U8, false, args, x, y); break;
     case PIXEL_U16: filter_line_of(PIXEL_U16, false, args, x, y); break;
     case PIXEL_F32: filter_line_of(PIXEL_F32, false, args, x, y); break;
-    default: filter_line_of(args->source.type, args->recipe.work == PIXEL_F32, args, x, y); break;
+    default: filter_line_of(args->source.type, args->rules.work == PIXEL_F32, args, x, y); break;
     }
 }
 
 MATH_FN void put_convolved(const ResampleArgs *args, const Cell *cell, PixelType held, double value)
 {
-    const Recipe *recipe = &args->recipe;
+    const BandRules *rules = &args->rules;
     if (held == PIXEL_F32)
         value = (float)value;
-    if (recipe->clamps) {
-        value = value < recipe->lowest ? recipe->lowest : value;
-        value = value > recipe->highest ? recipe->highest : value;
-        if ((pixel_is_float(args->output.type) ? value : round(value)) == recipe->reserved) {
-            put_bits(args, cell, recipe->replacement);
+    if (rules->clamps) {
+        value = value < rules->lowest ? rules->lowest : value;
+        value = value > rules->highest ? rules->highest : value;
+        if ((pixel_is_float(args->output.type) ? value : round(value)) == rules->reserved) {
+            put_bits(args, cell, rules->replacement);
             return;
         }
     }
-    put_value(args, cell, held, value > recipe->ceiling ? recipe->ceiling : value);
+    put_value(args, cell, held, value > rules->ceiling ? rules->ceiling : value);
 }
 
 MATH_FN void filter_column(const ResampleArgs *args, int x, int y)
 {
-    const Recipe *recipe = &args->recipe;
+    const BandRules *rules = &args->rules;
     const Cell cell = cell_at(args, x, y);
-    const PixelType held = recipe->work == PIXEL_F64 ? PIXEL_F64 : PIXEL_F32;
+    const PixelType held = rules->work == PIXEL_F64 ? PIXEL_F64 : PIXEL_F32;
     const size_t width = (size_t)args->piece.width;
     const size_t first = cell.row.offset * width + x;
     Run run = {PIXEL_F64,      false,         args->filtered + first, width,
@@ -273,21 +273,21 @@ MATH_FN void filter_column(const ResampleArgs *args, int x, int y)
                cell.row.total, cell.row.count};
 
     if (cell.state == CHUNK_BLANK) {
-        put_bits(args, &cell, recipe->blank);
+        put_bits(args, &cell, rules->blank);
     } else if (cell.state == CHUNK_MASKED) {
         run.mask = args->filtered_valid + first;
         const Weighted nothing = {0, 0};
         const Weighted sum = masked_sum_in_order(&run, 0, nothing, false);
-        if (sum.weight > 0 && !too_scattered(recipe->method, &run))
+        if (sum.weight > 0 && !too_scattered(rules->method, &run))
             put_convolved(args, &cell, held, sum.value / sum.weight);
         else
-            put_bits(args, &cell, recipe->invalid);
+            put_bits(args, &cell, rules->invalid);
     } else {
         const bool vectored =
-            held == PIXEL_F32 && in_simd_step(&cell, 8) && !recipe->guards_overflow;
+            held == PIXEL_F32 && in_simd_step(&cell, 8) && !rules->guards_overflow;
         double sum = vectored ? sum_in_order(&run, 0, 0) : sum_in_pairs(&run);
-        if (recipe->guards_overflow)
-            sum = infinities_cancelled(recipe->method, &run, sum) &&
+        if (rules->guards_overflow)
+            sum = infinities_cancelled(rules->method, &run, sum) &&
                           row_has_one_sign(args, &cell, run_value(&run, 0) >= 0)
                       ? run_value(&run, 0)
                       : unhalve(sum, held);

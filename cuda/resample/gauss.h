@@ -29,9 +29,9 @@ MATH_FN void put_gauss(const ResampleArgs *args, const Cell *cell)
             }
         }
     }
-    const PixelType work = args->recipe.work;
+    const PixelType work = args->rules.work;
     if (blend.weight == 0) {
-        put_bits(args, cell, args->recipe.invalid);
+        put_bits(args, cell, args->rules.invalid);
     } else if (args->palette) {
         put_blend(args, cell, &blend, false);
     } else {

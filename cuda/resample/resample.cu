@@ -9,10 +9,10 @@ MATH_FN void resample_cell(const ResampleArgs *args, int x, int y)
 {
     const Cell cell = cell_at(args, x, y);
     if (cell.state == CHUNK_BLANK) {
-        put_bits(args, &cell, args->recipe.blank);
+        put_bits(args, &cell, args->rules.blank);
         return;
     }
-    switch (args->recipe.method) {
+    switch (args->rules.method) {
     case RESAMPLE_NEAREST: put_source(args, &cell, cell_index(&args->source, &cell, 0, 0)); break;
     case RESAMPLE_MODE: put_mode(args, &cell); break;
     case RESAMPLE_GAUSS: put_gauss(args, &cell); break;

@@ -74,7 +74,7 @@ typedef struct {
     uint64_t replacement;
     uint64_t invalid; /* for a pixel without valid sources */
     uint64_t blank;   /* for a chunk without any */
-} Recipe;
+} BandRules;
 
 /* What a read learns of a chunk's mask, so as to take stock's shortcuts. */
 enum { MASK_HAS_VALID = 1, MASK_VARIES = 2 };
@@ -86,7 +86,7 @@ typedef struct {
 
 /* In each Raster, `samples` points at the band in question. */
 typedef struct {
-    Recipe recipe;
+    BandRules rules;
     Raster source, output;
     Raster mask;                 /* PIXEL_U8; without samples if all is valid */
     const unsigned *chunk_masks; /* NULL: use the mask in every chunk */

@@ -6,11 +6,11 @@
 MATH_FN void put_source(const ResampleArgs *args, const Cell *cell, size_t index)
 {
     const PixelType type = args->source.type;
-    if (type == args->recipe.work && type == args->output.type)
+    if (type == args->rules.work && type == args->output.type)
         copy_sample(pixel_size(type), args->output.samples, output_index(args, cell),
                     args->source.samples, index);
     else
-        put_value(args, cell, args->recipe.work, load_work(args, index));
+        put_value(args, cell, args->rules.work, load_work(args, index));
 }
 
 /* Equal for two pixels of a cell exactly if the mode counts them as one value. */
@@ -19,11 +19,11 @@ MATH_FN uint64_t mode_key(const ResampleArgs *args, const Cell *cell, uint32_t p
     const uint32_t width = (uint32_t)cell->column.count;
     const size_t index =
         cell_index(&args->source, cell, (int)(position % width), (int)(position / width));
-    if (args->recipe.work == PIXEL_I64 || args->recipe.work == PIXEL_U64)
+    if (args->rules.work == PIXEL_I64 || args->rules.work == PIXEL_U64)
         return ((const uint64_t *)args->source.samples)[index];
     const double value = load_work(args, index) + 0.0; /* -0 becomes 0 */
     if (isnan(value))
-        return UINT64_C(0x7ff8) << 48 | (args->recipe.nans_are_equal ? 0 : position);
+        return UINT64_C(0x7ff8) << 48 | (args->rules.nans_are_equal ? 0 : position);
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof bits);
     return bits;
@@ -49,13 +49,13 @@ MATH_FN ValueCount *count_once(const ResampleArgs *args, const Cell *cell, uint3
 /* Of several values with the highest count, the one that reaches it first wins. */
 MATH_FN void put_mode(const ResampleArgs *args, const Cell *cell)
 {
-    const Recipe *recipe = &args->recipe;
+    const BandRules *rules = &args->rules;
     const int width = cell->column.count;
     ValueCount best = {0, 0};
     for (int j = 0; j < cell->row.count; j++) {
         for (int i = 0; i < width; i++) {
-            if (recipe->mode_ignores_mask ? cell_value(args, cell, i, j) == recipe->reserved
-                                          : !cell_is_valid(args, cell, i, j))
+            if (rules->mode_ignores_mask ? cell_value(args, cell, i, j) == rules->reserved
+                                         : !cell_is_valid(args, cell, i, j))
                 continue;
             const ValueCount *tally = count_once(args, cell, (uint32_t)(j * width + i));
             if (tally->count > best.count)
@@ -64,7 +64,7 @@ MATH_FN void put_mode(const ResampleArgs *args, const Cell *cell)
     }
     const int winner = (int)best.first_seen;
     if (best.count == 0)
-        put_bits(args, cell, recipe->invalid);
+        put_bits(args, cell, rules->invalid);
     else
         put_source(args, cell, cell_index(&args->source, cell, winner % width, winner / width));
 }

@@ -84,9 +84,9 @@ typedef struct {
     bool is_destination;
     AlphaBand alpha; /* no samples to pass over alpha */
     unsigned *found;
-} SurveyArgs;
+} FindMaskedArgs;
 
-DECLARE_KERNEL(warp_survey)
+DECLARE_KERNEL(warp_find_masked)
 
 /* Builds the planes of a WarpSource. Either may be NULL. */
 typedef struct {

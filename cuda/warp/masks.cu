@@ -11,7 +11,7 @@ MATH_FN float alpha_density(const AlphaBand *alpha, int x, int y)
            alpha->inverse_max;
 }
 
-MATH_FN void survey_at(const SurveyArgs *args, int x, int y)
+MATH_FN void find_masked_at(const FindMaskedArgs *args, int x, int y)
 {
     x += args->raster.window.x;
     y += args->raster.window.y;
@@ -118,7 +118,7 @@ MATH_FN void find_boundary_at(const BoundaryArgs *args, int x, int y)
         append_to_list(args->found, args->capacity, y * coordinates->window.width + x);
 }
 
-DEFINE_KERNEL(warp_survey, SurveyArgs, survey_at(args, x, y))
+DEFINE_KERNEL(warp_find_masked, FindMaskedArgs, find_masked_at(args, x, y))
 DEFINE_KERNEL(warp_planes, PlanesArgs, planes_at(args, x, y))
 DEFINE_KERNEL(warp_mark_edges, EdgeArgs, mark_edge_at(args, x, y))
 DEFINE_KERNEL(warp_prime_canvas, CanvasArgs, prime_canvas_at(args, x, y))

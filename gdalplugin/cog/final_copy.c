@@ -2,7 +2,7 @@
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/setting.h"
-#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/block_copy.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/job/paths.h"

@@ -8,8 +8,8 @@
 
 #include "gdalplugin/cog/final_copy.h"
 #include "gdalplugin/gdal/setting.h"
-#include "gdalplugin/hooks/call_stack.h"
-#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/io/created_files.h"
+#include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/band_aliases.h"
 #include "gdalplugin/io/cached_blocks.h"
 #include "gdalplugin/io/inspect.h"

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "gdalplugin/gdal/errors.h"
-#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/system.h"
 

@@ -42,7 +42,7 @@ static Sink *sink_new(Job *job, int count, PixelType type, Window area)
 }
 
 Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area,
-                Sequel sequel)
+                Afterwards afterwards)
 {
     Sink *sink = sink_new(job, count, type, area);
     if (sink)
@@ -54,8 +54,8 @@ Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType typ
     gdal.GDALGetBlockSize(bands[0], &sink->block_width, &sink->block_height);
     sink->in_memory = memory_bands_prepare(bands, count);
     if (!window_is_empty(area))
-        sink->writer = block_writer_open(job, bands, count, area, sequel);
-    if (sequel == SEQUEL_MORE_SOURCES && !sink->writer)
+        sink->writer = block_writer_open(job, bands, count, area, afterwards);
+    if (afterwards == THEN_MORE_SOURCES && !sink->writer)
         cached_blocks_note(bands[0], area);
     opened++;
     last_opened = gdal.GDALGetBandDataset(bands[0]);

@@ -9,20 +9,20 @@ typedef struct Sink Sink;
 /* What happens to a dataset after the job. */
 typedef enum {
     /* It is a step in making a copy or overviews, which GDAL follows with a flush. */
-    SEQUEL_STEP,
+    THEN_NEXT_STEP,
     /* gdalwarp flushes it, and it may be a file that the user has open. */
-    SEQUEL_FLUSH,
+    THEN_FLUSH,
     /* The caller goes on with it, and may yet change the nodata value. GDAL writes blank blocks. */
-    SEQUEL_UNKNOWN,
+    THEN_UNKNOWN,
     /* A later job may write the pixels again, as in a mosaic. Blocks of a compressed file stay in
      * GDAL's cache, so that each is encoded once: in the next GDALFlushCache(). */
-    SEQUEL_MORE_SOURCES,
-} Sequel;
+    THEN_MORE_SOURCES,
+} Afterwards;
 
 /* Both take rasters of `type`, and convert as RasterIO does. Call after job_choose(), on the
  * calling thread. `area` is all that will be written. NULL if out of memory. */
 Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area,
-                Sequel sequel);
+                Afterwards afterwards);
 Sink *sink_open_buffer(Job *job, const HostBuffer *buffer, PixelType type);
 
 /* The area cut into units of whole blocks, of a size that suits the sink and the number of lanes.

@@ -3,7 +3,7 @@
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/gdal/release.h"
-#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/gdal/hooks.h"
 
 enum { LONGEST_VRT_BYTES = 256 << 20 };
 

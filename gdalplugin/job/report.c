@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "gdalplugin/gdal/api.h"
-#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/support/system.h"
 

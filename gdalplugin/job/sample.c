@@ -1,7 +1,7 @@
 #include "gdalplugin/job/sample.h"
 
 #include "cuda/pixel.h"
-#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/support/memory.h"
 
 static double noise_at(PixelType type, int x, int y, uint32_t *seed, bool holes)

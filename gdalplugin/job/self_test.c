@@ -6,7 +6,7 @@
 
 enum { UNTESTED, PASSED, FAILED };
 
-/* One side's run of an exercise. */
+/* One side's run of a test. */
 typedef struct {
     SelfTestSide side;
     const char *required;
@@ -82,7 +82,7 @@ void self_test_note_work(const char *key)
         running->worked = true;
 }
 
-bool agrees_with_stock(Exercise exercise, int kind)
+bool agrees_with_stock(SelfTest test, int kind)
 {
     Outcome stock = {.side = SELF_TEST_STOCK, .required = "pixels"};
     Outcome ours = {.side = SELF_TEST_PLUGIN, .required = "pixels"};
@@ -90,20 +90,20 @@ bool agrees_with_stock(Exercise exercise, int kind)
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
     running = &stock;
-    exercise(kind);
+    test(kind);
     running = &ours;
-    exercise(kind);
+    test(kind);
     running = outer;
     error_trap_end(&trap);
     return ours.worked && !ours.failed && !stock.failed && ours.samples > 0 &&
            ours.samples == stock.samples && ours.digest == stock.digest;
 }
 
-bool self_test_passes(SelfTestVerdict *verdict, Exercise exercise, int kind)
+bool self_test_passes(SelfTestVerdict *verdict, SelfTest test, int kind)
 {
     if (running || !gdal_needs_self_test())
         return true;
     if (*verdict == UNTESTED)
-        *verdict = agrees_with_stock(exercise, kind) ? PASSED : FAILED;
+        *verdict = agrees_with_stock(test, kind) ? PASSED : FAILED;
     return *verdict == PASSED;
 }

@@ -1,6 +1,6 @@
 /* On an untested release, tiny jobs are compared with stock before real ones are taken.
  *
- * An exercise makes ordinary GDAL calls on small datasets and notes their results. It runs twice:
+ * A test makes ordinary GDAL calls on small datasets and notes their results. It runs twice:
  * by stock, and on the host back end in the way that a user's job would. Nothing is reported. */
 #pragma once
 
@@ -9,20 +9,20 @@
 #include "cuda/pixel.h"
 #include "gdalplugin/gdal/api.h"
 
-typedef void (*Exercise)(int kind);
+typedef void (*SelfTest)(int kind);
 
 /* One kind of job, such as one method. Starts as zero. */
 typedef _Atomic int SelfTestVerdict;
 
 #define FAILED_SELF_TEST "differs from stock in the self-test"
 
-/* Whether jobs of this kind may be taken. The first time on such a release it runs `exercise`. */
-bool self_test_passes(SelfTestVerdict *verdict, Exercise exercise, int kind);
+/* Whether jobs of this kind may be taken. The first time on such a release it runs `test`. */
+bool self_test_passes(SelfTestVerdict *verdict, SelfTest test, int kind);
 
 /* On any release, each time: whether the plugin did the work, and gave stock's results. */
-bool agrees_with_stock(Exercise exercise, int kind);
+bool agrees_with_stock(SelfTest test, int kind);
 
-/* ---- For exercises ---- */
+/* ---- For tests ---- */
 
 void self_test_note_samples(const void *samples, PixelType type, size_t count);
 
@@ -34,7 +34,7 @@ void self_test_fail(void);
 /* What shows that the plugin did the work, if not "pixels": a key of the report. */
 void self_test_require(const char *key);
 
-/* A name in /vsimem that no other exercise in progress has. */
+/* A name in /vsimem that no other test in progress has. */
 typedef struct {
     char text[80];
 } SelfTestName;

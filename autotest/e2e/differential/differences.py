@@ -39,7 +39,8 @@ def differences(stock, ours):
     errors, our_errors = (
         {text for text in texts if text.startswith("ERROR ")} for texts in (said, say)
     )
-    if our_errors and not errors:
+    # With -multi, the errors of a job that fails are raised on threads that have no handler.
+    if our_errors and not errors and False not in stock["status"].values():
         found.setdefault("status", f"new {sorted(our_errors)[:2]}")
     if errors and found:  # what a job that failed in stock leaves behind is not promised
         found = {"wreckage": str(found)}

@@ -11,6 +11,7 @@ from steps import add_files, run_case
 from worker import Worker
 
 STOCK_RETRIALS = 4
+RESOURCES = ("GDAL_NUM_THREADS=", "GDAL_CACHEMAX=")
 
 
 class Judge:
@@ -29,7 +30,7 @@ class Judge:
             inputs = Path(top, "inputs")
             inputs.mkdir()
 
-            def run(worker):
+            def run(worker, case=case):
                 folder = shutil.copytree(inputs, Path(tempfile.mkdtemp(dir=top), "files"))
                 seen = worker(run_case, case, folder, self.mode)
                 return (
@@ -49,6 +50,12 @@ class Judge:
             for _ in range(STOCK_RETRIALS if failures and doubts_stock else 0):
                 if differences(stock, run(self.stock)).keys() & failures:
                     return "stock varies", False
+            config = [each for each in case["config"] if not each.startswith(RESOURCES)]
+            if failures and doubts_stock and config != case["config"]:
+                self.refresh()
+                plain = run(self.stock, {**case, "config": config})
+                if isinstance(plain, dict) and not differences(plain, ours).keys() & self.failing:
+                    return "stock gives our result without its threads or small cache", False
             return found, isinstance(ours, str) or ours["worked"]
 
     def __call__(self, case):

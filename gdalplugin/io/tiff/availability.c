@@ -2,7 +2,7 @@
 
 #include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/gdal/release.h"
-#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/tiff/libtiff.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/job/sample.h"
@@ -36,7 +36,7 @@ static GDALDatasetH write_sample(const char *name, const char *layout)
     return open_file(name);
 }
 
-static void exercise_writer(int unused)
+static void test_writer(int unused)
 {
     (void)unused;
     const SelfTestName name = self_test_name("written.tif");
@@ -49,7 +49,7 @@ static void exercise_writer(int unused)
     }
 }
 
-static void exercise_reader(int unused)
+static void test_reader(int unused)
 {
     (void)unused;
     const SelfTestName name = self_test_name("read.tif");
@@ -65,7 +65,7 @@ static void exercise_reader(int unused)
 }
 
 /* The whole file must be stock's, since its layout is part of what a COG promises. */
-static void exercise_cog(int unused)
+static void test_cog(int unused)
 {
     (void)unused;
     const SelfTestName name = self_test_name("cog.tif");
@@ -93,28 +93,28 @@ static const char *missing_part(void)
 }
 
 /* A patch release does not change how files are written. */
-static bool is_available(Path path, Exercise exercise)
+static bool is_available(Path path, SelfTest test)
 {
     static SelfTestVerdict verdicts[PATH_COUNT];
     const char *why = missing_part();
-    if (!why && gdal_needs_file_test() && !self_test_passes(&verdicts[path], exercise, 0))
+    if (!why && gdal_needs_file_test() && !self_test_passes(&verdicts[path], test, 0))
         why = "it " FAILED_SELF_TEST;
     return !why || path_turn_off(path, "%s", why);
 }
 
 bool block_reader_is_available(void)
 {
-    return is_available(PATH_BLOCK_READER, exercise_reader);
+    return is_available(PATH_BLOCK_READER, test_reader);
 }
 
 bool block_writer_is_available(void)
 {
-    return is_available(PATH_BLOCK_WRITER, exercise_writer);
+    return is_available(PATH_BLOCK_WRITER, test_writer);
 }
 
 bool cog_last_step_is_available(void)
 {
     if (hooks_inactive(HOOKS_COG) || hooks_inactive(HOOKS_COPIES))
         return path_turn_off(PATH_COG_LAST_STEP, "HOOKS_COG or HOOKS_COPIES is inactive");
-    return is_available(PATH_COG_LAST_STEP, exercise_cog);
+    return is_available(PATH_COG_LAST_STEP, test_cog);
 }

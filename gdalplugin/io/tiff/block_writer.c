@@ -1,13 +1,13 @@
 #include "gdalplugin/io/tiff/block_writer.h"
 
 #include "gdalplugin/gdal/release.h"
-#include "gdalplugin/hooks/call_stack.h"
+#include "gdalplugin/io/created_files.h"
 #include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/batch.h"
 #include "gdalplugin/io/tiff/block_reader.h"
 #include "gdalplugin/io/tiff/encoders.h"
 #include "gdalplugin/io/tiff/flush.h"
-#include "gdalplugin/io/tiff/head_start.h"
+#include "gdalplugin/io/tiff/preallocation.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
@@ -34,7 +34,7 @@ struct BlockWriter {
     _Atomic bool *outdated; /* by slot: from now on only GDAL knows the block */
     _Atomic BlankPolicy blanks;
     BatchPool batches;
-    HeadStart head_start;
+    Preallocation preallocation;
     uint64_t blocks_written;
     bool has_cached_pixels; /* some went to GDAL, and may be half of a block */
     Encoders encoders;
@@ -348,12 +348,12 @@ static BlockFormat choose_encoding(const TiffImage *image)
 /* Stock's blocks would wait in GDAL's cache. The owner of a handle may count on that, and a process
  * that is killed meanwhile leaves the file as it was. Appending harms nothing. */
 static bool must_wait_in_cache(const TiffImage *image, const GDALRasterBandH *bands, int count,
-                               Window area, Sequel sequel)
+                               Window area, Afterwards afterwards)
 {
     if (tiff_is_new(image->dataset) ||
-        (sequel != SEQUEL_UNKNOWN && was_created_in_call(image->dataset)))
+        (afterwards != THEN_UNKNOWN && was_created_in_call(image->dataset)))
         return false;
-    bool waits = sequel != SEQUEL_STEP;
+    bool waits = afterwards != THEN_NEXT_STEP;
     for (int i = 0; !waits && i < (image->planes > 1 ? count : 1); i++)
         waits = tiff_image_has_any_block(
             image, area, image->planes > 1 ? gdal.GDALGetBandNumber(bands[i]) - 1 : 0);
@@ -361,19 +361,19 @@ static bool must_wait_in_cache(const TiffImage *image, const GDALRasterBandH *ba
 }
 
 BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count, Window area,
-                               Sequel sequel)
+                               Afterwards afterwards)
 {
     TiffImage image;
     if (!object_is(bands[0], "GTiffRasterBand") || !block_writer_is_available() ||
         !tiff_image_of(bands[0], &image))
         return NULL;
-    if ((sequel == SEQUEL_MORE_SOURCES && block_format_is_compressed(&image.format)) ||
+    if ((afterwards == THEN_MORE_SOURCES && block_format_is_compressed(&image.format)) ||
         loss_is_delayed(&image)) {
         tiff_image_use_cache(&image);
         return NULL;
     }
-    if (must_wait_in_cache(&image, bands, count, area, sequel)) {
-        if (sequel != SEQUEL_STEP && !block_format_may_lose(&image.format))
+    if (must_wait_in_cache(&image, bands, count, area, afterwards)) {
+        if (afterwards != THEN_NEXT_STEP && !block_format_may_lose(&image.format))
             tiff_image_use_cache(&image);
         return NULL;
     }
@@ -397,14 +397,14 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
         return NULL;
     }
     writer->blanks = !bands_share_blank(writer->reader) ? BLANKS_STORED
-                     : sequel == SEQUEL_UNKNOWN || tiff_image_flush_does_harm(&image)
+                     : afterwards == THEN_UNKNOWN || tiff_image_flush_does_harm(&image)
                          ? BLANKS_FOR_GDAL
                          : BLANKS_UNKNOWN;
-    if (sequel == SEQUEL_UNKNOWN)
+    if (afterwards == THEN_UNKNOWN)
         tiff_image_use_cache(&image);
     if (!block_format_is_compressed(&image.format))
-        head_start_begin(&writer->head_start, job->backend, image.descriptor,
-                         bytes_to_append(writer->reader));
+        preallocation_begin(&writer->preallocation, job->backend, image.descriptor,
+                            bytes_to_append(writer->reader));
     return writer;
 }
 
@@ -412,7 +412,7 @@ void block_writer_close(BlockWriter *writer)
 {
     if (!writer)
         return;
-    head_start_end(&writer->head_start);
+    preallocation_end(&writer->preallocation);
     if (writer->blocks_written)
         job_count(writer->reader->job, "blocks_written", writer->blocks_written);
     encoders_close(&writer->encoders);

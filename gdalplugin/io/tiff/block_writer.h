@@ -11,7 +11,7 @@ typedef struct BlockWriter BlockWriter;
 
 /* NULL if GDAL must do the writing. */
 BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count, Window area,
-                               Sequel sequel);
+                               Afterwards afterwards);
 
 /* False, and the lane has not failed, if GDAL must read the window. */
 bool block_writer_read(BlockWriter *writer, Lane *lane, const HostBuffer *buffer);

@@ -4,7 +4,7 @@
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/release.h"
-#include "gdalplugin/hooks/call_stack.h"
+#include "gdalplugin/io/created_files.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/system.h"
 

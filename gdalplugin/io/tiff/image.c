@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "gdalplugin/gdal/errors.h"
-#include "gdalplugin/hooks/hooks.h"
+#include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/support/names.h"
@@ -143,6 +143,14 @@ bool tiff_may_lose(GDALDatasetH dataset)
     if (tiff)
         libtiff.GetField(tiff, TAG_COMPRESSION, &code);
     return compression_may_lose(code);
+}
+
+bool tiff_blanks_vary(GDALDatasetH dataset)
+{
+    GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, 1);
+    return object_is(dataset, "GTiffDataset") &&
+           (band_type(band) == PIXEL_I64 || band_type(band) == PIXEL_U64) &&
+           band_has_nonzero_nodata(band);
 }
 
 bool tiff_image_settle(const TiffImage *image)

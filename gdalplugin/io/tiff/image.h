@@ -30,6 +30,10 @@ bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image);
 /* Whether the dataset is a GeoTIFF whose compression can change pixels. */
 bool tiff_may_lose(GDALDatasetH dataset);
 
+/* Whether it is a GeoTIFF with a 64-bit nodata value, which some of the driver's ways to fill a
+ * missing block overlook. */
+bool tiff_blanks_vary(GDALDatasetH dataset);
+
 /* Empties GDAL's and the system library's write buffers, and gives libtiff the codec's settings
  * again: GDAL does not after it has rewritten a directory. */
 bool tiff_image_settle(const TiffImage *image);

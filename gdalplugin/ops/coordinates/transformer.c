@@ -1,0 +1,261 @@
+#include "gdalplugin/ops/coordinates/transformer.h"
+
+#include <stdlib.h>
+
+#include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/gdal/layout_checks.h"
+#include "gdalplugin/job/paths.h"
+#include "gdalplugin/support/system.h"
+
+enum { FEW_POINTS = 400 };
+
+typedef enum { UNTRIED, USABLE, UNUSABLE } CloneState;
+
+/* GDAL copies a reprojection by way of WKT and the PROJ database, which takes milliseconds and can
+ * lose digits. Where it is the only part with state, copying just that part is exact and quick. */
+struct Clone {
+    CloneState states[2];
+    void *by_gdal;
+    ImageToImageLayout image_to_image;
+    ReprojectionLayout reprojection;
+};
+
+bool transformers_are_known(void)
+{
+    if (!transformer_layouts_hold())
+        return path_turn_off(PATH_PARALLEL_COORDINATES, "GDAL's transformers have changed");
+    if (!internals.clone_transformer)
+        return path_turn_off(PATH_PARALLEL_COORDINATES, "this libgdal cannot copy a transformer");
+    return true;
+}
+
+bool reprojections_are_known(void)
+{
+    return reprojection_layout_holds() ||
+           path_turn_off(PATH_PARALLEL_COORDINATES, "GDAL's reprojections have changed");
+}
+
+const ImageToImageLayout *as_image_to_image(GDALTransformerFunc function, const void *argument)
+{
+    return IS_GDAL_FUNCTION(function, GDALGenImgProjTransform) && transformers_are_known()
+               ? argument
+               : NULL;
+}
+
+const ReprojectionLayout *plain_reprojection(const ImageToImageLayout *transformer)
+{
+    return IS_GDAL_FUNCTION(transformer->reproject, GDALReprojectionTransform) &&
+                   reprojections_are_known()
+               ? transformer->reprojection
+               : NULL;
+}
+
+static bool side_is_pointwise(const ImageSideLayout *side)
+{
+    return !side->argument || has_class(side->argument, "GDALGCPTransformer") ||
+           has_class(side->argument, "GDALTPSTransformer") ||
+           has_class(side->argument, "GDALGeoLocTransformer");
+}
+
+static bool side_is_upright(const ImageSideLayout *side)
+{
+    return side->geotransform[2] == 0 && side->geotransform[4] == 0;
+}
+
+void transformer_open(Transformer *transformer, GDALTransformerFunc function, void *argument)
+{
+    *transformer = (Transformer){.function = function, .argument = argument};
+    pthread_mutex_init(&transformer->lock, NULL);
+    if (IS_GDAL_FUNCTION(function, GDALApproxTransform) && transformers_are_known()) {
+        const ApproximatorLayout *approximator = argument;
+        transformer->function = approximator->base_function;
+        transformer->argument = approximator->base_argument;
+        transformer->max_error[TO_DESTINATION] = approximator->max_error[0];
+        transformer->max_error[TO_SOURCE] = approximator->max_error[1];
+        transformer->approximated =
+            approximator->max_error[0] != 0 || approximator->max_error[1] != 0;
+    }
+    const ImageToImageLayout *parts =
+        as_image_to_image(transformer->function, transformer->argument);
+    if (!parts)
+        return;
+    /* With this option set, GDAL picks one operation for all the points of a call. */
+    const bool picks_per_call = gdal.CPLGetConfigOption("OGR_CT_OP_SELECTION", NULL) != NULL;
+    transformer->pointwise =
+        side_is_pointwise(&parts->source) && side_is_pointwise(&parts->destination) &&
+        (!parts->reprojection || (plain_reprojection(parts) && !picks_per_call));
+    transformer->affine =
+        !parts->source.argument && !parts->destination.argument && !parts->reprojection;
+    transformer->upright = transformer->affine && side_is_upright(&parts->source) &&
+                           side_is_upright(&parts->destination);
+}
+
+bool map_points(const Mapping *mapping, int count, double *x, double *y, double *z, int *succeeded)
+{
+    return mapping->function(mapping->argument, mapping->direction == TO_SOURCE, count, x, y, z,
+                             succeeded) != 0;
+}
+
+bool map_few_points(const Mapping *mapping, int count, Point *points)
+{
+    double x[FEW_POINTS];
+    double y[FEW_POINTS];
+    double z[FEW_POINTS];
+    int succeeded[FEW_POINTS];
+    count = min_int(count, FEW_POINTS);
+    if (count <= 0)
+        return true;
+    for (int i = 0; i < count; i++) {
+        x[i] = points[i].x;
+        y[i] = points[i].y;
+        z[i] = 0;
+        succeeded[i] = 0;
+    }
+    bool all = map_points(mapping, count, x, y, z, succeeded);
+    for (int i = 0; i < count; i++) {
+        points[i] = (Point){succeeded[i] ? x[i] : NAN, y[i], z[i]};
+        all = all && succeeded[i];
+    }
+    return all;
+}
+
+Point map_point(const Mapping *mapping, double x, double y)
+{
+    Point point = {x, y, 0};
+    map_few_points(mapping, 1, &point);
+    return point;
+}
+
+static void answer_probes(const Transformer *transformer, const Mapping *mapping, Point *answers)
+{
+    ErrorTrap trap;
+    memcpy(answers, transformer->probes[mapping->direction], sizeof(Point[PROBE_POINTS]));
+    error_trap_begin(&trap, NULL);
+    map_few_points(mapping, PROBE_POINTS, answers);
+    error_trap_end(&trap);
+}
+
+void transformer_allow_copies(Transformer *transformer, Window area)
+{
+    /* Only GDAL's own transformers are known to start with a header that says how to copy them. */
+    transformer->cloning = as_image_to_image(transformer->function, transformer->argument) != NULL;
+    if (!transformer->cloning || transformer->affine)
+        return;
+    Mapping original = {transformer->function, transformer->argument, TO_SOURCE};
+    for (int i = 0; i < PROBE_POINTS; i++) {
+        const int row = i / 3;
+        transformer->probes[TO_SOURCE][i] = (Point){area.x + area.width * (0.17 + 0.33 * (i % 3)),
+                                                    area.y + area.height * (0.17 + 0.33 * row), 0};
+    }
+    answer_probes(transformer, &original, transformer->answers[TO_SOURCE]);
+    for (int i = 0; i < PROBE_POINTS; i++) {
+        const Point answer = transformer->answers[TO_SOURCE][i];
+        transformer->probes[TO_DESTINATION][i] = isfinite(answer.x) ? answer : (Point){0, 0, 0};
+    }
+    original.direction = TO_DESTINATION;
+    answer_probes(transformer, &original, transformer->answers[TO_DESTINATION]);
+}
+
+static void *copy_for(Transformer *transformer, Clone *clone, Direction direction)
+{
+    const ImageToImageLayout *parts =
+        as_image_to_image(transformer->function, transformer->argument);
+    const ReprojectionLayout *reprojection = parts ? plain_reprojection(parts) : NULL;
+    if (!reprojection || parts->source.argument || parts->destination.argument) {
+        if (!clone->by_gdal)
+            clone->by_gdal = internals.clone_transformer(transformer->argument);
+        return clone->by_gdal;
+    }
+    if (!reprojection->transformations[direction])
+        return NULL;
+    clone->image_to_image = *parts;
+    clone->image_to_image.reprojection = &clone->reprojection;
+    clone->reprojection.header = reprojection->header;
+    clone->reprojection.time = reprojection->time;
+    clone->reprojection.transformations[direction] =
+        gdal.OCTClone(reprojection->transformations[direction]);
+    return clone->reprojection.transformations[direction] ? &clone->image_to_image : NULL;
+}
+
+static bool answers_alike(const Transformer *transformer, const Mapping *copy)
+{
+    Point answers[PROBE_POINTS];
+    answer_probes(transformer, copy, answers);
+    bool any = false;
+    for (int i = 0; i < PROBE_POINTS; i++) {
+        const Point a = answers[i];
+        const Point b = transformer->answers[copy->direction][i];
+        if (isnan(a.x) != isnan(b.x) || (!isnan(a.x) && (a.x != b.x || a.y != b.y || a.z != b.z)))
+            return false;
+        any = any || !isnan(a.x);
+    }
+    return any;
+}
+
+/* Points `mapping` at the lane's own copy. False if it has none. */
+static bool use_copy(Transformer *transformer, Lane *lane, Mapping *mapping)
+{
+    Clone **slot = &transformer->clones[lane_index(lane)];
+    if (!transformer->cloning || (!*slot && !(*slot = calloc(1, sizeof **slot))))
+        return false;
+    Clone *clone = *slot;
+    CloneState *state = &clone->states[mapping->direction];
+    if (*state == UNTRIED) {
+        ErrorTrap trap;
+        error_trap_begin(&trap, NULL);
+        pthread_mutex_lock(&transformer->lock);
+        const Mapping copy = {mapping->function, copy_for(transformer, clone, mapping->direction),
+                              mapping->direction};
+        pthread_mutex_unlock(&transformer->lock);
+        error_trap_end(&trap);
+        *state = copy.argument && answers_alike(transformer, &copy) ? USABLE : UNUSABLE;
+    }
+    if (*state == USABLE)
+        mapping->argument = clone->by_gdal ? clone->by_gdal : &clone->image_to_image;
+    return *state == USABLE;
+}
+
+typedef struct {
+    Transformer *transformer;
+    Mapping mapping;
+    void (*task)(const Mapping *mapping, void *context);
+    void *context;
+} MappingCall;
+
+static bool call_with_original(void *argument)
+{
+    MappingCall *call = argument;
+    pthread_mutex_lock(&call->transformer->lock);
+    call->task(&call->mapping, call->context);
+    pthread_mutex_unlock(&call->transformer->lock);
+    return true;
+}
+
+bool with_mapping(Transformer *transformer, Lane *lane, Direction direction,
+                  void (*task)(const Mapping *mapping, void *context), void *context)
+{
+    const double began = seconds_now();
+    MappingCall call = {
+        transformer, {transformer->function, transformer->argument, direction}, task, context};
+    if (!lane_ok(lane))
+        return false;
+    if (transformer->affine || use_copy(transformer, lane, &call.mapping))
+        task(&call.mapping, context);
+    else
+        lane_on_caller(lane, call_with_original, &call);
+    job_add_time(lane_job(lane), STAGE_COORDINATES, began);
+    return lane_ok(lane);
+}
+
+void transformer_close(Transformer *transformer)
+{
+    for (int lane = 0; lane < MAX_LANES; lane++) {
+        Clone *clone = transformer->clones[lane];
+        if (clone && clone->by_gdal)
+            gdal.GDALDestroyTransformer(clone->by_gdal);
+        for (int direction = 0; clone && direction < 2; direction++)
+            gdal.OCTDestroyCoordinateTransformation(clone->reprojection.transformations[direction]);
+        free(clone);
+        transformer->clones[lane] = NULL;
+    }
+}

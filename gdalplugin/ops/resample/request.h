@@ -1,0 +1,63 @@
+/* Resampled reads, as they reach GDAL's two RasterIOResampled functions. */
+#pragma once
+
+#include "gdalplugin/ops/resample/task.h"
+
+/* One axis of a read: the window in whole pixels, the exact one, and the buffer's size. */
+typedef struct {
+    int offset, size;
+    double exact_offset, exact_size;
+    int pixels;
+} Sampling;
+
+typedef struct {
+    Sampling x, y;
+} Geometry;
+
+/* From the arguments of RasterIO. `extra` may be NULL. */
+Geometry geometry_of(Window window, int columns, int rows, const GDALRasterIOExtraArg *extra);
+
+bool geometry_equal(const Geometry *a, const Geometry *b);
+
+/* A band, and whether stock resamples it in the dataset's function, together with others. */
+typedef struct {
+    GDALRasterBandH band;
+    bool together;
+} Member;
+
+/* A read, and where its pixels go in a larger output. */
+typedef struct {
+    Geometry geometry; /* of no pixels for a read that is not made */
+    int x, y;
+} Placement;
+
+Window placement_window(const Placement *placement);
+
+/* Some reads, each of every member. The members have one size and one type. */
+typedef struct {
+    ResampleMethod method;
+    PixelType result; /* the type to which stock rounds, before it converts to the buffer's */
+    const Member *members;
+    int member_count;
+    const Placement *placements;
+    int placement_count;
+} Reads;
+
+/* One call: a single placement, at the origin of the buffer. */
+typedef struct {
+    Reads reads;
+    HostBuffer buffer;
+    GDALRasterIOExtraArg *extra;
+    CPLErr (*by_stock)(const void *call);
+    const void *call;
+} Request;
+
+/* NULL if the kernels give stock's pixels; otherwise why not. */
+const char *reads_unsupported(const Reads *reads);
+
+/* What `scale` times the first placement costs. */
+Estimate reads_estimate(const Reads *reads, double scale);
+
+/* Computes the reads into `bands` or, if that is NULL, into `buffer`. `progress` may be NULL. */
+RunResult reads_run(Job *job, const Reads *reads, const GDALRasterBandH *bands,
+                    const HostBuffer *buffer, Progress *progress);

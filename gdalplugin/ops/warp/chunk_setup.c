@@ -1,0 +1,193 @@
+#include "gdalplugin/ops/warp/chunk_setup.h"
+
+#include <stdlib.h>
+
+#include "cuda/warp/taps.h"
+#include "gdalplugin/gdal/release.h"
+#include "gdalplugin/support/memory.h"
+#include "gdalplugin/support/system.h"
+#include "gdalplugin/ops/warp/scale.h"
+#include "gdalplugin/ops/warp/sources.h"
+
+#define SEARCH_BYTES (8 * MIB)
+enum { SEARCH_BLOCK = 512, CUTLINE_CONTAINS_WINDOW = 2 };
+
+static Tiling search_tasks(const WarpRun *run, Window window)
+{
+    const size_t pixel =
+        (size_t)(run->setup->args.bands + 1) * (size_t)pixel_size(run->setup->type) + sizeof(float);
+    const size_t most = run->job->unit_bytes / 2 / pixel + 1;
+    return tiling_of_blocks(window, SEARCH_BLOCK, SEARCH_BLOCK, SEARCH_BYTES / pixel, most);
+}
+
+static bool initial_is_nodata(const WarpSetup *setup)
+{
+    const Raster pixel = {setup->initial, {0, 0, 1, 1}, 1, setup->type};
+    return raster_has_nodata(&pixel, 0, 0, setup->nodata[0].destination);
+}
+
+void chunk_setup_plan(WarpRun *run, int chunk)
+{
+    const WarpSetup *setup = run->setup;
+    ChunkState *state = &run->states[chunk];
+    const bool single_band = setup->args.bands == 1;
+    bool looks_at_destination = false;
+    if (setup->args.destination.has_nodata) {
+        if (!single_band || !has_unmasked_loop(setup) ||
+            (run->starts_fresh && initial_is_nodata(setup)))
+            state->destination_found = FOUND_NODATA;
+        else
+            looks_at_destination = !run->starts_fresh;
+    }
+    /* In GDAL's other loops, a mask that rejects nothing changes nothing. */
+    const bool absence_shows = setup->args.method == WARP_LANCZOS || setup->has_mask_band ||
+                               (has_unmasked_loop(setup) && !state->destination_found);
+    if (setup->has_source_nodata && !absence_shows)
+        state->source_found = FOUND_NODATA;
+
+    if (setup->source_alpha.band || (setup->has_source_nodata && absence_shows))
+        state->source_tasks = search_tasks(run, run->chunks[chunk].source);
+    if (looks_at_destination)
+        state->destination_tasks = search_tasks(run, run->chunks[chunk].destination);
+    state->unfinished_tasks =
+        1 + tiling_count(&state->source_tasks) + tiling_count(&state->destination_tasks);
+}
+
+typedef struct {
+    const WarpSetup *setup;
+    const Chunk *chunk;
+    ChunkState *state;
+} Subject;
+
+static void find_scales(const Mapping *mapping, void *context)
+{
+    const Subject *subject = context;
+    chunk_scales(subject->setup, subject->chunk, mapping, subject->state->scales);
+}
+
+static void try_corners(const Mapping *mapping, void *context)
+{
+    const Subject *subject = context;
+    const Window window = subject->chunk->source;
+    for (int corner = 0; corner < 4 && !subject->state->corner_fails; corner++)
+        subject->state->corner_fails =
+            isnan(map_point(mapping, window.x + (corner & 1) * window.width,
+                            window.y + (corner >> 1) * window.height)
+                      .x);
+}
+
+/* GDAL's own masker multiplies a plane of ones. */
+static bool rasterise_cutline(const WarpSetup *setup, Window window, float **plane)
+{
+    __typeof__(internals.cutline_masker) masker_that_tells =
+        gdal_has(WARP_DROPS_CONTAINING_CUTLINE) ? internals.cutline_masker : NULL;
+    const size_t pixels = window_pixels(window);
+    *plane = bytes_unset(pixels * sizeof **plane);
+    if (!*plane)
+        return false;
+    for (size_t i = 0; i < pixels; i++)
+        (*plane)[i] = 1;
+    int cover = 0;
+    const CPLErr result =
+        masker_that_tells
+            ? masker_that_tells(setup->options, 1, GDT_Byte, window.x, window.y, window.width,
+                                window.height, NULL, TRUE, *plane, &cover)
+            : gdal.GDALWarpCutlineMasker((void *)setup->options, 1, GDT_Byte, window.x, window.y,
+                                         window.width, window.height, NULL, TRUE, *plane);
+    if (cover == CUTLINE_CONTAINS_WINDOW) {
+        free(*plane);
+        *plane = NULL;
+    }
+    return result == CE_None;
+}
+
+static void set_up_geometry(WarpRun *run, Lane *lane, int chunk)
+{
+    WarpSetup *setup = run->setup;
+    Subject subject = {setup, &run->chunks[chunk], &run->states[chunk]};
+    subject.state->scales[0] = subject.state->scales[1] = 1;
+    if (setup->args.method != WARP_NEAREST)
+        with_mapping(&setup->transformer, lane, TO_SOURCE, find_scales, &subject);
+    const bool may_be_masked = setup->has_source_nodata || setup->has_mask_band ||
+                               setup->source_alpha.band || setup->options->hCutline;
+    if (may_be_masked && setup->args.method <= WARP_LANCZOS && gdal_has(WARP_RESCUES_EDGE_PIXELS))
+        with_mapping(&setup->transformer, lane, TO_DESTINATION, try_corners, &subject);
+    if (setup->options->hCutline &&
+        !rasterise_cutline(setup, subject.chunk->source, &subject.state->cutline))
+        lane_fail(lane, "the cutline could not be rasterised");
+}
+
+AlphaBand fetch_source_alpha(const WarpRun *run, const WarpSources *sources, Lane *lane,
+                             const Raster *data)
+{
+    const WarpAlpha *alpha = &run->setup->source_alpha;
+    const float inverse_max = (float)(1 / alpha->max);
+    if (sources->alpha)
+        return (AlphaBand){source_fetch(sources->alpha, lane, data->window), 0, inverse_max};
+    return (AlphaBand){alpha->band ? *data : (Raster){0}, run->setup->args.bands, inverse_max};
+}
+
+static unsigned look_through(Lane *lane, FindMaskedArgs *args)
+{
+    unsigned found = 0;
+    args->found = lane_alloc(lane, sizeof found);
+    lane_fill(lane, args->found, 0, sizeof found);
+    lane_launch(lane, &warp_find_masked, args, args->raster.window.width,
+                args->raster.window.height);
+    lane_download(lane, &found, args->found, sizeof found);
+    return found;
+}
+
+static void do_task(WarpRun *run, Lane *lane, int chunk, int task, const BandNodata *nodata)
+{
+    const WarpSetup *setup = run->setup;
+    ChunkState *state = &run->states[chunk];
+    const int source_tasks = tiling_count(&state->source_tasks);
+    const unsigned sought = (setup->has_source_nodata ? FOUND_NODATA : 0) |
+                            (setup->source_alpha.band ? FOUND_TRANSLUCENT : 0);
+    const int mark = lane_mark(lane);
+    if (task == 0) {
+        set_up_geometry(run, lane, chunk);
+    } else if (task <= source_tasks && state->source_found != sought) {
+        FindMaskedArgs args = {.bands = setup->has_source_nodata ? setup->args.bands : 0,
+                               .nodata = nodata};
+        const WarpSources *sources = warp_sources_of(run, chunk);
+        args.raster =
+            source_fetch(sources->data, lane, tiling_tile(&state->source_tasks, task - 1));
+        args.alpha = fetch_source_alpha(run, sources, lane, &args.raster);
+        state->source_found |= look_through(lane, &args);
+    } else if (task > source_tasks && !state->destination_found) {
+        FindMaskedArgs args = {.bands = 1, .nodata = nodata, .is_destination = true};
+        args.raster = sink_read(run->sink, lane,
+                                tiling_tile(&state->destination_tasks, task - 1 - source_tasks));
+        state->destination_found |= look_through(lane, &args);
+    }
+    if (lane_mark(lane) != mark)
+        lane_release(lane, mark);
+}
+
+bool survey_chunk(WarpRun *run, Lane *lane, int chunk, const BandNodata *nodata)
+{
+    ChunkState *state = &run->states[chunk];
+    const int tasks =
+        1 + tiling_count(&state->source_tasks) + tiling_count(&state->destination_tasks);
+    pthread_mutex_lock(&run->lock);
+    while (state->unfinished_tasks > 0 && !state->failed) {
+        if (state->next_task == tasks) {
+            pthread_cond_wait(&run->surveyed, &run->lock);
+            continue;
+        }
+        const int task = state->next_task++;
+        pthread_mutex_unlock(&run->lock);
+        do_task(run, lane, chunk, task, nodata);
+        pthread_mutex_lock(&run->lock);
+        state->failed = state->failed || !lane_ok(lane);
+        if (--state->unfinished_tasks == 0 || state->failed)
+            pthread_cond_broadcast(&run->surveyed);
+        if (state->failed && !lane_ok(lane))
+            job_decline(run->job, "%s", lane_failure(lane));
+    }
+    const bool failed = state->failed;
+    pthread_mutex_unlock(&run->lock);
+    return !failed || lane_fail(lane, "a chunk's survey failed");
+}

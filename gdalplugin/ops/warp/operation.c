@@ -1,0 +1,122 @@
+#include "gdalplugin/ops/warp/operation.h"
+
+#include <pthread.h>
+
+#include "cuda/warp/args.h"
+#include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/gdal/layout_checks.h"
+#include "gdalplugin/gdal/hooks.h"
+#include "gdalplugin/job/paths.h"
+
+static pthread_mutex_t bypass_lock = PTHREAD_MUTEX_INITIALIZER;
+static Bypass *bypasses;
+
+static void forget_bypass_lock(void)
+{
+    pthread_mutex_init(&bypass_lock, NULL);
+}
+
+static void watch_for_fork(void)
+{
+    pthread_atfork(NULL, NULL, forget_bypass_lock);
+}
+
+bool operations_are_known(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_fork);
+    return operation_layout_holds() || path_turn_off(PATH_WARPS, UNKNOWN_OPERATION);
+}
+
+GDALWarpOptions *operation_options(void *operation)
+{
+    return internals.warp_options(operation);
+}
+
+CPLErr operation_find_source(void *operation, Chunk *chunk)
+{
+    const Window to = chunk->destination;
+    Window *from = &chunk->source;
+    return internals.compute_source_window(operation, to.x, to.y, to.width, to.height, &from->x,
+                                           &from->y, &from->width, &from->height, &chunk->extra_x,
+                                           &chunk->extra_y, NULL);
+}
+
+int operation_initial_pixel(void *operation, void *pixel, size_t bytes)
+{
+    int initialised = 0;
+    ErrorTrap trap;
+    error_trap_begin(&trap, NULL);
+    void *buffer = internals.create_destination_buffer(operation, 1, 1, &initialised);
+    const bool objected = !buffer;
+    error_trap_end(&trap);
+    if (!objected && initialised)
+        memcpy(pixel, buffer, bytes);
+    gdal.VSIFree(buffer);
+    return objected ? -1 : initialised != 0;
+}
+
+void operation_repeat_complaints(void *operation)
+{
+    gdal.VSIFree(internals.create_destination_buffer(operation, 1, 1, NULL));
+}
+
+void bypass_begin(Bypass *bypass, const void *operation)
+{
+    pthread_mutex_lock(&bypass_lock);
+    *bypass = (Bypass){bypasses, operation};
+    bypasses = bypass;
+    pthread_mutex_unlock(&bypass_lock);
+}
+
+void bypass_end(Bypass *bypass)
+{
+    pthread_mutex_lock(&bypass_lock);
+    Bypass **link = &bypasses;
+    while (*link != bypass)
+        link = &(*link)->next;
+    *link = bypass->next;
+    pthread_mutex_unlock(&bypass_lock);
+}
+
+bool is_bypassed(const void *operation)
+{
+    pthread_mutex_lock(&bypass_lock);
+    const Bypass *bypass = bypasses;
+    while (bypass && bypass->operation != operation)
+        bypass = bypass->next;
+    pthread_mutex_unlock(&bypass_lock);
+    return bypass != NULL;
+}
+
+CPLErr stock_warp_chunk(void *operation, const Chunk *chunk, ProgressRange progress)
+{
+    const Window to = chunk->destination;
+    const Window from = chunk->source;
+    Bypass bypass;
+    bypass_begin(&bypass, operation);
+    const CPLErr result = stock_warp_region(operation, to.x, to.y, to.width, to.height, from.x,
+                                            from.y, from.width, from.height, chunk->extra_x,
+                                            chunk->extra_y, progress.base, progress.scale);
+    bypass_end(&bypass);
+    return result;
+}
+
+CPLErr stock_warp_to_buffer(void *operation, const Chunk *chunk, void *buffer,
+                            ProgressRange progress)
+{
+    const Window to = chunk->destination;
+    const Window from = chunk->source;
+    return stock_warp_region_to_buffer(operation, to.x, to.y, to.width, to.height, buffer,
+                                       operation_options(operation)->eWorkingDataType, from.x,
+                                       from.y, from.width, from.height, chunk->extra_x,
+                                       chunk->extra_y, progress.base, progress.scale);
+}
+
+const char *warp_method_name(int method)
+{
+    static const char *const names[WARP_METHOD_COUNT] = {
+        "near", "bilinear", "cubic", "cubicspline", "lanczos", "average", "mode", NULL,
+        "max",  "min",      "med",   "q1",          "q3",      "sum",     "rms"};
+    return method >= 0 && method < WARP_METHOD_COUNT ? names[method] : NULL;
+}

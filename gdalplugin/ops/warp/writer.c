@@ -1,0 +1,111 @@
+#include "gdalplugin/ops/warp/writer.h"
+
+#include "gdalplugin/gdal/internals.h"
+#include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/support/names.h"
+#include "gdalplugin/support/system.h"
+#include "gdalplugin/support/window.h"
+#include "gdalplugin/ops/warp/run.h"
+#include "gdalplugin/ops/warp/scope.h"
+
+/* Blocks reach past the windows, and the cache counts its own overhead. */
+#define USABLE_CACHE (0.8 * (double)gdal.GDALGetCacheMax64())
+
+static bool chunks_keep_blocks_whole(GDALDatasetH output, const Chunk *chunks, int count)
+{
+    const Window block = block_extent(gdal.GDALGetRasterBand(output, 1));
+    for (int i = 0; i < count; i++) {
+        const Window chunk = chunks[i].destination;
+        if (chunk.x % block.width != 0 || chunk.y % block.height != 0)
+            return false;
+    }
+    return true;
+}
+
+static double bytes_of(GDALDatasetH dataset, Window window)
+{
+    return (double)window_pixels(window) * gdal.GDALGetRasterCount(dataset) *
+           pixel_size(band_type(gdal.GDALGetRasterBand(dataset, 1)));
+}
+
+/* Otherwise it may evict a block half done, which is then decoded and encoded again. */
+static bool cache_holds_all(const GDALWarpOptions *options, const Chunk *chunks, int count)
+{
+    Window source = {0};
+    Window destination = {0};
+    for (int i = 0; i < count; i++) {
+        source = window_union(source, chunks[i].source);
+        destination = window_union(destination, chunks[i].destination);
+    }
+    const int sources = max_int(mosaic_sources(), 1);
+    const double bytes =
+        bytes_of(options->hSrcDS, source) * sources +
+        bytes_of(options->hDstDS, sources > 1 ? dataset_extent(options->hDstDS) : destination);
+    return bytes < USABLE_CACHE;
+}
+
+/* When a new block is stored, GTiffDataset::LoadBlockBuf gives zeros, and not nodata, to the bands
+ * that are not in the cache then. */
+static bool may_get_zeros(GDALDatasetH output)
+{
+    return gdal.GDALGetRasterCount(output) > 1 && object_is(output, "GTiffDataset") &&
+           band_has_nonzero_nodata(gdal.GDALGetRasterBand(output, 1));
+}
+
+/* These drivers encode a tile, perhaps as JPEG, whenever another is written. */
+static bool is_tile_store(GDALDatasetH output)
+{
+    static const char *const drivers[] = {"GPKG", "MBTiles"};
+    return is_among(driver_name(output), drivers, COUNT_OF(drivers));
+}
+
+static bool leaves_bands_out(const WarpSetup *setup, const Chunk *chunks, int count)
+{
+    const bool skips_alpha = setup->destination_alpha.band && gdal_has(WARP_SKIPS_EMPTY_CHUNKS);
+    for (int i = 0; skips_alpha && i < count; i++)
+        if (window_is_empty(chunks[i].source))
+            return true;
+    return mosaic_is_mixed() ||
+           canvas_bands(setup) < gdal.GDALGetRasterCount(setup->options->hDstDS);
+}
+
+/* Whether a block may be evicted before all of its bands are written. Stock writes the data block
+ * by block, but only after the whole chunk's alpha. */
+static bool cache_parts_bands(const WarpSetup *setup, const Chunk *chunks, int count)
+{
+    GDALDatasetH output = setup->options->hDstDS;
+    const Window block = block_extent(gdal.GDALGetRasterBand(output, 1));
+    double bytes = bytes_of(output, block);
+    for (int i = 0; setup->destination_alpha.band && i < count; i++) {
+        const Tiling blocks = tiling_make(chunks[i].destination, block.width, block.height);
+        bytes = fmax(bytes, bytes_of(output, block) * tiling_count(&blocks));
+    }
+    return gdal.GDALGetRasterCount(output) > 1 && bytes > USABLE_CACHE;
+}
+
+Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count)
+{
+    const GDALWarpOptions *options = setup->options;
+    if (count == 0)
+        return WRITER_PLUGIN;
+    if (is_tile_store(options->hDstDS))
+        return WRITER_GDAL;
+    const bool may_lose = tiff_may_lose(options->hDstDS);
+    const bool gets_zeros = may_get_zeros(options->hDstDS);
+    if ((may_lose || gets_zeros) && cache_parts_bands(setup, chunks, count))
+        return WRITER_STOCK_ALONE;
+    const bool blanks_vary = (gets_zeros && leaves_bands_out(setup, chunks, count)) ||
+                             (mosaic_sources() > 1 && tiff_blanks_vary(options->hDstDS));
+    if (!may_lose)
+        return blanks_vary ? WRITER_GDAL : WRITER_PLUGIN;
+    const bool written_once =
+        setup->initial && mosaic_sources() == 1 && tiff_is_new(options->hDstDS);
+    if (written_once && chunks_keep_blocks_whole(options->hDstDS, chunks, count))
+        return WRITER_PLUGIN;
+    if (!cache_holds_all(options, chunks, count))
+        return WRITER_STOCK_ALONE;
+    const bool flushes = list_flag(options->papszWarpOptions, "WRITE_FLUSH", false);
+    return written_once && !flushes ? WRITER_PLUGIN : WRITER_GDAL;
+}

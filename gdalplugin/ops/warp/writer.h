@@ -1,0 +1,13 @@
+/* A GeoTIFF's pixels may depend on when its blocks leave GDAL's cache, and so on who writes it. A
+ * lossy one's do, as each encoding changes them. */
+#pragma once
+
+#include "gdalplugin/ops/warp/setup.h"
+
+typedef enum {
+    WRITER_PLUGIN,
+    WRITER_GDAL,        /* stock's own loop reads and writes the output, and offers each chunk */
+    WRITER_STOCK_ALONE, /* even reading the source in another way would change the pixels */
+} Writer;
+
+Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count);

@@ -1,9 +1,0 @@
-/* The self-test of overviews, for releases of GDAL that the plugin does not know. */
-#pragma once
-
-#include "gdalplugin/resample/recipe.h"
-
-/* Whether jobs of a method on a type may be taken. Both must be supported ones. */
-bool overviews_pass_trial(ResampleMethod method, GDALDataType type);
-
-void overviews_run_all_trials(void);
