@@ -8,11 +8,9 @@
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/job/options.h"
-#include "gdalplugin/ops/pixelfunc/feature.h"
-#include "gdalplugin/ops/resample/read.h"
+#include "gdalplugin/hooks/function_bands.h"
 #include "gdalplugin/status.h"
 #include "gdalplugin/support/system.h"
-#include "gdalplugin/ops/warp/scope.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -46,8 +44,6 @@ static void set_hooks(const char *missing_function)
         hooks_refuse(lack);
     } else {
         hooks_install();
-        warp_scope_register();
-        resample_register();
         pixelfunc_register();
     }
 }

@@ -1,15 +1,16 @@
 #include "gdalplugin/status.h"
 
-#include "gdalplugin/ops/coordinates/smoothness.h"
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/job/paths.h"
+#include "gdalplugin/ops/coordinates/smoothness.h"
 #include "gdalplugin/ops/overview/self_test.h"
-#include "gdalplugin/vrt/functions/stock_checks.h"
 #include "gdalplugin/ops/resample/self_test.h"
-#include "gdalplugin/support/system.h"
 #include "gdalplugin/ops/warp/self_test.h"
+#include "gdalplugin/support/system.h"
+#include "gdalplugin/vrt/functions/stock_checks.h"
+#include "gdalplugin/vrt/self_test.h"
 
 static const struct {
     Operation operation;
@@ -56,7 +57,7 @@ void status_report_missing_hooks(void)
         char reason[PATH_REASON_BYTES];
         (void)snprintf(reason, sizeof reason, "%s is inactive: %s", hook_group_key(group),
                        hooks_inactive(group));
-        job_report_refusal(OPERATIONS[i].operation, reason);
+        report_refusal(OPERATIONS[i].operation, reason);
     }
 }
 
@@ -70,6 +71,7 @@ static void check_paths(void)
         else
             OPERATIONS[i].check();
     }
+    vrt_graphs_are_available();
     transformers_are_known();
     reprojections_are_known();
     smoothness_can_be_judged();

@@ -37,21 +37,27 @@ class Bench:
         return named.get(self.stock, [self.stock])
 
     def output(self, job: Job, way: str) -> Path:
-        return self.folder / f"{job.name}.{way}.tif"
+        return self.folder / f"{job.name}.{way}{job.ending}"
 
     def prepare(self, job: Job, way: str) -> tuple[list[str], dict[str, str]]:
         """Clears the way for a run. A way's name starts with typed, tuned or plugin."""
         output = self.output(job, way)
         for stale in self.folder.glob(f"{output.name}*"):
-            stale.unlink()
+            outputs.remove(stale)
         sources = self.inputs.paths(job.source)
-        command, variables = job.command.split(), {}
+        places = {"source": sources[0], "output": output, "folder": self.folder}
+        command, variables = [word.format(**places) for word in job.command.split()], {}
         if way.startswith("tuned"):
             variables["GDAL_NUM_THREADS"] = "ALL_CPUS"
             if command[0] == "gdalwarp":
                 command += ["-multi", "-wo", "NUM_THREADS=ALL_CPUS"]
         elif way.startswith("plugin"):
             variables = {**self.plugin_variables, "GDAL_CUDA_REPORT": f"{output}.jsonl"}
+        if job.cores:
+            cores = sorted(os.sched_getaffinity(0))[: job.cores]
+            command = ["taskset", "-c", ",".join(map(str, cores)), *command]
+        if "{output}" in job.command:
+            return command, variables
         if job.levels:
             shutil.copyfile(sources[0], output)
             return [*command, str(output), *job.levels.split()], variables
@@ -104,17 +110,17 @@ class Bench:
             "plugin_runs": [run.seconds for run in runs["plugin"]],
             "cpu_seconds": runs["plugin"][-1].cpu_seconds,
             "resident_mib": max(run.resident_mib for run in runs["plugin"]),
-            "file_bytes": output.stat().st_size,
+            "file_bytes": outputs.size(output),
         }
         result |= self.compare_with_stock(job, output)
-        if self.floors and result["ran"] != "stock":
+        if self.floors and result["ran"] != "stock" and job.ending == ".tif":
             storing = outputs.storing_seconds(output, bool(job.levels), self.pool)
             result["floor"] = self.smallest_job_seconds() + storing
         if self.memory:
             sampler = process.MemorySampler()
             process.run(*self.prepare(job, "plugin"), sampler)
             result |= {"heap_mib": sampler.heap_mib, "device_mib": sampler.device_mib}
-        output.unlink()
+        outputs.remove(output)
         return result
 
     def compare_with_stock(self, job: Job, output: Path) -> Result:
@@ -123,7 +129,7 @@ class Bench:
             reference = self.output(job, way)
             if self.check and reference.exists():
                 comparison = asdict(outputs.compare(reference, output, self.pool))
-                return {"comparison": comparison, "stock_file_bytes": reference.stat().st_size}
+                return {"comparison": comparison, "stock_file_bytes": outputs.size(reference)}
         return {}
 
     def run_resident(self, name: str, size: int) -> Result:

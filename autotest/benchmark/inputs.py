@@ -1,6 +1,7 @@
 """The benchmark's rasters: tiled GeoTIFFs of seeded fractal noise, and VRTs on top of them."""
 
 import functools
+import json
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -11,7 +12,6 @@ from osgeo import gdal, gdal_array, osr
 
 PERIOD = 2048  # the noise repeats, so it is computed only once
 BLOCK = 512
-MOSAIC_SIDE = 10
 DEFLATE = ("COMPRESS=DEFLATE", "PREDICTOR=2")
 
 
@@ -48,6 +48,9 @@ RASTERS = {
     **{f"scene_{2**n}.tif": replace(SCENE, size=2**n) for n in range(8, 14)},
 }
 
+# DEFLATE tiles of `ortho` that overlap by a twentieth: their columns, rows and step.
+MOSAICS = {"mosaic": (10, 10, 2000), "chips": (20, 15, 500), "chips_x10": (60, 50, 500)}
+
 
 @dataclass(frozen=True)
 class Conversion:
@@ -61,7 +64,19 @@ class Conversion:
 
 WORLD = "-ot Float32 -a_srs EPSG:4326 -a_ullr -180 90 180 -90 -a_nodata none"
 PHOTO = (8000, 8000)
+SENTINEL = "-co REVERSIBLE=YES -co QUALITY=100 -co NBITS=15 -co BLOCKXSIZE=1024 -co BLOCKYSIZE=1024"
+SENTINEL_BANDS = {
+    f"band_{band}.jp2": Conversion(
+        "scene.tif", (10980, 10980), f"-b {band} -a_nodata none {SENTINEL}", "JP2OpenJPEG"
+    )
+    for band in (1, 2, 3)
+}
 CONVERSIONS = {
+    **SENTINEL_BANDS,
+    "photo_lzw.tif": Conversion("photo.tif", (10000, 10000), "-co COMPRESS=LZW"),
+    "cube.tif": Conversion(
+        "band.tif", (1440, 720), f"{WORLD.replace('none', '0')} -co INTERLEAVE=BAND" + " -b 1" * 120
+    ),
     "few_values.tif": Conversion("band.tif", (10980, 10980), "-scale 1000 5000 1 15"),
     "strips.tif": Conversion("photo.tif", PHOTO, "-co COMPRESS=LZW"),
     "one_strip.tif": Conversion("photo.tif", PHOTO, "-co COMPRESS=LZW -co BLOCKYSIZE=8000"),
@@ -79,6 +94,15 @@ CONVERSIONS = {
         for bands, side in [(10, 2400), (100, 760), (1000, 240)]
         for order in ("pixel", "band")
     },
+}
+
+
+# What gdalbuildvrt makes each of, and how.
+BUILT_VRTS = {
+    "parts.vrt": (["mosaic"], ""),
+    "chips.vrt": (["chips"], ""),
+    "chips_x10.vrt": (["chips_x10"], ""),
+    "bands.vrt": (list(SENTINEL_BANDS), "-separate -srcnodata 0"),
 }
 
 
@@ -161,6 +185,17 @@ def convert(path: Path, conversion: Conversion, size: list[int]) -> None:
     gdal.Translate(str(path), source, options=f"{options} {conversion.options}")
 
 
+def write_border(path: Path, raster: Raster) -> None:
+    """A wavy ring inside the raster."""
+    half = raster.size * raster.pixel / 2
+    angles = np.linspace(0, 2 * np.pi, 5000, endpoint=False)
+    radii = half * (0.85 + 0.1 * np.sin(40 * angles))
+    east, north = raster.origin[0] + half, raster.origin[1] - half
+    ring = np.stack([east + radii * np.cos(angles), north + radii * np.sin(angles)], 1).tolist()
+    crs = {"type": "name", "properties": {"name": f"EPSG:{raster.epsg}"}}
+    path.write_text(json.dumps({"type": "Polygon", "crs": crs, "coordinates": [ring + ring[:1]]}))
+
+
 class Inputs:
     """Makes each input once. `scale` shortens their sides and keeps their pixel size."""
 
@@ -172,27 +207,31 @@ class Inputs:
         return max(32, round(size * self.scale))
 
     def _rasters(self, name: str) -> dict[str, Raster]:
-        if name == "mosaic":
-            step = self.side(ORTHO.size) // MOSAIC_SIDE
+        if name in MOSAICS:
+            columns, rows, step = MOSAICS[name]
+            step = self.side(step)
             tile = replace(ORTHO, size=step + step // 20, options=DEFLATE)
             return {
-                f"mosaic_{row}_{column}.tif": replace(tile, offset=(column * step, row * step))
-                for row in range(MOSAIC_SIDE)
-                for column in range(MOSAIC_SIDE)
+                f"{name}_{row}_{column}.tif": replace(tile, offset=(column * step, row * step))
+                for row in range(rows)
+                for column in range(columns)
             }
         name = CONVERSIONS[name].source if name in CONVERSIONS else name
         name = "scene.tif" if name in SCENE_VRTS else name
         return {name: replace(RASTERS[name], size=self.side(RASTERS[name].size))}
 
     def paths(self, name: str) -> list[Path]:
-        """The files that a command names: one, or all of the mosaic's."""
-        names = [name] if name != "mosaic" else list(self._rasters(name))
+        """The files that a command names: one, or all of a mosaic's."""
+        names = list(self._rasters(name)) if name in MOSAICS else [name]
         return [self.folder / each for each in names]
 
     def make(self, names: Iterable[str]) -> None:
         """Makes those that are missing, side by side."""
         missing = {}
-        names = sorted(set(names), reverse=True)
+        asked = set(names)
+        built = {name: recipe for name, recipe in BUILT_VRTS.items() if name in asked}
+        asked |= {part for parts, _ in built.values() for part in parts}
+        names = sorted(asked - built.keys(), reverse=True)
         for name in names:
             for file, raster in self._rasters(name).items():
                 if not (self.folder / file).exists():
@@ -211,3 +250,7 @@ class Inputs:
         ]
         for future in converting:
             future.result()
+        for name, (parts, options) in built.items():
+            paths = [str(path) for part in parts for path in self.paths(part)]
+            gdal.BuildVRT(str(self.folder / name), paths, options=options)
+        write_border(self.folder / "border.json", self._rasters("photo.tif")["photo.tif"])

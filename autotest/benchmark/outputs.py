@@ -1,8 +1,10 @@
 """Looks at finished rasters on all cores: counts the values that differ, and times storing them."""
 
+import shutil
 import time
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,23 @@ class Comparison:
     values: int = 0
     different: int = 0
     largest: float = 0
+
+
+def remove(path: Path) -> None:
+    """An output is a file, or a folder of tiles."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
+def tiles_in(folder: Path) -> list[Path]:
+    return sorted(path.relative_to(folder) for path in folder.rglob("*.png"))
+
+
+def size(path: Path) -> int:
+    files = [path / tile for tile in tiles_in(path)] if path.is_dir() else [path]
+    return sum(file.stat().st_size for file in files)
 
 
 def open_level(path: Path, level: int) -> gdal.Dataset:
@@ -69,12 +88,25 @@ def compare_piece(first: Path, second: Path, piece: Piece) -> Comparison:
     return result
 
 
+def compare_tiles(first: Path, second: Path) -> Comparison:
+    return compare_piece(first, second, layout(first)[1][0])
+
+
 def compare(first: Path, second: Path, pool: Executor) -> Comparison:
     """Every band, stored mask and overview. Raises RuntimeError if the layouts differ."""
+    if first.is_dir():
+        tiles = tiles_in(first)
+        if tiles != tiles_in(second):
+            raise RuntimeError(f"{first} and {second} hold different tiles")
+        paths = [[folder / tile for tile in tiles] for folder in (first, second)]
+        return total(list(pool.map(compare_tiles, *paths, chunksize=32)))
     shape, pieces = layout(first)
     if (shape, pieces) != layout(second):
         raise RuntimeError(f"{first} and {second} differ in size, type, grid, mask or overviews")
-    parts = list(pool.map(compare_piece, [first] * len(pieces), [second] * len(pieces), pieces))
+    return total(list(pool.map(partial(compare_piece, first, second), pieces)))
+
+
+def total(parts: list[Comparison]) -> Comparison:
     return Comparison(
         sum(part.values for part in parts),
         sum(part.different for part in parts),

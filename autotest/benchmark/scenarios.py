@@ -137,13 +137,14 @@ def batch(bench: Bench) -> Rows:
 
 
 def tenfold(bench: Bench) -> Rows:
-    """Ten times the pixels of `scene`, with the plugin only: at most eleven times the time."""
-    once = bench.run(SCENE, "plugin").seconds
-    result = replace(bench, stock="none", repeats=1).measure(TENFOLD)
-    yield (
-        TENFOLD.name,
-        result | {"note": f"{result['plugin'] / once:.1f} times scene's {once:.2f} s"},
-    )
+    """Ten times the pixels or files, with the plugin only: at most eleven times the time."""
+    for job, larger in TENFOLD:
+        once = bench.run(job, "plugin").seconds
+        name = f"{job.name}-x10"
+        result = replace(bench, stock="none", repeats=1).measure(
+            replace(job, name=name, source=larger, target=None)
+        )
+        yield name, result | {"note": f"{result['plugin'] / once:.1f} times {once:.2f} s"}
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,7 @@ SCENARIOS = {
     "warm": Scenario(warm, SWEEP_SOURCES),
     "shapes": Scenario(shapes.shapes, ()),
     "batch": Scenario(batch, (SCENE.source,)),
-    "tenfold": Scenario(tenfold, (SCENE.source, TENFOLD.source)),
+    "tenfold": Scenario(tenfold, tuple(name for job, larger in TENFOLD for name in (job.source, larger))),
     "chain": Scenario(pixel_functions.chain, ("ortho.tif",)),
     "texture": Scenario(pixel_functions.texture, ("scene.tif",)),
     "texture-sizes": Scenario(pixel_functions.texture_sizes, pixel_functions.TEXTURE_SOURCES),

@@ -16,7 +16,7 @@ STORED = ROOT / "autotest/e2e/format_1"
 OPTIONS = "MODE REPORT VERIFY DEVICE MEMORY FIT_COORDINATES SELF_TEST"
 HOOKS = "COPIES FILES OVERVIEWS PIXEL_FUNCTIONS RESAMPLED_READS WARP WARP_REQUESTS"
 REPORT_KEYS = """op ran reason method source pixels stock_pixels bytes_up bytes_down threads seconds
-    blocks_read blocks_written"""
+    blocks_read blocks_written runs"""
 STAGES = "total start read coordinates kernel write"
 CMAKE_OPTIONS = "ARCHITECTURES WITH_NVCC WERROR SANITIZE"
 

@@ -1,4 +1,4 @@
-/* Seeded random rasters, and copies of them through a Source and a Sink.
+/* Seeded random rasters, and copies of them from a node to a sink.
  * GDAL_CUDA_SEED=N gives other rasters than the usual ones. */
 #pragma once
 
@@ -11,8 +11,8 @@
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/sink.h"
-#include "gdalplugin/io/source.h"
 #include "gdalplugin/support/system.h"
+#include "gdalplugin/vrt/bands.h"
 
 enum { MAX_BANDS = 5 };
 
@@ -105,14 +105,15 @@ static inline void assert_same(HostBuffer want, HostBuffer got, const char *labe
 
 static inline uint64_t counter(const Job *job, const char *key)
 {
-    for (int i = 0; i < MAX_JOB_COUNTERS; i++)
-        if (job->counters[i].key && strcmp(job->counters[i].key, key) == 0)
-            return job->counters[i].value;
+    for (int i = 0; i < MAX_COUNTERS && job->line.counters[i].key; i++)
+        if (strcmp(job->line.counters[i].key, key) == 0)
+            return job->line.counters[i].value;
     return 0;
 }
 
 typedef struct {
-    Source *source;
+    Graph *graph;
+    Node *source;
     Sink *sink;
     Tiling units;
     bool keeps_first_row; /* of each unit, as the sink held it */
@@ -123,7 +124,7 @@ static inline bool copy_unit(void *context, Lane *lane, int unit)
 {
     const Copy *copy = context;
     const Window window = tiling_tile(&copy->units, unit);
-    const Raster pixels = source_fetch(copy->source, lane, window);
+    const Raster pixels = node_fetch(copy->source, lane, window);
     if (copy->keeps_first_row) {
         Raster old = sink_read(copy->sink, lane, window);
         old.window.height = 1;
@@ -135,33 +136,54 @@ static inline bool copy_unit(void *context, Lane *lane, int unit)
 static inline void begin_job(Job *job, size_t cache_bytes)
 {
     job_begin(job, OP_WARP);
-    job_use_host(job);
+    job_take(job, &host_backend);
     job->lanes = 4;
     if (cache_bytes)
         job->cache_bytes = cache_bytes;
+}
+
+static inline void close_copy(Job *job, const Copy *copy)
+{
+    sink_close(copy->sink);
+    tile_cache_empty(&copy->graph->tiles);
+    assert_int_equal(copy->graph->tiles.bytes, 0);
+    graph_free(copy->graph);
+    job_end(job);
 }
 
 static inline RunResult run_copy(Job *job, Copy *copy, bool *done)
 {
     const Plan plan = {tiling_count(&copy->units), copy, copy_unit, .done = done};
     const RunResult result = pipeline_run(job, &plan);
-    source_close(copy->source);
-    sink_close(copy->sink);
-    assert_int_equal(job->cached_bytes, 0);
-    job_end(job);
+    close_copy(job, copy);
     return result;
+}
+
+static inline Copy open_copy_to(Job *job, const File *from, PixelType type, Destination to)
+{
+    Copy copy = {graph_new(job), .failing_unit = -1};
+    assert_non_null(copy.graph);
+    const BandSet set = {from->bands, from->count, NULL, false};
+    copy.source = node_of_bands(copy.graph, &(BandReads){set, type, to.area, .goes_down = true});
+    assert_non_null(copy.source);
+    tile_cache_use(&copy.graph->tiles, job);
+    assert_true(graph_start(copy.graph, job, copy.source));
+    copy.sink = sink_open(job, &to, from->count, type);
+    assert_non_null(copy.sink);
+    copy.units = sink_tiling(copy.sink, 1, (Window){0});
+    return copy;
 }
 
 static inline Copy open_copy(Job *job, const File *from, const File *to, PixelType type,
                              Window area)
 {
-    Copy copy = {
-        source_open(job, from->bands, from->count, type, area, read_rule(from->bands[0], type)),
-        sink_open(job, to->bands, to->count, type, area, THEN_NEXT_STEP), .failing_unit = -1};
-    assert_non_null(copy.source);
-    assert_non_null(copy.sink);
-    copy.units = sink_tiling(copy.sink, 1);
-    return copy;
+    return open_copy_to(job, from, type,
+                        (Destination){area, to->bands, to->count, .afterwards = THEN_NEXT_STEP});
+}
+
+static inline Copy open_read(Job *job, const File *from, const HostBuffer *to)
+{
+    return open_copy_to(job, from, to->type, (Destination){to->area, .buffer = to});
 }
 
 static inline Shape any_shape(void)

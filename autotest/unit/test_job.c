@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/gdal/errors.h"
-#include "gdalplugin/job/report.h"
+#include "gdalplugin/job/job.h"
 #include "gdalplugin/job/self_test.h"
 #include "gdalplugin/support/system.h"
 
@@ -77,7 +77,7 @@ static void test(int kind)
     assert_true(!job.options.verify && (by_plugin || job.options.mode == MODE_OFF));
     if (kind == DOES_OTHER_WORK)
         self_test_require("blocks_read");
-    job.pixels = by_plugin && kind != LEAVES_IT_TO_STOCK ? 2 : 0;
+    job.line.pixels = by_plugin && kind != LEAVES_IT_TO_STOCK ? 2 : 0;
     const float samples[] = {by_plugin ? NAN : -NAN, by_plugin && kind == DIFFERS ? 2 : 1};
     if (kind != NOTES_NOTHING)
         self_test_note_samples(samples, PIXEL_F32, 2);
@@ -99,13 +99,14 @@ static void a_self_test_passes_only_if_it_compared_and_agreed(void **state)
 static void small_jobs_pay_only_once_many_have_come(void **state)
 {
     (void)state;
-    assert_true(gpu_pays(&(Estimate){.stock_seconds = 5, .bytes = 1e9, .double_ops = 1e10}));
-    assert_false(gpu_pays(&(Estimate){.stock_seconds = 1, .double_ops = 1e12}));
+    assert_true(gpu_pays(5, 1));
+    assert_true(gpu_pays(0.1, 50));
+    assert_false(gpu_pays(-1, 1000));
     int declined = 0;
-    while (declined < 1000 && !gpu_pays(&(Estimate){.stock_seconds = 0.101}))
+    while (declined < 1000 && !gpu_pays(0.1, 1))
         declined++;
     assert_in_range(declined, 95, 105);
-    assert_false(gpu_pays(&(Estimate){.stock_seconds = SMALLEST_JOB_SECONDS / 2}));
+    assert_false(gpu_pays(0, 1));
 }
 
 int main(void)

@@ -76,7 +76,7 @@ static void tell(Story plot, RunResult ending, const char *reason, const char *m
         story.caller = pthread_self();
         Job job;
         job_begin(&job, OP_WARP);
-        job_use_host(&job);
+        job_take(&job, &host_backend);
         job.lanes = lanes;
         const Plan plan = {UNITS, &story, compute, NULL, progress, &story, 0, 1, story.done};
         ErrorLog log = ERROR_LOG_INITIALIZER;
@@ -92,7 +92,7 @@ static void tell(Story plot, RunResult ending, const char *reason, const char *m
                            log.messages[i].text);
         error_log_replay(&log, CE_None);
         assert_string_equal(heard, messages);
-        assert_string_equal(job.reason, reason);
+        assert_string_equal(job.line.reason, reason);
         assert_false(story.on_wrong_thread);
         assert_int_equal(story.writes == UNITS && story.progress == 1, ending == RUN_DONE);
         for (int unit = 0; unit < UNITS; unit++) {

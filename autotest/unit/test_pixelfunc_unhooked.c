@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "gdalplugin/gdal/errors.h"
-#include "gdalplugin/ops/pixelfunc/feature.h"
+#include "gdalplugin/hooks/function_bands.h"
 
 static const char VRT[] = "<VRTDataset rasterXSize='4' rasterYSize='4'>"
                           "<VRTRasterBand subClass='VRTDerivedRasterBand'>"

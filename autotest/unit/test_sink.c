@@ -1,8 +1,6 @@
 /* Sinks, against GDAL's own writing. */
 #include "copies.h"
 
-#include "gdalplugin/io/cached_blocks.h"
-
 static uint64_t size_of(const char *name)
 {
     struct stat status;
@@ -145,13 +143,12 @@ static void test_mosaics_are_encoded_once(void **state)
             free(pixels.data);
             Job job;
             begin_job(&job, 0);
-            Copy copy = {source_open(&job, from.bands, from.count, shape.type, area,
-                                     read_rule(from.bands[0], shape.type)),
-                         sink_open(&job, got.bands, got.count, shape.type, area, THEN_MORE_SOURCES),
-                         tiling_make(area, INT32_MAX, INT32_MAX), false, -1};
+            Copy copy = open_copy_to(
+                &job, &from, shape.type,
+                (Destination){area, got.bands, got.count, .afterwards = THEN_MORE_SOURCES});
+            copy.units = tiling_make(area, INT32_MAX, INT32_MAX);
             assert_int_equal(run_copy(&job, &copy, NULL), RUN_DONE);
         }
-        assert_true(cached_blocks_write(got.dataset));
         want = reopen(want, "want.tif", 0);
         got = reopen(got, "got.tif", 0);
         const Window all = band_extent(want.bands[0]);
@@ -186,9 +183,9 @@ static void test_blocks_past_four_gibibytes(void **state)
 
     const HostBuffer got = new_buffer(corner, 1, PIXEL_U8);
     begin_job(&job, 0);
-    copy = (Copy){
-        source_open(&job, file.bands, 1, PIXEL_U8, corner, read_rule(file.bands[0], PIXEL_U8)),
-        sink_open_buffer(&job, &got, PIXEL_U8), copy.units, false, -1};
+    const Tiling units = copy.units;
+    copy = open_read(&job, &file, &got);
+    copy.units = units;
     assert_int_equal(run_copy(&job, &copy, NULL), RUN_DONE);
     assert_int_equal(counter(&job, "blocks_read"), 4 * 3);
     assert_true(host_buffer_is_all(&got, corner, "\11"));

@@ -1,4 +1,4 @@
-/* Sources, against GDAL's own reading. */
+/* Nodes that read files, against GDAL's own reading. */
 #include "copies.h"
 
 static void test_any_file_reads_as_gdal_reads_it(void **state)
@@ -27,10 +27,8 @@ static void test_any_file_reads_as_gdal_reads_it(void **state)
         const bool is_plain =
             is_closed && !cache_bytes && area.height == shape.height && area.width == shape.width;
         begin_job(&job, cache_bytes);
-        Copy copy = {
-            source_open(&job, file.bands, file.count, type, area, read_rule(file.bands[0], type)),
-            sink_open_buffer(&job, &got, type), tiling_make(area, 40 + below(300), 40 + below(100)),
-            false, -1};
+        Copy copy = open_read(&job, &file, &got);
+        copy.units = tiling_make(area, 40 + below(300), 40 + below(100));
         assert_int_equal(run_copy(&job, &copy, NULL), RUN_DONE);
         assert_same(want, got, shape.options);
         if (is_plain && counter(&job, "blocks_read") == 0)
@@ -47,7 +45,7 @@ static bool is_starting_for_ever(void)
 static bool read_unit_ahead(void *context, Lane *lane, int unit)
 {
     const Copy *copy = context;
-    return source_read_ahead(copy->source, lane, tiling_tile(&copy->units, unit));
+    return node_prepare(copy->source, lane, tiling_tile(&copy->units, unit));
 }
 
 /* Also where the output's pages are allocated ahead, if /dev/shm is there. */
@@ -74,9 +72,7 @@ static void test_what_is_read_ahead_is_decoded_once(void **state)
     Copy copy = open_copy(&job, &from, &to, PIXEL_U8, all);
     const Plan plan = {tiling_count(&copy.units), &copy, copy_unit, .prepare = read_unit_ahead};
     assert_int_equal(pipeline_run(&job, &plan), RUN_DONE);
-    source_close(copy.source);
-    sink_close(copy.sink);
-    job_end(&job);
+    close_copy(&job, &copy);
     assert_int_equal(counter(&job, "blocks_read"), 12 * 12);
 
     to = reopen(to, name, 0);
@@ -98,7 +94,7 @@ static bool take_most_of_the_memory(void *context, Lane *lane, int unit)
 static bool fetch_unit(void *context, Lane *lane, int unit)
 {
     const Copy *copy = context;
-    return source_fetch(copy->source, lane, tiling_tile(&copy->units, unit)).samples != NULL;
+    return node_fetch(copy->source, lane, tiling_tile(&copy->units, unit)).samples != NULL;
 }
 
 static void test_cached_tiles_give_way_to_any_job(void **state)
@@ -114,16 +110,15 @@ static void test_cached_tiles_give_way_to_any_job(void **state)
         jobs[i].options.memory = 16 * MIB;
     }
     const HostBuffer got = new_buffer(all, 1, PIXEL_U8);
-    Copy copy = {
-        source_open(&jobs[0], from.bands, 1, PIXEL_U8, all, read_rule(from.bands[0], PIXEL_U8)),
-        sink_open_buffer(&jobs[0], &got, PIXEL_U8), tiling_make(all, 500, 500), false, -1};
+    Copy copy = open_read(&jobs[0], &from, &got);
+    copy.units = tiling_make(all, 500, 500);
     const Plan fetches = {tiling_count(&copy.units), &copy, .compute = fetch_unit};
     const Plan large_unit = {1, .compute = take_most_of_the_memory};
     for (int i = 0; i < COUNT_OF(jobs); i++) {
         assert_int_equal(pipeline_run(&jobs[0], &fetches), RUN_DONE);
-        assert_int_equal(jobs[0].cached_bytes, window_pixels(all));
+        assert_int_equal(copy.graph->tiles.bytes, window_pixels(all));
         assert_int_equal(pipeline_run(&jobs[i], &large_unit), RUN_DONE);
-        assert_in_range(jobs[0].cached_bytes, 1, 2 * MIB);
+        assert_in_range(copy.graph->tiles.bytes, 1, 2 * MIB);
     }
     job_end(&jobs[1]);
     assert_int_equal(run_copy(&jobs[0], &copy, NULL), RUN_DONE);

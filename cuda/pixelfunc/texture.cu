@@ -27,7 +27,7 @@ typedef struct {
     int distance_squares; /* (i - j) * (i - j) */
     int cell_squares;
     int64_t closeness, c_log_c;
-} Tally;
+} PairSums;
 
 MATH_FN unsigned home_slot(const TextureArgs *args, unsigned key)
 {
@@ -68,7 +68,7 @@ MATH_FN int recount(const TextureArgs *args, uint32_t *table, unsigned key, int 
     return change > 0 ? count - 1 : count;
 }
 
-MATH_FN void tally_pair(const TextureArgs *args, Tally *tally, int low, int high, int change)
+MATH_FN void tally_pair(const TextureArgs *args, PairSums *tally, int low, int high, int change)
 {
     const int distance = high - low;
     tally->pairs += change;
@@ -94,7 +94,7 @@ MATH_FN const int16_t *level_at(const TextureArgs *args, int x, int y)
 }
 
 /* The pairs of the window around column x whose lower pixel is in row y. */
-MATH_FN void tally_row(const TextureArgs *args, Tally *tally, int x, int y, int dx, int dy,
+MATH_FN void tally_row(const TextureArgs *args, PairSums *tally, int x, int y, int dx, int dy,
                        int change)
 {
     const int left = x - args->radius + max_int(0, -dx);
@@ -117,7 +117,7 @@ MATH_FN int gaps_in_row(const TextureArgs *args, int x, int y)
     return gaps;
 }
 
-MATH_FN double feature_of(const TextureArgs *args, const Tally *tally, TextureFeature feature)
+MATH_FN double feature_of(const TextureArgs *args, const PairSums *tally, TextureFeature feature)
 {
     const double pairs = tally->pairs;
     const int total = 2 * tally->pairs;
@@ -135,7 +135,7 @@ MATH_FN double feature_of(const TextureArgs *args, const Tally *tally, TextureFe
 }
 
 /* The directions' values are summed in place, and the last one makes them a mean. */
-MATH_FN void add_features(const TextureArgs *args, const Tally *tally, int x, int y, int turn)
+MATH_FN void add_features(const TextureArgs *args, const PairSums *tally, int x, int y, int turn)
 {
     const bool known = tally->pairs && (args->partial ? *level_at(args, x, y) >= 0 : !tally->gaps);
     double *sums = (double *)args->features.samples + raster_index(&args->features, x, y);
@@ -154,7 +154,7 @@ MATH_FN void slide_down(const TextureArgs *args, uint32_t *table, int x, int top
     const int dx = direction == 2 ? 0 : direction == 3 ? -args->distance : args->distance;
     const int dy = direction == 0 ? 0 : -args->distance;
     const int radius = args->radius;
-    Tally tally = {table, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+    PairSums tally = {table, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     for (unsigned slot = 0; table && slot < args->slots; slot++)
         table[slot] = 0;
     for (int bottom = top - radius; bottom < end + radius; bottom++) {

@@ -4,15 +4,15 @@
 #include "cuda/convert.h"
 #include "cuda/resample/resample.h"
 
-typedef enum { CHUNK_PLAIN, CHUNK_MASKED, CHUNK_BLANK } ChunkState;
+typedef enum { CHUNK_PLAIN, CHUNK_MASKED, CHUNK_BLANK } ChunkMask;
 
 typedef struct {
     Taps column, row;
-    ChunkState state;
+    ChunkMask state;
     int x, y; /* within the piece */
 } Cell;
 
-MATH_FN ChunkState chunk_state(const ResampleArgs *args, int across, int down)
+MATH_FN ChunkMask chunk_state(const ResampleArgs *args, int across, int down)
 {
     if (!args->chunk_masks)
         return args->mask.samples ? CHUNK_MASKED : CHUNK_PLAIN;

@@ -19,24 +19,24 @@ typedef struct {
     size_t weight_step;
     double scale;
     int count;
-} Run;
+} TapRun;
 
 typedef struct {
     double value, weight;
 } Weighted;
 
-MATH_FN double run_value(const Run *run, int k)
+MATH_FN double run_value(const TapRun *run, int k)
 {
     const double value = load_sample(run->type, run->samples, k * run->step);
     return run->narrow ? narrow_to_float(value) : value;
 }
 
-MATH_FN double run_term(const Run *run, int k)
+MATH_FN double run_term(const TapRun *run, int k)
 {
     return run_value(run, k) * (run->weights[k * run->weight_step] * run->scale);
 }
 
-MATH_FN double run_masked_weight(const Run *run, int k)
+MATH_FN double run_masked_weight(const TapRun *run, int k)
 {
     return run->weights[k * run->weight_step] * run->mask[k * run->mask_step];
 }
@@ -46,14 +46,14 @@ MATH_FN double add_lanes(const double lanes[4])
     return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]);
 }
 
-MATH_FN double sum_in_order(const Run *run, int first, double sum)
+MATH_FN double sum_in_order(const TapRun *run, int first, double sum)
 {
     for (int k = first; k < run->count; k++)
         sum += run_term(run, k);
     return sum;
 }
 
-MATH_FN double sum_in_pairs(const Run *run)
+MATH_FN double sum_in_pairs(const TapRun *run)
 {
     double front = 0;
     double back = 0;
@@ -65,7 +65,7 @@ MATH_FN double sum_in_pairs(const Run *run)
     return sum_in_order(run, k, front) + back;
 }
 
-MATH_FN double sum_in_lanes(const Run *run, bool alone, bool short_kernel)
+MATH_FN double sum_in_lanes(const TapRun *run, bool alone, bool short_kernel)
 {
     const bool by_fours = !alone && (short_kernel || run->count == 4);
     const int vectored = run->count & (by_fours ? ~3 : ~7);
@@ -87,7 +87,7 @@ MATH_FN double sum_in_lanes(const Run *run, bool alone, bool short_kernel)
     return sum_in_order(run, vectored, add_lanes(lanes));
 }
 
-MATH_FN Weighted masked_sum_in_order(const Run *run, int first, Weighted sum, bool drops_nan)
+MATH_FN Weighted masked_sum_in_order(const TapRun *run, int first, Weighted sum, bool drops_nan)
 {
     for (int k = first; k < run->count; k++) {
         const double value = run_value(run, k);
@@ -100,7 +100,7 @@ MATH_FN Weighted masked_sum_in_order(const Run *run, int first, Weighted sum, bo
     return sum;
 }
 
-MATH_FN Weighted masked_sum_in_lanes(const Run *run)
+MATH_FN Weighted masked_sum_in_lanes(const TapRun *run)
 {
     double values[4] = {0, 0, 0, 0};
     double weights[4] = {0, 0, 0, 0};
@@ -117,12 +117,12 @@ MATH_FN Weighted masked_sum_in_lanes(const Run *run)
     return masked_sum_in_order(run, k, sum, false);
 }
 
-MATH_FN Weighted masked_sum_by_fours(const Run *run, bool drops_nan)
+MATH_FN Weighted masked_sum_by_fours(const TapRun *run, bool drops_nan)
 {
     Weighted sum = {0, 0};
     int k = 0;
     for (; k + 4 <= run->count; k += 4) {
-        Run four = *run;
+        TapRun four = *run;
         four.count = k + 4;
         const Weighted start = {sum.value, 0};
         const Weighted group = masked_sum_in_order(&four, k, start, drops_nan);
@@ -138,7 +138,7 @@ MATH_FN bool has_negative_weights(ResampleMethod method)
 }
 
 /* With negative weights, scattered valid taps can sum to almost nothing and blow the result up. */
-MATH_FN bool too_scattered(ResampleMethod method, const Run *run)
+MATH_FN bool too_scattered(ResampleMethod method, const TapRun *run)
 {
     if (!has_negative_weights(method))
         return false;
@@ -160,7 +160,7 @@ MATH_FN double unhalve(double sum, PixelType type)
 
 /* Infinities under weights of both signs sum to NaN. If its taps have one sign, stock then takes
  * the first of them instead. */
-MATH_FN bool infinities_cancelled(ResampleMethod method, const Run *run, double sum)
+MATH_FN bool infinities_cancelled(ResampleMethod method, const TapRun *run, double sum)
 {
     if (!isnan(sum) || !has_negative_weights(method))
         return false;
@@ -170,7 +170,7 @@ MATH_FN bool infinities_cancelled(ResampleMethod method, const Run *run, double 
     return true;
 }
 
-MATH_FN bool has_one_sign(const Run *run)
+MATH_FN bool has_one_sign(const TapRun *run)
 {
     for (int k = 1; k < run->count; k++)
         if ((run_value(run, k) >= 0) != (run_value(run, 0) >= 0))
@@ -201,20 +201,20 @@ MATH_FN void filter_line_of(PixelType type, bool narrow, const ResampleArgs *arg
     const BandRules *rules = &args->rules;
     const Taps *column = &args->columns[x];
     const Line line = args->lines[y];
-    const ChunkState state = chunk_state(args, column->chunk, line.chunk);
+    const ChunkMask state = chunk_state(args, column->chunk, line.chunk);
     const size_t at = (size_t)y * args->piece.width + x;
     const bool in_lanes = type == PIXEL_U8 || type == PIXEL_U16;
     const size_t first = raster_index(&args->source, column->first, line.row) * pixel_size(type);
-    Run run = {type,
-               narrow,
-               (const char *)args->source.samples + first,
-               (size_t)args->source.bands,
-               NULL,
-               (size_t)args->mask.bands,
-               args->column_weights + x,
-               (size_t)args->piece.width,
-               column->total,
-               column->count};
+    TapRun run = {type,
+                  narrow,
+                  (const char *)args->source.samples + first,
+                  (size_t)args->source.bands,
+                  NULL,
+                  (size_t)args->mask.bands,
+                  args->column_weights + x,
+                  (size_t)args->piece.width,
+                  column->total,
+                  column->count};
 
     if (state == CHUNK_PLAIN) {
         double sum =
@@ -268,9 +268,9 @@ MATH_FN void filter_column(const ResampleArgs *args, int x, int y)
     const PixelType held = rules->work == PIXEL_F64 ? PIXEL_F64 : PIXEL_F32;
     const size_t width = (size_t)args->piece.width;
     const size_t first = cell.row.offset * width + x;
-    Run run = {PIXEL_F64,      false,         args->filtered + first, width,
-               NULL,           width,         args->row_weights + y,  (size_t)args->piece.height,
-               cell.row.total, cell.row.count};
+    TapRun run = {PIXEL_F64,      false,         args->filtered + first, width,
+                  NULL,           width,         args->row_weights + y,  (size_t)args->piece.height,
+                  cell.row.total, cell.row.count};
 
     if (cell.state == CHUNK_BLANK) {
         put_bits(args, &cell, rules->blank);

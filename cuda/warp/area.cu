@@ -3,14 +3,14 @@
 #include "cuda/warp/kernels.h"
 #include "cuda/warp/output.h"
 
-MATH_FN bool weighted_mean(const WarpArgs *args, const Channel *channel, const Box *box,
+MATH_FN bool weighted_mean(const WarpArgs *args, const SourceChannel *channel, const Box *box,
                            double *result)
 {
     const bool squares = args->method == WARP_RMS;
     const bool running = args->rules.running_mean && !squares;
     double sum = 0;
     double total = 0;
-    for (Cell cell = before_first_cell(box); next_cell(&args->source, channel, box, &cell);) {
+    for (BoxCell cell = before_first_cell(box); next_cell(&args->source, channel, box, &cell);) {
         const double weight = cell_weight(box, &cell);
         const double value = cell.tap.value;
         if (running && !(weight > 0))
@@ -27,13 +27,13 @@ typedef struct {
     int count;
     double least, greatest; /* NaN is passed over */
     bool has_nan;
-} Range;
+} ValueRange;
 
-MATH_FN Range range_of(const WarpSource *source, const Channel *channel, const Box *box,
-                       double limit)
+MATH_FN ValueRange range_of(const WarpSource *source, const SourceChannel *channel, const Box *box,
+                            double limit)
 {
-    Range range = {0, limit, -limit, false};
-    for (Cell cell = before_first_cell(box); next_cell(source, channel, box, &cell);) {
+    ValueRange range = {0, limit, -limit, false};
+    for (BoxCell cell = before_first_cell(box); next_cell(source, channel, box, &cell);) {
         const double value = cell.tap.value;
         range.count++;
         range.least = value < range.least ? value : range.least;
@@ -64,15 +64,15 @@ MATH_FN double halfway(double low, double high)
 
 /* The value at `rank` in sorted order, found without memory for a sort: each pass over the box
  * narrows the range to the samples on one side of a pivot. */
-MATH_FN double select_rank(const WarpSource *source, const Channel *channel, const Box *box,
-                           Range range, int rank)
+MATH_FN double select_rank(const WarpSource *source, const SourceChannel *channel, const Box *box,
+                           ValueRange range, int rank)
 {
     while (range.least < range.greatest) {
         const double pivot = halfway(range.least, range.greatest);
         double below = range.least;
         double above = range.greatest;
         int count = 0;
-        for (Cell cell = before_first_cell(box); next_cell(source, channel, box, &cell);) {
+        for (BoxCell cell = before_first_cell(box); next_cell(source, channel, box, &cell);) {
             const double value = cell.tap.value;
             count += value <= pivot;
             below = value <= pivot && value > below ? value : below;
@@ -88,12 +88,12 @@ MATH_FN double select_rank(const WarpSource *source, const Channel *channel, con
     return range.least;
 }
 
-MATH_FN bool order_statistic(const WarpArgs *args, const Channel *channel, const Box *box,
+MATH_FN bool order_statistic(const WarpArgs *args, const SourceChannel *channel, const Box *box,
                              double *result)
 {
     const WarpMethod method = args->method;
     const bool extreme = method == WARP_MIN || method == WARP_MAX;
-    const Range range =
+    const ValueRange range =
         range_of(&args->source, channel, box, extreme ? pixel_highest(PIXEL_F64) : INFINITY);
     if (extreme) {
         *result = method == WARP_MIN ? range.least : range.greatest;
@@ -114,9 +114,9 @@ MATH_FN void area_at(const WarpArgs *args, int x, int y)
     Box box;
     if (!find_box(args, x, y, &box))
         return;
-    Output output = output_begin(args, x, y);
+    WarpOutput output = output_begin(args, x, y);
     for (int number = 0; number < args->bands * parts_of(type); number++) {
-        const Channel channel = channel_of(args, type, number);
+        const SourceChannel channel = channel_of(args, type, number);
         Sample sample = {0, 1};
         if (mean ? weighted_mean(args, &channel, &box, &sample.value)
                  : order_statistic(args, &channel, &box, &sample.value))

@@ -8,7 +8,8 @@ MATH_FN bool in_window(const WarpSource *source, int i, int j)
     return i >= 0 && j >= 0 && i < source->window.width && j < source->window.height;
 }
 
-MATH_FN Sample bilinear_masked(const WarpSource *source, const Channel *channel, double u, double v)
+MATH_FN Sample bilinear_masked(const WarpSource *source, const SourceChannel *channel, double u,
+                               double v)
 {
     int i = (int)floor(u - 0.5);
     int j = (int)floor(v - 0.5);
@@ -42,7 +43,7 @@ MATH_FN Sample bilinear_masked(const WarpSource *source, const Channel *channel,
     return sum;
 }
 
-MATH_FN double bilinear_unmasked(const WarpSource *source, const Channel *channel, double u,
+MATH_FN double bilinear_unmasked(const WarpSource *source, const SourceChannel *channel, double u,
                                  double v)
 {
     const int i = (int)floor(u - 0.5);

@@ -7,10 +7,10 @@
 typedef struct {
     double low, high;
     int first, end;
-} Extent;
+} BoxSide;
 
 typedef struct {
-    Extent x, y;
+    BoxSide x, y;
     double z;
 } Box;
 
@@ -29,7 +29,7 @@ MATH_FN bool near_window(const WarpArgs *args, Point corner)
            v >= -box_margin(&args->axes[1]) && v - window->height <= box_margin(&args->axes[1]);
 }
 
-MATH_FN bool fit_extent(const WarpArgs *args, Extent *extent, int size, bool wraps)
+MATH_FN bool fit_extent(const WarpArgs *args, BoxSide *extent, int size, bool wraps)
 {
     if (args->rules.area_skips_outside && !(extent->high > -1e-10 && extent->low < size + 1e-10))
         return false;
@@ -60,7 +60,7 @@ MATH_FN bool find_box(const WarpArgs *args, int x, int y, Box *box)
            fit_extent(args, &box->y, window->height, false);
 }
 
-MATH_FN double extent_weight(const Extent *extent, int i)
+MATH_FN double extent_weight(const BoxSide *extent, int i)
 {
     if (i == extent->first)
         return i + 1 == extent->end ? 1 : 1 - (extent->low - i);
@@ -72,15 +72,16 @@ typedef struct {
     int i, j;
     int pixel;
     Sample tap; /* of the last cell that passed the unified mask */
-} Cell;
+} BoxCell;
 
-MATH_FN Cell before_first_cell(const Box *box)
+MATH_FN BoxCell before_first_cell(const Box *box)
 {
-    const Cell cell = {box->x.first - 1, box->y.first, 0, {0, 0}};
+    const BoxCell cell = {box->x.first - 1, box->y.first, 0, {0, 0}};
     return cell;
 }
 
-MATH_FN bool next_cell(const WarpSource *source, const Channel *channel, const Box *box, Cell *cell)
+MATH_FN bool next_cell(const WarpSource *source, const SourceChannel *channel, const Box *box,
+                       BoxCell *cell)
 {
     const int width = source->window.width;
     while (box->x.first < box->x.end) {
@@ -100,7 +101,7 @@ MATH_FN bool next_cell(const WarpSource *source, const Channel *channel, const B
     return false;
 }
 
-MATH_FN double cell_weight(const Box *box, const Cell *cell)
+MATH_FN double cell_weight(const Box *box, const BoxCell *cell)
 {
     return extent_weight(&box->y, cell->j) * extent_weight(&box->x, cell->i);
 }

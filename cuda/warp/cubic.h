@@ -39,7 +39,7 @@ MATH_FN double dot4(const double a[4], const double b[4])
 }
 
 /* Where the stride is a constant, a row's taps share one address. */
-MATH_FN void load_integers(const WarpSource *source, const Channel *channel, int corner,
+MATH_FN void load_integers(const WarpSource *source, const SourceChannel *channel, int corner,
                            int taps[16])
 {
     UNROLL
@@ -55,8 +55,8 @@ MATH_FN void load_integers(const WarpSource *source, const Channel *channel, int
 }
 
 /* Filters the block's rows. Returns whether any of the values is the channel's nodata. */
-MATH_FN bool cubic_rows(const WarpSource *source, const Channel *channel, const CubicBlock *block,
-                        double rows[4])
+MATH_FN bool cubic_rows(const WarpSource *source, const SourceChannel *channel,
+                        const CubicBlock *block, double rows[4])
 {
     const bool small = is_small_integer(channel->type);
     const int small_nodata =
@@ -82,7 +82,7 @@ MATH_FN bool cubic_rows(const WarpSource *source, const Channel *channel, const 
     return found && source->taps_check_nodata;
 }
 
-MATH_FN bool any_tap_is_rejected(const WarpSource *source, const Channel *channel,
+MATH_FN bool any_tap_is_rejected(const WarpSource *source, const SourceChannel *channel,
                                  const CubicBlock *block)
 {
     bool rejected = false;
@@ -104,7 +104,7 @@ MATH_FN double cubic_density(const WarpSource *source, const CubicBlock *block)
     return dot4(block->down, rows);
 }
 
-MATH_FN Sample cubic_masked(const WarpSource *source, const Channel *channel,
+MATH_FN Sample cubic_masked(const WarpSource *source, const SourceChannel *channel,
                             const CubicBlock *block, const Site *site)
 {
     double rows[4];
@@ -119,7 +119,7 @@ MATH_FN Sample cubic_masked(const WarpSource *source, const Channel *channel,
     return sample;
 }
 
-MATH_FN double cubic_unmasked(const WarpSource *source, const Channel *channel,
+MATH_FN double cubic_unmasked(const WarpSource *source, const SourceChannel *channel,
                               const CubicBlock *block)
 {
     double f[4];
@@ -130,7 +130,7 @@ MATH_FN double cubic_unmasked(const WarpSource *source, const Channel *channel,
 }
 
 /* Even the position is rounded to single precision, so the window's origin shows in the result. */
-MATH_FN double cubic_in_floats(const WarpArgs *args, const Channel *channel,
+MATH_FN double cubic_in_floats(const WarpArgs *args, const SourceChannel *channel,
                                const CubicBlock *block, const Site *site)
 {
     const WarpSource *source = &args->source;

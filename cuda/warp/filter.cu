@@ -12,7 +12,7 @@ MATH_FN double filter_weight(WarpMethod method, double t)
 }
 
 /* The unmasked loop takes taps in fours: it steps t by addition, and sums each four apart. */
-MATH_FN void weigh(const WarpArgs *args, const FilterAxis *axis, Taps *taps)
+MATH_FN void weigh(const WarpArgs *args, const FilterAxis *axis, FilterTaps *taps)
 {
     const double scale = axis->scale < 1 ? axis->scale : 1;
     const int count = tap_count(taps);
@@ -32,8 +32,8 @@ MATH_FN void weigh(const WarpArgs *args, const FilterAxis *axis, Taps *taps)
 
 /* Four accumulators, as in GDAL's SSE2 code. Rows that it takes four at a time add a leftover
  * pair of taps before the accumulators are joined; the other rows add it after. */
-MATH_FN double unmasked_row(const WarpSource *source, const Channel *channel, const Taps *across,
-                            int start, bool in_four_rows)
+MATH_FN double unmasked_row(const WarpSource *source, const SourceChannel *channel,
+                            const FilterTaps *across, int start, bool in_four_rows)
 {
     const double *weights = across->weights;
     const int count = tap_count(across);
@@ -55,8 +55,8 @@ MATH_FN double unmasked_row(const WarpSource *source, const Channel *channel, co
     return sum;
 }
 
-MATH_FN RowSum masked_row(const WarpSource *source, const Channel *channel, const Taps *across,
-                          int start)
+MATH_FN RowSum masked_row(const WarpSource *source, const SourceChannel *channel,
+                          const FilterTaps *across, int start)
 {
     RowSum row = {0, 0, 0};
     for (int k = 0; k < tap_count(across); k++) {
@@ -73,7 +73,7 @@ MATH_FN RowSum masked_row(const WarpSource *source, const Channel *channel, cons
 /* The taps of one output pixel. */
 typedef struct {
     Site site;
-    Taps across, down;
+    FilterTaps across, down;
 } Footprint;
 
 /* False if nothing is to be written. The weights are placed, but not computed. */
@@ -92,8 +92,8 @@ MATH_FN bool find_footprint(const WarpArgs *args, int x, int y, double *local, F
     return true;
 }
 
-MATH_FN RowSum row_sum(const WarpArgs *args, const Channel *channel, const Footprint *taps, int l,
-                       bool unmasked)
+MATH_FN RowSum row_sum(const WarpArgs *args, const SourceChannel *channel, const Footprint *taps,
+                       int l, bool unmasked)
 {
     const int start = row_start(&args->source, &taps->across, &taps->down, l);
     if (!unmasked)
@@ -105,8 +105,8 @@ MATH_FN RowSum row_sum(const WarpArgs *args, const Channel *channel, const Footp
 }
 
 /* `rows` is NULL, or the channel's first RowSum, with `stride` between one and the next. */
-MATH_FN double filter_unmasked(const WarpArgs *args, const Channel *channel, const Footprint *taps,
-                               const RowSum *rows, int stride)
+MATH_FN double filter_unmasked(const WarpArgs *args, const SourceChannel *channel,
+                               const Footprint *taps, const RowSum *rows, int stride)
 {
     double sum = 0;
     for (int l = 0; l < tap_count(&taps->down); l++)
@@ -116,8 +116,8 @@ MATH_FN double filter_unmasked(const WarpArgs *args, const Channel *channel, con
     return args->rules.filter_reciprocal ? sum * (1 / total) : sum / total;
 }
 
-MATH_FN Sample filter_masked(const WarpArgs *args, const Channel *channel, const Footprint *taps,
-                             const RowSum *rows, int stride)
+MATH_FN Sample filter_masked(const WarpArgs *args, const SourceChannel *channel,
+                             const Footprint *taps, const RowSum *rows, int stride)
 {
     Sample sum = {0, 0};
     double total = 0;
@@ -141,9 +141,9 @@ MATH_FN void filter_pixel(const WarpArgs *args, PixelType type, int x, int y, co
                           const RowSum *rows)
 {
     const int channels = args->bands * parts_of(type);
-    Output output = output_begin(args, x, y);
+    WarpOutput output = output_begin(args, x, y);
     for (int number = 0; number < channels; number++) {
-        const Channel channel = channel_of(args, type, number);
+        const SourceChannel channel = channel_of(args, type, number);
         const RowSum *own = rows ? rows + number : NULL;
         if (args->unmasked_path)
             output_overwrite(args, &output, &channel,
@@ -206,7 +206,7 @@ MATH_FN void row_at(const WarpArgs *args, PixelType type, int item, int pixel)
     Footprint taps;
     if (!find_spread_footprint(args, x, y, &taps) || item / channels >= tap_count(&taps.down))
         return;
-    const Channel channel = channel_of(args, type, item % channels);
+    const SourceChannel channel = channel_of(args, type, item % channels);
     rows_of(args, type, x, y)[item] =
         row_sum(args, &channel, &taps, item / channels, args->unmasked_path);
 }

@@ -3,32 +3,32 @@
 
 #include "cuda/warp/taps.h"
 
-/* Taps `first` to `last` lie at `base` + tap; the position is `phase` beyond `base`. */
+/* FilterTaps `first` to `last` lie at `base` + tap; the position is `phase` beyond `base`. */
 typedef struct {
     int base, first, last;
     double phase;
     double *weights; /* that of `first` comes first */
     double total;
-} Taps;
+} FilterTaps;
 
-MATH_FN int tap_count(const Taps *taps)
+MATH_FN int tap_count(const FilterTaps *taps)
 {
     return taps->last - taps->first + 1;
 }
 
 /* From `first` to `radius`, as far as the window's `size` allows. */
-MATH_FN Taps taps_around(double position, int first, int radius, int size)
+MATH_FN FilterTaps taps_around(double position, int first, int radius, int size)
 {
     const int base = (int)floor(position - 0.5);
-    const Taps taps = {
+    const FilterTaps taps = {
         base, max_int(first, -base), min_int(radius, size - 1 - base), position - 0.5 - base, NULL,
         0};
     return taps;
 }
 
 /* `local` has room for 2 * LOCAL_TAPS weights. */
-MATH_FN void place_weights(const WarpArgs *args, int x, int y, double *local, Taps *across,
-                           Taps *down)
+MATH_FN void place_weights(const WarpArgs *args, int x, int y, double *local, FilterTaps *across,
+                           FilterTaps *down)
 {
     across->weights = args->scratch ? (double *)args->scratch +
                                           piece_index(args, x, y) * (size_t)args->scratch_items
@@ -36,7 +36,8 @@ MATH_FN void place_weights(const WarpArgs *args, int x, int y, double *local, Ta
     down->weights = across->weights + max_int(tap_count(across), 0);
 }
 
-MATH_FN int row_start(const WarpSource *source, const Taps *across, const Taps *down, int row)
+MATH_FN int row_start(const WarpSource *source, const FilterTaps *across, const FilterTaps *down,
+                      int row)
 {
     return source_pixel(source, across->base + across->first, down->base + down->first + row);
 }

@@ -2,8 +2,8 @@
 #include "cuda/warp/lanczos_weights.h"
 #include "cuda/warp/output.h"
 
-MATH_FN double byte_row(const WarpSource *source, const Channel *channel, const Taps *across,
-                        int start)
+MATH_FN double byte_row(const WarpSource *source, const SourceChannel *channel,
+                        const FilterTaps *across, int start)
 {
     const int count = tap_count(across);
     const int paired = count == 6 ? 4 : count; /* with six taps, the last two are added apart */
@@ -23,8 +23,8 @@ MATH_FN double byte_row(const WarpSource *source, const Channel *channel, const 
                            tap_value(source, channel, start + 5) * weights[5]);
 }
 
-MATH_FN double sum_unmasked(const WarpArgs *args, const Channel *channel, const Taps *across,
-                            const Taps *down)
+MATH_FN double sum_unmasked(const WarpArgs *args, const SourceChannel *channel,
+                            const FilterTaps *across, const FilterTaps *down)
 {
     const WarpSource *source = &args->source;
     double sum = 0;
@@ -42,8 +42,8 @@ MATH_FN double sum_unmasked(const WarpArgs *args, const Channel *channel, const 
 }
 
 /* Sets *total to 0 if too few taps are valid. */
-MATH_FN Sample sum_masked(const WarpArgs *args, const Channel *channel, const Taps *across,
-                          const Taps *down, double *total)
+MATH_FN Sample sum_masked(const WarpArgs *args, const SourceChannel *channel,
+                          const FilterTaps *across, const FilterTaps *down, double *total)
 {
     const WarpSource *source = &args->source;
     Sample sum = {0, 0};
@@ -67,8 +67,8 @@ MATH_FN Sample sum_masked(const WarpArgs *args, const Channel *channel, const Ta
     return sum;
 }
 
-MATH_FN Sample lanczos_sample(const WarpArgs *args, const Channel *channel, const Taps *across,
-                              const Taps *down)
+MATH_FN Sample lanczos_sample(const WarpArgs *args, const SourceChannel *channel,
+                              const FilterTaps *across, const FilterTaps *down)
 {
     double total = across->total * down->total;
     Sample sum = {0, total};
@@ -90,17 +90,17 @@ MATH_FN void lanczos_at(const WarpArgs *args, PixelType type, int x, int y)
     Site site;
     if (!locate(args, x, y, &site))
         return;
-    Taps across = lanczos_taps(&args->axes[0], site.u, args->source.window.width);
-    Taps down = lanczos_taps(&args->axes[1], site.v, args->source.window.height);
+    FilterTaps across = lanczos_taps(&args->axes[0], site.u, args->source.window.width);
+    FilterTaps down = lanczos_taps(&args->axes[1], site.v, args->source.window.height);
     double local[2 * LOCAL_TAPS];
     place_weights(args, x, y, local, &across, &down);
     const double *sines = args->sines ? args->sines[piece_index(args, x, y)].values : NULL;
     weigh_lanczos(&args->axes[0], &across, sines);
     weigh_lanczos(&args->axes[1], &down, sines ? sines + 2 : NULL);
 
-    Output output = output_begin(args, x, y);
+    WarpOutput output = output_begin(args, x, y);
     for (int number = 0; number < args->bands * parts_of(type); number++) {
-        const Channel channel = channel_of(args, type, number);
+        const SourceChannel channel = channel_of(args, type, number);
         output_put(args, &output, &channel, lanczos_sample(args, &channel, &across, &down), site.z);
     }
     output_end(args, type, &output, site.density);

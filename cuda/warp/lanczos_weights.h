@@ -4,9 +4,9 @@
 #include "cuda/filters.h"
 #include "cuda/warp/footprint.h"
 
-MATH_FN Taps lanczos_taps(const FilterAxis *axis, double position, int size)
+MATH_FN FilterTaps lanczos_taps(const FilterAxis *axis, double position, int size)
 {
-    Taps taps = taps_around(position, -axis->radius, axis->radius, size);
+    FilterTaps taps = taps_around(position, -axis->radius, axis->radius, size);
     const double scale = axis->scale < 1 ? axis->scale : 1;
     const double phase = axis->centred_weights ? 0 : taps.phase;
     while ((taps.first - phase) * scale < -3)
@@ -17,14 +17,14 @@ MATH_FN Taps lanczos_taps(const FilterAxis *axis, double position, int size)
 }
 
 /* The angle whose sine and cosine the weights derive from. */
-MATH_FN double lanczos_angle(const FilterAxis *axis, const Taps *taps)
+MATH_FN double lanczos_angle(const FilterAxis *axis, const FilterTaps *taps)
 {
     return axis->scale < 1 ? PI / 3 * ((taps->first - taps->phase) * axis->scale)
                            : -PI / 3 * taps->phase;
 }
 
 /* At whole steps the product of the two sines takes only three values. */
-MATH_FN void weigh_enlarging(Taps *taps, double sine)
+MATH_FN void weigh_enlarging(FilterTaps *taps, double sine)
 {
     const double square = sine * sine;
     const double gain = 3.0 / (PI * PI) * ((3.0 - 4 * square) * sine);
@@ -40,7 +40,7 @@ MATH_FN void weigh_enlarging(Taps *taps, double sine)
 
 /* Rotates the angles pi * t and pi * t / 3 from tap to tap. The weights come out pi^4 times too
  * large, except where t is exactly 0. */
-MATH_FN void weigh_shrinking(const FilterAxis *axis, Taps *taps, double sine, double cosine)
+MATH_FN void weigh_shrinking(const FilterAxis *axis, FilterTaps *taps, double sine, double cosine)
 {
     double sines[2] = {(3 - 4 * sine * sine) * sine, sine};
     double cosines[2] = {(4 * cosine * cosine - 3) * cosine, cosine};
@@ -58,7 +58,7 @@ MATH_FN void weigh_shrinking(const FilterAxis *axis, Taps *taps, double sine, do
 }
 
 /* `given` is the sine and cosine of lanczos_angle(), or NULL to compute them here. */
-MATH_FN void weigh_lanczos(const FilterAxis *axis, Taps *taps, const double *given)
+MATH_FN void weigh_lanczos(const FilterAxis *axis, FilterTaps *taps, const double *given)
 {
     if (axis->centred_weights) {
         for (int k = taps->first; k <= taps->last; k++)

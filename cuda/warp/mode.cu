@@ -46,7 +46,7 @@ MATH_FN bool keeps_all_64_bits(const WarpArgs *args, PixelType type)
 }
 
 /* Equal values get equal keys. For 64-bit integers the keys also have the values' order. */
-MATH_FN uint64_t key_of(const WarpArgs *args, const Channel *channel, int pixel, double value)
+MATH_FN uint64_t key_of(const WarpArgs *args, const SourceChannel *channel, int pixel, double value)
 {
     uint64_t key;
     if (keeps_all_64_bits(args, channel->type)) {
@@ -68,7 +68,7 @@ MATH_FN bool wins_tie(const WarpArgs *args, PixelType type, const Leader *leader
     return args->ties == TIES_MAX && (by_key ? key > leader->key : value > leader->value);
 }
 
-MATH_FN Leader find_mode(const WarpArgs *args, const Channel *channel, const Box *box,
+MATH_FN Leader find_mode(const WarpArgs *args, const SourceChannel *channel, const Box *box,
                          const TallyTable *table)
 {
     const bool binned = is_counted_in_bins(args, channel->type);
@@ -76,7 +76,7 @@ MATH_FN Leader find_mode(const WarpArgs *args, const Channel *channel, const Box
     for (int i = 0; i < table->size; i++)
         table->tallies[i].first = 0;
     int room = table->size - table->size / 4; /* a fuller table has long searches */
-    Cell cell = before_first_cell(box);
+    BoxCell cell = before_first_cell(box);
     while (next_cell(&args->source, channel, box, &cell)) {
         const double value =
             binned || args->rules.mode_native ? cell.tap.value : (float)cell.tap.value;
@@ -133,9 +133,9 @@ MATH_FN void mode_at(const WarpArgs *args, PixelType type, int x, int y)
         return;
     Tally local[LOCAL_TALLIES];
     const TallyTable table = table_for(args, &box, piece_index(args, x, y), local);
-    Output output = output_begin(args, x, y);
+    WarpOutput output = output_begin(args, x, y);
     for (int band = 0; band < args->bands; band++) {
-        const Channel channel = channel_of(args, type, band);
+        const SourceChannel channel = channel_of(args, type, band);
         const Leader leader = find_mode(args, &channel, &box, &table);
         if (leader.found && keeps_all_64_bits(args, type)) {
             copy_sample(8, args->destination.raster.samples, output.at + (size_t)band,

@@ -9,7 +9,7 @@ typedef struct {
     float *density;     /* NULL without destination alpha */
     double old_density; /* the weight of the old value in a blend */
     bool written;
-} Output;
+} WarpOutput;
 
 /* Ties round up, also below zero. */
 MATH_FN double round_to(PixelType type, double value)
@@ -97,11 +97,11 @@ MATH_FN void avoid_nodata_jointly(const WarpArgs *args, PixelType type, size_t a
     note_status(args, STATUS_AVOIDED_JOINTLY);
 }
 
-MATH_FN Output output_begin(const WarpArgs *args, int x, int y)
+MATH_FN WarpOutput output_begin(const WarpArgs *args, int x, int y)
 {
     const WarpDestination *destination = &args->destination;
-    Output output = {raster_index(&destination->raster, args->piece.x + x, args->piece.y + y), NULL,
-                     1, false};
+    WarpOutput output = {raster_index(&destination->raster, args->piece.x + x, args->piece.y + y),
+                         NULL, 1, false};
     if (destination->density) {
         output.density = destination->density + piece_index(args, x, y);
         output.old_density = *output.density;
@@ -115,8 +115,8 @@ MATH_FN Output output_begin(const WarpArgs *args, int x, int y)
     return output;
 }
 
-MATH_FN void output_blend(const WarpArgs *args, const Output *output, const Channel *channel,
-                          Sample sample)
+MATH_FN void output_blend(const WarpArgs *args, const WarpOutput *output,
+                          const SourceChannel *channel, Sample sample)
 {
     const PixelType type = pixel_component(channel->type);
     void *samples = args->destination.raster.samples;
@@ -135,7 +135,8 @@ MATH_FN void output_blend(const WarpArgs *args, const Output *output, const Chan
 }
 
 /* Applies the vertical shift to a real part. False if the shift is unknown here. */
-MATH_FN bool shift_vertically(const WarpArgs *args, const Channel *channel, double z, double *value)
+MATH_FN bool shift_vertically(const WarpArgs *args, const SourceChannel *channel, double z,
+                              double *value)
 {
     if (!args->shifts_vertically)
         return true;
@@ -144,8 +145,8 @@ MATH_FN bool shift_vertically(const WarpArgs *args, const Channel *channel, doub
     return isfinite(z);
 }
 
-MATH_FN void output_put(const WarpArgs *args, Output *output, const Channel *channel, Sample sample,
-                        double z)
+MATH_FN void output_put(const WarpArgs *args, WarpOutput *output, const SourceChannel *channel,
+                        Sample sample, double z)
 {
     if (sample.density < LEAST_BAND_DENSITY || !shift_vertically(args, channel, z, &sample.value))
         return;
@@ -154,8 +155,8 @@ MATH_FN void output_put(const WarpArgs *args, Output *output, const Channel *cha
 }
 
 /* GDAL's unmasked loops overwrite the pixel, nodata or not, and round before a shift too. */
-MATH_FN void output_overwrite(const WarpArgs *args, const Output *output, const Channel *channel,
-                              double value, double z)
+MATH_FN void output_overwrite(const WarpArgs *args, const WarpOutput *output,
+                              const SourceChannel *channel, double value, double z)
 {
     if (args->shifts_vertically)
         value = round_to(channel->type, value);
@@ -168,7 +169,8 @@ MATH_FN void output_overwrite(const WarpArgs *args, const Output *output, const 
 }
 
 /* `density` is that of the centre source pixel, so output alpha is sampled by nearest. */
-MATH_FN void output_end(const WarpArgs *args, PixelType type, const Output *output, double density)
+MATH_FN void output_end(const WarpArgs *args, PixelType type, const WarpOutput *output,
+                        double density)
 {
     if (!output->written)
         return;

@@ -4,8 +4,8 @@
 #include "cuda/warp/output.h"
 
 /* This loop copies samples bit for bit, and counts the pixel as written even if no band was. */
-MATH_FN void put_typed_nearest(const WarpArgs *args, Output *output, const Channel *channel,
-                               Sample tap, const Site *site)
+MATH_FN void put_typed_nearest(const WarpArgs *args, WarpOutput *output,
+                               const SourceChannel *channel, Sample tap, const Site *site)
 {
     const bool opaque = tap.density >= (args->rules.avoids_everywhere ? 0.9999 : 1.0);
     if (tap.density == 0 || !shift_vertically(args, channel, site->z, &tap.value))
@@ -36,9 +36,9 @@ MATH_FN void nearest_at(const WarpArgs *args, int x, int y)
     Site site;
     if (!locate(args, x, y, &site))
         return;
-    Output output = output_begin(args, x, y);
+    WarpOutput output = output_begin(args, x, y);
     for (int number = 0; number < args->bands * parts_of(type); number++) {
-        Channel channel = channel_of(args, type, number);
+        SourceChannel channel = channel_of(args, type, number);
         Sample tap = masked_tap(&args->source, &channel, site.centre);
         if (as_signed) {
             channel.type = PIXEL_I16;
@@ -60,9 +60,9 @@ MATH_FN void bilinear_at(const WarpArgs *args, PixelType type, int x, int y)
     Site site;
     if (!locate(args, x, y, &site))
         return;
-    Output output = output_begin(args, x, y);
+    WarpOutput output = output_begin(args, x, y);
     for (int number = 0; number < args->bands * parts_of(type); number++) {
-        const Channel channel = channel_of(args, type, number);
+        const SourceChannel channel = channel_of(args, type, number);
         if (args->unmasked_path)
             output_overwrite(args, &output, &channel,
                              bilinear_unmasked(source, &channel, site.u, site.v), site.z);
@@ -81,11 +81,11 @@ MATH_FN void cubic_at(const WarpArgs *args, PixelType type, int x, int y)
     if (!locate(args, x, y, &site))
         return;
     cubic_block(source, &site, &block);
-    Output output = output_begin(args, x, y);
+    WarpOutput output = output_begin(args, x, y);
     if (args->unmasked_path) {
         const bool in_floats = (type == PIXEL_U8 || type == PIXEL_U16) && args->rules.float_cubic;
         for (int band = 0; band < args->bands; band++) {
-            const Channel channel = channel_of(args, type, band);
+            const SourceChannel channel = channel_of(args, type, band);
             const double value = !block.inside ? bilinear_unmasked(source, &channel, site.u, site.v)
                                  : in_floats   ? cubic_in_floats(args, &channel, &block, &site)
                                                : cubic_unmasked(source, &channel, &block);
@@ -94,7 +94,7 @@ MATH_FN void cubic_at(const WarpArgs *args, PixelType type, int x, int y)
         return;
     }
     for (int number = 0; number < args->bands * parts_of(type); number++) {
-        const Channel channel = channel_of(args, type, number);
+        const SourceChannel channel = channel_of(args, type, number);
         output_put(args, &output, &channel, cubic_masked(source, &channel, &block, &site), site.z);
     }
     output_end(args, type, &output, site.density);

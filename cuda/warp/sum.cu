@@ -21,7 +21,7 @@ MATH_FN void share_out(const SumArgs *args, int pixel, int x, int y, double weig
     double *sums = args->sums + piece_index(warp, x, y) * sums_per_pixel(channels);
     add_weight(source, sums, weight, source->density ? source->density[pixel] : 1);
     for (int number = 0; number < channels; number++) {
-        const Channel channel = channel_of(warp, source->raster.type, number);
+        const SourceChannel channel = channel_of(warp, source->raster.type, number);
         const Sample tap = masked_tap(source, &channel, pixel);
         double *own = sums + sums_per_pixel(number);
         if (tap.density > LEAST_BAND_DENSITY) {
@@ -112,11 +112,11 @@ MATH_FN void store_at(const SumArgs *args, int x, int y)
     const PixelType type = warp->destination.raster.type;
     const int channels = warp->bands * parts_of(type);
     const double *sums = args->sums + piece_index(warp, x, y) * sums_per_pixel(channels);
-    Output output = output_begin(warp, x, y);
+    WarpOutput output = output_begin(warp, x, y);
     for (int number = 0; number < channels; number++) {
         const double *own = sums + sums_per_pixel(number);
         if (own[1] > 0) {
-            const Channel channel = channel_of(warp, type, number);
+            const SourceChannel channel = channel_of(warp, type, number);
             const Sample sample = {own[0], own[2] / own[1]};
             output_put(warp, &output, &channel, sample, 0);
         }

@@ -16,7 +16,7 @@ typedef struct {
     int band, part, parts;
     int stride;
     double nodata;
-} Channel;
+} SourceChannel;
 
 MATH_FN bool is_small_integer(PixelType type)
 {
@@ -64,16 +64,16 @@ MATH_FN bool raster_has_nodata(const Raster *raster, size_t at, int band, double
 }
 
 /* Channels are numbered band by band, the real part before the imaginary one. */
-MATH_FN Channel channel_of(const WarpArgs *args, PixelType type, int number)
+MATH_FN SourceChannel channel_of(const WarpArgs *args, PixelType type, int number)
 {
     const int parts = parts_of(type);
     const int band = number / parts;
-    const Channel channel = {type,
-                             band,
-                             number % parts,
-                             parts,
-                             args->source.raster.bands * parts,
-                             args->source.taps_check_nodata ? args->nodata[band].source : 0};
+    const SourceChannel channel = {type,
+                                   band,
+                                   number % parts,
+                                   parts,
+                                   args->source.raster.bands * parts,
+                                   args->source.taps_check_nodata ? args->nodata[band].source : 0};
     return channel;
 }
 
@@ -83,7 +83,7 @@ MATH_FN int source_pixel(const WarpSource *source, int i, int j)
     return (j - held->y) * held->width + (i - held->x);
 }
 
-MATH_FN double tap_value(const WarpSource *source, const Channel *channel, int pixel)
+MATH_FN double tap_value(const WarpSource *source, const SourceChannel *channel, int pixel)
 {
     const int index = pixel * channel->stride + channel->band * channel->parts + channel->part;
     if (is_small_integer(channel->type))
@@ -93,7 +93,7 @@ MATH_FN double tap_value(const WarpSource *source, const Channel *channel, int p
 }
 
 /* A tap that a mask rejects has density 0. */
-MATH_FN Sample masked_tap(const WarpSource *source, const Channel *channel, int pixel)
+MATH_FN Sample masked_tap(const WarpSource *source, const SourceChannel *channel, int pixel)
 {
     Sample tap = {tap_value(source, channel, pixel), 1};
     if (!source->masked)
@@ -103,7 +103,7 @@ MATH_FN Sample masked_tap(const WarpSource *source, const Channel *channel, int 
     if (source->taps_check_valid && source->valid && !source->valid[pixel])
         tap.density = 0;
     if (source->taps_check_nodata) {
-        Channel real = *channel;
+        SourceChannel real = *channel;
         real.part = 0;
         if (matches_nodata(channel->type,
                            channel->part ? tap_value(source, &real, pixel) : tap.value,

@@ -11,28 +11,28 @@
 #define ALIGNMENT ((size_t)256)
 #define LARGEST_SLAB (64 * MIB)
 
-typedef struct Range {
-    struct Range *next;
+typedef struct FreeRange {
+    struct FreeRange *next;
     size_t offset, bytes;
-} Range;
+} FreeRange;
 
 typedef struct Slab {
     struct Slab *next;
     char *memory;
     size_t bytes, used_bytes;
-    Range *used; /* by rising offset */
+    FreeRange *used; /* by rising offset */
 } Slab;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Slab *slabs;
 static _Atomic size_t held_bytes;
 
-static void *cut_from(Slab *slab, Range *range)
+static void *cut_from(Slab *slab, FreeRange *range)
 {
     if (slab->bytes - slab->used_bytes < range->bytes)
         return NULL;
     range->offset = 0;
-    Range **link = &slab->used;
+    FreeRange **link = &slab->used;
     for (; *link && (*link)->offset - range->offset < range->bytes; link = &(*link)->next)
         range->offset = (*link)->offset + (*link)->bytes;
     if (slab->bytes - range->offset < range->bytes)
@@ -72,7 +72,7 @@ static size_t shared_slab_bytes(size_t cap)
     return cap / 16 < LARGEST_SLAB ? cap / 16 : LARGEST_SLAB;
 }
 
-static void *cut_from_any(size_t largest_slab, Range *range)
+static void *cut_from_any(size_t largest_slab, FreeRange *range)
 {
     void *memory = NULL;
     for (Slab *slab = slabs; slab && !memory; slab = slab->next)
@@ -115,7 +115,7 @@ const char *device_pool_allocate(size_t bytes, size_t cap, void **memory)
 {
     const char *why = NULL;
     *memory = NULL;
-    Range *range = malloc(sizeof *range);
+    FreeRange *range = malloc(sizeof *range);
     if (!range)
         return NULL;
     range->bytes = pooling() ? (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : bytes;
@@ -140,8 +140,8 @@ void device_pool_release(void *memory)
     Slab *slab = slabs;
     while (slab && !(address >= slab->memory && address < slab->memory + slab->bytes))
         slab = slab->next;
-    for (Range **link = slab ? &slab->used : NULL; link && *link; link = &(*link)->next) {
-        Range *range = *link;
+    for (FreeRange **link = slab ? &slab->used : NULL; link && *link; link = &(*link)->next) {
+        FreeRange *range = *link;
         if (slab->memory + range->offset == address) {
             *link = range->next;
             slab->used_bytes -= range->bytes;

@@ -26,7 +26,7 @@ typedef struct {
     uint8_t *site;
     uint16_t first_bytes; /* as they were */
     uint8_t jump[JUMP_BYTES];
-} Patch;
+} EntryPatch;
 
 void entries_check(Redirect *list, int count)
 {
@@ -62,7 +62,7 @@ static bool protect_code(const ElfModule *library, int protection)
 
 /* NOLINTEND(performance-no-int-to-ptr) */
 
-static Patch fill_stub(Stub *stub, const Redirect *redirect)
+static EntryPatch fill_stub(Stub *stub, const Redirect *redirect)
 {
     Prologue prologue;
     prologue_read(redirect->function, &prologue);
@@ -76,21 +76,21 @@ static Patch fill_stub(Stub *stub, const Redirect *redirect)
     stub->replacement = redirect->replacement;
     prologue_move(redirect->function, &prologue, stub->original);
 
-    Patch patch = {.site = (uint8_t *)redirect->function + prologue.site};
+    EntryPatch patch = {.site = (uint8_t *)redirect->function + prologue.site};
     memcpy(&patch.first_bytes, patch.site, sizeof patch.first_bytes);
     jump_write(patch.jump, patch.site, stub->arrival);
     return patch;
 }
 
 /* One store, which no thread sees half of unless it crosses a cache line. */
-static void set_first_bytes(const Patch *patch, uint16_t bytes)
+static void set_first_bytes(const EntryPatch *patch, uint16_t bytes)
 {
     __asm__ volatile("movw %1, %0" : "=m"(*(uint8_t(*)[2])patch->site) : "r"(bytes) : "memory");
 }
 
 /* A jump covers several instructions, and a thread may have been stopped between two of them. So
  * newcomers are held at the first, until those threads have gone on. */
-static const char *write_jumps(const Patch *patches, int count)
+static const char *write_jumps(const EntryPatch *patches, int count)
 {
     for (int i = 0; i < count; i++)
         if ((uintptr_t)patches[i].site % CACHE_LINE == CACHE_LINE - 1 && !is_only_thread())
@@ -113,7 +113,7 @@ static const char *write_jumps(const Patch *patches, int count)
 
 static const char *redirect_all(const ElfModule *library, const Redirect *list, int count)
 {
-    Patch patches[MAX_ENTRIES];
+    EntryPatch patches[MAX_ENTRIES];
     Stub *stubs = count <= MAX_ENTRIES ? map_stubs_near(library) : NULL;
     if (!stubs)
         return "there is no free memory within a jump's reach";

@@ -13,13 +13,6 @@
 
 typedef CPLErr BandIo BAND_IO;
 
-/* The results of VRTSimpleSource::GetSrcDstWindow: the exact source window, the one in whole
- * pixels, and the part of the buffer that it fills. */
-#define SOURCE_WINDOW_RESULTS                                                                      \
-    double *exact_x, double *exact_y, double *exact_width, double *exact_height, int *read_x,      \
-        int *read_y, int *read_width, int *read_height, int *out_x, int *out_y, int *out_width,    \
-        int *out_height, bool *failed
-
 /* hooked_NAME() is what libgdal's callers reach: the hook if its group is active, else stock. */
 #define GROUP(name)
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

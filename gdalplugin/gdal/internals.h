@@ -6,6 +6,12 @@
 
 /* ---- Functions. Methods have their object first. ---- */
 
+/* The results of VRTSimpleSource::GetSrcDstWindow: the exact source window, the one in whole
+ * pixels, the part of the buffer that it fills, and whether there was an error. */
+#define SOURCE_WINDOWS                                                                             \
+    double *, double *, double *, double *, int *, int *, int *, int *, int *, int *, int *,       \
+        int *, bool *
+
 #define GDAL_INTERNALS(F)                                                                          \
     F(GDALWarpOptions *, warp_options, (void *), "_ZN17GDALWarpOperation10GetOptionsEv")           \
     F(void *, create_destination_buffer, (void *, int, int, int *),                                \
@@ -25,6 +31,30 @@
       "_ZN13MEMRasterBand10IReadBlockEiiPv")                                                       \
     F(CPLErr, write_memory_row, (GDALRasterBandH, int, int, void *),                               \
       "_ZN13MEMRasterBand11IWriteBlockEiiPv")                                                      \
+    F(double, warp_working_bytes, (const void *, int, int, int, int),                              \
+      "_ZNK17GDALWarpOperation25GetWorkingMemoryForWindowEiiii")                                   \
+    F(CPLErr, warp_block, (GDALDatasetH, int, int), "_ZN16VRTWarpedDataset12ProcessBlockEii")      \
+    F(GDALDatasetH, hold_pooled, (GDALDatasetH, bool),                                             \
+      "_ZNK20GDALProxyPoolDataset20RefUnderlyingDatasetEb")                                        \
+    F(void, let_go_pooled, (GDALDatasetH, GDALDatasetH),                                           \
+      "_ZNK20GDALProxyPoolDataset22UnrefUnderlyingDatasetEP11GDALDataset")                         \
+    F(GDALRasterBandH, source_band, (void *), "_ZNK15VRTSimpleSource13GetRasterBandEv")            \
+    F(GDALRasterBandH, source_masked_band, (void *),                                               \
+      "_ZN15VRTSimpleSource19GetMaskBandMainBandEv")                                               \
+    F(CPLXMLNode *, simple_source_xml, (void *, const char *),                                     \
+      "_ZN15VRTSimpleSource14SerializeToXMLEPKc")                                                  \
+    F(CPLXMLNode *, complex_source_xml, (void *, const char *),                                    \
+      "_ZN16VRTComplexSource14SerializeToXMLEPKc")                                                 \
+    F(double, source_lookup, (void *, double), "_ZN16VRTComplexSource11LookupValueEd")             \
+    /* Of each of these two pairs, a release has one. */                                           \
+    F(bool, vrt_reads_together, (GDALDatasetH), "_ZNK10VRTDataset27CheckCompatibleForDatasetIOEv") \
+    F(bool, old_vrt_reads_together, (GDALDatasetH),                                                \
+      "_ZN10VRTDataset27CheckCompatibleForDatasetIOEv")                                            \
+    F(int, source_window, (void *, double, double, double, double, int, int, int, SOURCE_WINDOWS), \
+      "_ZN15VRTSimpleSource15GetSrcDstWindowEddddii18GDALRIOResampleAlgPdS1_S1_S1_PiS2_S2_S2_S2_"  \
+      "S2_S2_S2_Rb")                                                                               \
+    F(int, old_source_window, (void *, double, double, double, double, int, int, SOURCE_WINDOWS),  \
+      "_ZN15VRTSimpleSource15GetSrcDstWindowEddddiiPdS0_S0_S0_PiS1_S1_S1_S1_S1_S1_S1_Rb")          \
     /* These two are public, but not in every release. */                                          \
     F(CPLErr, cutline_masker,                                                                      \
       (const void *, int, GDALDataType, int, int, int, int, GByte **, int, void *, int *),         \
@@ -78,10 +108,21 @@ static inline int options_tie_strategy(const GDALWarpOptions *options)
 
 /* ---- Reads ---- */
 
-/* GDALRasterIOExtraArg::bOperateInBufType, from version 3 on. It follows bUseOnlyThisScale. */
+/* GDALRasterIOExtraArg, whichever release's header the plugin is built with. */
+typedef struct {
+    int version;
+    GDALRIOResampleAlg algorithm;
+    GDALProgressFunc progress;
+    void *progress_arg;
+    int has_exact_window;
+    double x, y, width, height;
+    int uses_only_this_scale;    /* from version 2 */
+    int operates_in_buffer_type; /* from version 3 */
+} ReadExtrasLayout;
+
 static inline bool extra_operates_in_buffer_type(const GDALRasterIOExtraArg *extra)
 {
-    return ((const int *)(&extra->dfYSize + 1))[1] != 0;
+    return extra->nVersion < 3 || ((const ReadExtrasLayout *)extra)->operates_in_buffer_type;
 }
 
 /* ---- The leading fields of transformers ---- */
@@ -90,7 +131,9 @@ static inline bool extra_operates_in_buffer_type(const GDALRasterIOExtraArg *ext
 typedef struct {
     char signature[4];
     const char *class_name;
-    void (*methods[4])(void);
+    GDALTransformerFunc transform;
+    void (*clean_up)(void *argument);
+    void (*other_methods[2])(void);
 } TransformerHeader;
 
 /* GDALApproxTransformInfo */

@@ -29,25 +29,25 @@ static bool is_push(uint8_t opcode)
 }
 
 /* An instruction whose ModRM byte is code[at]. */
-static Instruction with_operand(const uint8_t *code, int at, int immediate_bytes)
+static MachineInstruction with_operand(const uint8_t *code, int at, int immediate_bytes)
 {
     const int mode = code[at] >> 6;
     const int base = code[at] & 7;
     if (mode == 0 && base == 5)
-        return (Instruction){.length = at + 5 + immediate_bytes, .relative_at = at + 1};
+        return (MachineInstruction){.length = at + 5 + immediate_bytes, .relative_at = at + 1};
     const bool indexed = mode != 3 && base == 4;
     const bool absolute = indexed && mode == 0 && (code[at + 1] & 7) == 5;
     const int displacement = mode == 1 ? 1 : mode == 2 || absolute ? 4 : 0;
-    return (Instruction){.length = at + 1 + indexed + displacement + immediate_bytes};
+    return (MachineInstruction){.length = at + 1 + indexed + displacement + immediate_bytes};
 }
 
 /* Calls are left out: an exception could not unwind through a return address in moved code. */
-static Instruction integer_instruction(const uint8_t *code, int at)
+static MachineInstruction integer_instruction(const uint8_t *code, int at)
 {
     const uint8_t opcode = code[at];
     const int extension = code[at + 1] >> 3 & 7;
     if (is_push(opcode))
-        return (Instruction){.length = at + 1};
+        return (MachineInstruction){.length = at + 1};
     if (IS_AMONG(INTEGER_OPERATIONS, opcode))
         return with_operand(code, at + 1, 0);
     if (opcode == 0x80 || opcode == 0x83) /* arithmetic with a constant */
@@ -55,18 +55,18 @@ static Instruction integer_instruction(const uint8_t *code, int at)
     if (opcode == 0x81 || (opcode == 0xc7 && extension == 0))
         return with_operand(code, at + 1, 4);
     if (opcode == 0xff && (extension == 4 || extension == 6)) { /* jmp or push of an operand */
-        Instruction instruction = with_operand(code, at + 1, 0);
+        MachineInstruction instruction = with_operand(code, at + 1, 0);
         instruction.is_jump = extension == 4;
         return instruction;
     }
     if (opcode >= 0xb8 && opcode <= 0xbf && (at == 0 || code[0] == 0x41)) /* mov $imm32 */
-        return (Instruction){.length = at + 5};
+        return (MachineInstruction){.length = at + 5};
     if (opcode >= 0x70 && opcode <= 0x7f && at == 0)
-        return (Instruction){.length = 2, .is_short_branch = true};
-    return (Instruction){0};
+        return (MachineInstruction){.length = 2, .is_short_branch = true};
+    return (MachineInstruction){0};
 }
 
-Instruction instruction_at(const uint8_t *code)
+MachineInstruction instruction_at(const uint8_t *code)
 {
     if (code[0] == SHORT_VEX && IS_AMONG(VECTOR_OPERATIONS, code[2]))
         return with_operand(code, 3, 0);
@@ -75,12 +75,12 @@ Instruction instruction_at(const uint8_t *code)
     if (code[0] == FS && (code[1] & 0xf8) == 0x48 && code[2] == 0x8b) /* the stack's canary */
         return with_operand(code, 3, 0);
     if (code[0] == TWO_BYTES && code[1] >= 0x80 && code[1] <= 0x8f) /* a long branch */
-        return (Instruction){.length = 6, .relative_at = 2};
+        return (MachineInstruction){.length = 6, .relative_at = 2};
     const bool prefixed = code[0] == 0x66 || code[0] == 0xf2 || code[0] == 0xf3;
     const int at = prefixed + ((code[prefixed] & 0xf0) == 0x40); /* past a REX prefix too */
     if (code[at] == TWO_BYTES && IS_AMONG(VECTOR_OPERATIONS, code[at + 1]))
         return with_operand(code, at + 2, 0);
-    return prefixed ? (Instruction){0} : integer_instruction(code, at);
+    return prefixed ? (MachineInstruction){0} : integer_instruction(code, at);
 }
 
 static bool is_foreign_hook(const uint8_t *code)
@@ -103,7 +103,7 @@ const char *prologue_read(const uint8_t *function, Prologue *prologue)
         const uint8_t *code = function + prologue->end;
         if (is_foreign_hook(code))
             return FOREIGN_HOOK;
-        const Instruction instruction = instruction_at(code);
+        const MachineInstruction instruction = instruction_at(code);
         prologue->end += instruction.length;
         if (instruction.length == 0 ||
             (instruction.is_short_branch && prologue->end + (int8_t)code[1] < jump_end))
@@ -127,7 +127,7 @@ void jump_write(uint8_t *bytes, const uint8_t *place, const uint8_t *target)
 }
 
 /* Returns the end of the copy. */
-static uint8_t *move_instruction(const uint8_t *code, Instruction instruction, uint8_t *to)
+static uint8_t *move_instruction(const uint8_t *code, MachineInstruction instruction, uint8_t *to)
 {
     const uint8_t *next = code + instruction.length;
     if (instruction.is_short_branch) {
@@ -150,7 +150,7 @@ void prologue_move(const uint8_t *function, const Prologue *prologue, uint8_t *t
     memcpy(to, function, (size_t)prologue->site);
     to += prologue->site;
     for (int at = prologue->site; at < prologue->end;) {
-        const Instruction instruction = instruction_at(function + at);
+        const MachineInstruction instruction = instruction_at(function + at);
         to = move_instruction(function + at, instruction, to);
         at += instruction.length;
     }

@@ -9,9 +9,9 @@ typedef struct {
     int relative_at; /* where a 32-bit distance from the instruction's end lies; 0 for none */
     bool is_short_branch;
     bool is_jump; /* so it may be the function's last */
-} Instruction;
+} MachineInstruction;
 
-Instruction instruction_at(const uint8_t *code);
+MachineInstruction instruction_at(const uint8_t *code);
 
 /* Where a jump can replace some of a function's first instructions. */
 typedef struct {

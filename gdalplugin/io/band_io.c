@@ -48,9 +48,7 @@ static bool read_block_by_block(const GDALRasterBandH *bands, const HostBuffer *
     const Window block = block_extent(bands[0]);
     const Tiling blocks = tiling_make(buffer->area, block.width, block.height);
     for (int i = 0; i < tiling_count(&blocks); i++) {
-        HostBuffer part = *buffer;
-        part.area = tiling_tile(&blocks, i);
-        part.data = host_buffer_at(buffer, part.area.x, part.area.y, 0);
+        const HostBuffer part = host_buffer_part(buffer, tiling_tile(&blocks, i));
         if (!(has_planes ? separate_band_io : transfer)(GF_Read, bands, &part))
             return false;
     }
@@ -106,10 +104,22 @@ bool band_io(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffe
                : read_bands(bands, buffer);
 }
 
+bool band_set_read(const BandSet *set, const HostBuffer *buffer)
+{
+    if (!set->one_by_one)
+        return band_io(GF_Read, set->bands, buffer);
+    bool succeeded = true;
+    for (int i = 0; succeeded && i < set->count; i++) {
+        const HostBuffer one = host_buffer_band(buffer, i);
+        succeeded = band_io(GF_Read, set->bands + i, &one);
+    }
+    return succeeded;
+}
+
 typedef struct {
     Job *job;
     GDALRWFlag direction;
-    const GDALRasterBandH *bands;
+    BandSet set;
     const HostBuffer *buffer;
 } BandRequest;
 
@@ -117,17 +127,26 @@ static bool run_request(void *argument)
 {
     const BandRequest *request = argument;
     const double began = seconds_now();
-    const bool ok = band_io(request->direction, request->bands, request->buffer);
-    job_add_time(request->job, request->direction == GF_Read ? STAGE_READ : STAGE_WRITE, began);
+    const bool reads = request->direction == GF_Read;
+    const bool ok = reads ? band_set_read(&request->set, request->buffer)
+                          : band_io(GF_Write, request->set.bands, request->buffer);
+    job_add_time(request->job, reads ? STAGE_READ : STAGE_WRITE, began);
     return ok;
+}
+
+bool band_set_read_on_caller(Lane *lane, const BandSet *set, const HostBuffer *buffer)
+{
+    return lane_on_caller(lane, run_request, &(BandRequest){lane_job(lane), GF_Read, *set, buffer});
 }
 
 bool band_io_on_caller(Lane *lane, GDALRWFlag direction, const GDALRasterBandH *bands,
                        const HostBuffer *buffer)
 {
-    BandRequest request = {lane_job(lane), direction, bands, buffer};
-    return direction == GF_Read ? lane_on_caller(lane, run_request, &request)
-                                : lane_write_in_order(lane, run_request, &request);
+    const BandSet set = {bands, buffer->bands, NULL, false};
+    return direction == GF_Read
+               ? band_set_read_on_caller(lane, &set, buffer)
+               : lane_write_in_order(lane, run_request,
+                                     &(BandRequest){lane_job(lane), GF_Write, set, buffer});
 }
 
 GDALRasterBandH *band_list_copy(const GDALRasterBandH *bands, int count)

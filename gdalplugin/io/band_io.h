@@ -13,3 +13,16 @@ bool band_io_on_caller(Lane *lane, GDALRWFlag direction, const GDALRasterBandH *
 
 /* For free(). NULL if out of memory. */
 GDALRasterBandH *band_list_copy(const GDALRasterBandH *bands, int count);
+
+/* Bands of one size, as they are to be read. */
+typedef struct {
+    const GDALRasterBandH *bands;
+    int count;
+    GDALRasterBandH masked; /* if set, the one band is the mask of this one */
+    bool one_by_one;        /* stock asks each band by itself, which a VRT may answer otherwise */
+} BandSet;
+
+bool band_set_read(const BandSet *set, const HostBuffer *buffer);
+
+/* The same for a lane, on the calling thread. */
+bool band_set_read_on_caller(Lane *lane, const BandSet *set, const HostBuffer *buffer);

@@ -1,11 +1,16 @@
 #include "gdalplugin/io/created_files.h"
 
-static _Thread_local FileCall *innermost;
-
 void file_call_begin(FileCall *call, const char *destination)
 {
-    *call = (FileCall){.outer = innermost, .destination = destination};
-    innermost = call;
+    *call = (FileCall){.destination = destination};
+    call_enter(&call->frame, CALL_NEW_FILE, NULL, call);
+}
+
+/* The innermost for NULL. */
+static FileCall *call_around(const FileCall *inner)
+{
+    const CallFrame *frame = call_find(CALL_NEW_FILE, inner ? &inner->frame : NULL);
+    return frame ? frame->state : NULL;
 }
 
 static void add_created(FileCall *call, GDALDatasetH dataset, bool temporary)
@@ -23,28 +28,32 @@ static void add_created(FileCall *call, GDALDatasetH dataset, bool temporary)
 
 void file_call_end(const FileCall *call)
 {
-    innermost = call->outer;
-    for (int i = 0; innermost && i < call->created_count; i++)
-        add_created(innermost, call->created[i], call->is_temporary[i]);
+    call_leave(&call->frame);
+    FileCall *outer = call_around(NULL);
+    for (int i = 0; outer && i < call->created_count; i++)
+        add_created(outer, call->created[i], call->is_temporary[i]);
 }
 
 bool name_is_temporary(const char *name)
 {
-    const FileCall *call = innermost;
-    while (call && call->outer)
-        call = call->outer;
+    const FileCall *call = call_around(NULL);
+    while (call && call_around(call))
+        call = call_around(call);
     return call && call->destination && strcmp(name, call->destination) != 0;
 }
 
-void note_created(GDALDatasetH dataset, const char *name)
+void note_created(GDALDatasetH dataset, const char *name, char **options)
 {
-    if (innermost && innermost->destination && dataset)
-        add_created(innermost, dataset, name_is_temporary(name));
+    FileCall *call = call_around(NULL);
+    if (!call || !call->destination || !dataset)
+        return;
+    add_created(call, dataset, name_is_temporary(name));
+    call->encoder_threads = requested_threads(gdal.CSLFetchNameValue(options, "NUM_THREADS"));
 }
 
 static const bool *find_created(GDALDatasetH dataset)
 {
-    for (const FileCall *call = innermost; call; call = call->outer)
+    for (const FileCall *call = call_around(NULL); call; call = call_around(call))
         for (int i = 0; i < call->created_count; i++)
             if (call->created[i] == dataset)
                 return &call->is_temporary[i];

@@ -3,15 +3,17 @@
 #pragma once
 
 #include "gdalplugin/gdal/api.h"
+#include "gdalplugin/gdal/call_stack.h"
 
 enum { MAX_CREATED = 4 };
 
-typedef struct FileCall {
-    struct FileCall *outer;
+typedef struct {
+    CallFrame frame;
     const char *destination; /* the name that the caller gave, or NULL */
     GDALDatasetH created[MAX_CREATED];
     bool is_temporary[MAX_CREATED];
     int created_count;
+    int encoder_threads; /* that the last one was created with, or 0 */
 } FileCall;
 
 void file_call_begin(FileCall *call, const char *destination);
@@ -20,7 +22,7 @@ void file_call_end(const FileCall *call);
 /* Whether a file of this name, if created now, is one on the way to the destination. */
 bool name_is_temporary(const char *name);
 
-void note_created(GDALDatasetH dataset, const char *name);
+void note_created(GDALDatasetH dataset, const char *name, char **options);
 
 /* Such a file held nothing before, and its handle has not been the user's yet. */
 bool was_created_in_call(GDALDatasetH dataset);

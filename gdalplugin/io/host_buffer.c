@@ -41,6 +41,15 @@ HostBuffer host_buffer_band(const HostBuffer *buffer, int band)
     return one;
 }
 
+HostBuffer host_buffer_part(const HostBuffer *buffer, Window window)
+{
+    HostBuffer part = *buffer;
+    part.area = window;
+    if (!window_is_empty(window))
+        part.data = host_buffer_at(buffer, window.x, window.y, 0);
+    return part;
+}
+
 size_t host_buffer_bytes(const HostBuffer *buffer)
 {
     return (size_t)buffer->line_space * (size_t)buffer->area.height;

@@ -26,6 +26,9 @@ char *host_buffer_at(const HostBuffer *buffer, int x, int y, int band);
 /* One band of a buffer, as a buffer. */
 HostBuffer host_buffer_band(const HostBuffer *buffer, int band);
 
+/* A window of a buffer, as a buffer. */
+HostBuffer host_buffer_part(const HostBuffer *buffer, Window window);
+
 /* These three are for packed buffers, and for windows that are not empty. */
 size_t host_buffer_bytes(const HostBuffer *buffer);
 void host_buffer_fill(const HostBuffer *buffer, Window window, const void *pixel);

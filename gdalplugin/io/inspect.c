@@ -1,5 +1,7 @@
 #include "gdalplugin/io/inspect.h"
 
+#include <stdlib.h>
+
 PixelType band_type(GDALRasterBandH band)
 {
     return (PixelType)gdal.GDALGetRasterDataType(band);
@@ -69,4 +71,39 @@ const char *driver_name(GDALDatasetH dataset)
 bool failure_raised_since(GUInt32 errors)
 {
     return gdal.CPLGetErrorCounter() != errors && gdal.CPLGetLastErrorType() >= CE_Failure;
+}
+
+bool dataset_is_pooled(GDALDatasetH dataset)
+{
+    return dataset && internals.hold_pooled && internals.let_go_pooled &&
+           object_is(dataset, "GDALProxyPoolDataset");
+}
+
+GDALDatasetH dataset_hold(GDALDatasetH dataset)
+{
+    return dataset_is_pooled(dataset) ? internals.hold_pooled(dataset, true) : dataset;
+}
+
+void dataset_let_go(GDALDatasetH dataset, GDALDatasetH held)
+{
+    if (held && held != dataset)
+        internals.let_go_pooled(dataset, held);
+}
+
+bool band_nodata(GDALRasterBandH band, double *nodata)
+{
+    const PixelType type = band_type(band);
+    int has_nodata = 0;
+    const double value =
+        type == PIXEL_I64   ? (double)gdal.GDALGetRasterNoDataValueAsInt64(band, &has_nodata)
+        : type == PIXEL_U64 ? (double)gdal.GDALGetRasterNoDataValueAsUInt64(band, &has_nodata)
+                            : gdal.GDALGetRasterNoDataValue(band, &has_nodata);
+    *nodata = has_nodata ? value : (double)NAN;
+    return has_nodata;
+}
+
+int band_nbits(GDALRasterBandH band)
+{
+    const char *text = gdal.GDALGetMetadataItem(band, "NBITS", "IMAGE_STRUCTURE");
+    return text ? (int)strtol(text, NULL, 10) : 0;
 }

@@ -25,3 +25,17 @@ const char *driver_name(GDALDatasetH dataset);
 
 /* For calls that return nothing in some releases. `errors` is an earlier CPLGetErrorCounter(). */
 bool failure_raised_since(GUInt32 errors);
+
+/* Whether it stands for a dataset of GDAL's pool, which opens and closes those as it needs. */
+bool dataset_is_pooled(GDALDatasetH dataset);
+
+/* The dataset itself, or the one in the pool that it stands for, which then stays open until
+ * dataset_let_go(). NULL if that does not open. */
+GDALDatasetH dataset_hold(GDALDatasetH dataset);
+void dataset_let_go(GDALDatasetH dataset, GDALDatasetH held);
+
+/* Whether the band has a nodata value. If not, *nodata is NaN. */
+bool band_nodata(GDALRasterBandH band, double *nodata);
+
+/* 0 if the band has none. */
+int band_nbits(GDALRasterBandH band);

@@ -41,7 +41,9 @@ static bool describe(DIR *folder, const char *link, OpenFile *file)
 
 bool open_files_list(OpenFiles *files)
 {
-    *files = (OpenFiles){0};
+    if (files->is_listed)
+        return true;
+    files->entries.size = 0;
     DIR *folder = opendir("/proc/self/fd");
     if (!folder)
         return false;
@@ -52,8 +54,7 @@ bool open_files_list(OpenFiles *files)
             complete = bytes_append(&files->entries, &file, sizeof file);
     }
     closedir(folder);
-    if (!complete)
-        open_files_free(files);
+    files->is_listed = complete;
     return complete;
 }
 

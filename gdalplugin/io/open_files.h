@@ -5,8 +5,10 @@
 
 #include "gdalplugin/io/bytes.h"
 
+/* Starts as zero. */
 typedef struct {
     Bytes entries;
+    bool is_listed;
 } OpenFiles;
 
 typedef enum {
@@ -17,7 +19,7 @@ typedef enum {
     FILE_IN_DOUBT,
 } FileUse;
 
-/* False, with nothing to free, if the system does not tell. */
+/* Lists them, unless that has been done. False if the system does not tell. */
 bool open_files_list(OpenFiles *files);
 void open_files_free(OpenFiles *files);
 

@@ -1,15 +1,19 @@
-/* A handle of a dataset for each lane, opened when the lane first reads. */
+/* Reads a dataset through handles that are each lane's own. A lane keeps the few that it used last.
+ */
 #pragma once
 
-#include "gdalplugin/io/reader.h"
+#include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/open_files.h"
 
 typedef struct PrivateHandles PrivateHandles;
 
-/* On the calling thread. NULL if the bands' dataset must not be reopened. */
-PrivateHandles *private_handles_open(const BandSet *set);
+/* On the calling thread, for bands of `dataset`, or of the pooled one that stands for it. NULL,
+ * with the reason, if it must not be reopened. */
+PrivateHandles *private_handles_open(const BandSet *set, GDALDatasetH dataset, OpenFiles *files,
+                                     const char **why_not);
 
 /* Raises nothing. After any error or warning it returns false, now and from then on. */
-bool private_handles_read(PrivateHandles *handles, int lane, const HostBuffer *buffer);
+bool private_handles_read(PrivateHandles *handles, Lane *lane, const HostBuffer *buffer);
 
-/* Accepts NULL. */
+/* After the run. Accepts NULL. */
 void private_handles_close(PrivateHandles *handles);

@@ -1,15 +1,13 @@
 #include "gdalplugin/io/read_ahead.h"
 
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "gdalplugin/support/system.h"
+#include "gdalplugin/support/host_budget.h"
 
-#define MOST_BYTES host_allowance(512 * MIB)
-
-static _Atomic size_t used_by_process;
+/* The rest of the budget is for coordinates. */
+#define MOST_BYTES (HOST_BUDGET_BYTES / 5 * 4)
 
 static size_t in_whole_pages(size_t bytes)
 {
@@ -32,13 +30,10 @@ static char *map_region(void)
 void *read_ahead_alloc(ReadAhead *store, size_t bytes)
 {
     bytes = in_whole_pages(bytes);
-    const bool allowed = atomic_fetch_add(&used_by_process, bytes) + bytes <= MOST_BYTES;
-    if (allowed && !store->region)
+    if (!store->region)
         store->region = map_region();
-    if (!allowed || !store->region) {
-        used_by_process -= bytes;
+    if (!store->region || store->used + bytes > MOST_BYTES || !host_budget_take(bytes))
         return NULL;
-    }
     store->used += bytes;
     return store->region + store->used - bytes;
 }
@@ -54,5 +49,5 @@ void read_ahead_free(ReadAhead *store)
 {
     if (store->region)
         munmap(store->region, MOST_BYTES);
-    used_by_process -= store->used;
+    host_budget_give_back(store->used);
 }

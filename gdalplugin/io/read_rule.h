@@ -12,17 +12,15 @@ typedef enum {
     READ_AS_STOCK,         /* the pixels may depend on the window or the type that is asked for */
 } ReadFreedom;
 
-typedef struct {
-    ReadFreedom freedom;
-    Window block; /* the least that is decoded at once; for a mosaic, of its files */
-} ReadRule;
-
-/* For a band, and its mask, that stock reads as `type`. For a VRT this takes time in proportion to
- * its sources. */
-ReadRule read_rule(GDALRasterBandH band, PixelType type);
-
-/* The same for a job that reads only `window`. A small one is not worth that time. */
-ReadRule read_rule_for(GDALRasterBandH band, PixelType type, Window window);
+/* For a band and its mask. */
+ReadFreedom read_freedom(GDALRasterBandH band);
 
 /* Whether the band's pixels may be computed on request rather than stored. */
 bool band_is_virtual(GDALRasterBandH band);
+
+/* Whether two datasets of the driver can decode at the same time. */
+bool driver_reads_in_parallel(const char *driver);
+
+/* Whether a mask, which may be NULL, is best read as one more band: that of a VRT is often the
+ * alpha band of the file that has the others. */
+bool bands_are_read_with_mask(GDALRasterBandH band, GDALRasterBandH mask);

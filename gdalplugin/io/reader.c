@@ -1,10 +1,8 @@
 #include "gdalplugin/io/reader.h"
 
-#include "gdalplugin/io/band_aliases.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/private_handles.h"
-#include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/block_reader.h"
 #include "gdalplugin/io/tiff/flush.h"
@@ -14,67 +12,94 @@
 #define LEAST_BYTES_PAST_CACHE (4 * MIB)
 
 struct Reader {
-    Job *job;
-    GDALRasterBandH *bands;
+    BandSet set;
     BlockReader *blocks;
     PrivateHandles *handles;
     bool in_memory;
 };
 
-static bool is_large(GDALRasterBandH band, int count, Window area)
+static bool is_large(const ReadPlan *plan)
 {
-    const size_t pixel = (size_t)count * (size_t)pixel_size(band_type(band));
-    return window_pixels(area) * pixel >= LEAST_BYTES_PAST_CACHE;
+    const size_t pixel =
+        (size_t)plan->set.count * (size_t)pixel_size(band_type(plan->set.bands[0]));
+    return window_pixels(plan->windows.area) * pixel >= LEAST_BYTES_PAST_CACHE;
 }
 
-/* Otherwise a block would be decoded for each of the windows that share it. */
-static bool keeps_blocks_whole(GDALRasterBandH band, const Tiling *windows)
+/* `first` is the first band, in the dataset that holds the pixels. */
+static BlockReader *open_blocks(Job *job, const ReadPlan *plan, GDALRasterBandH first)
 {
-    const Window block = block_extent(band);
-    if (band_is_virtual(band)) /* whose blocks say nothing of its sources' */
-        return true;
-    return !window_is_empty(block) &&
-           (windows->columns == 1 || windows->tile_width % block.width == 0) &&
-           (windows->rows == 1 || windows->tile_height % block.height == 0);
-}
-
-static BlockReader *open_blocks(const Reader *reader, int count, const Tiling *windows)
-{
-    GDALRasterBandH first = reader->bands[0];
+    const Tiling *windows = &plan->windows;
     TiffImage image;
-    if (!object_is(first, "GTiffRasterBand") || !dataset_of_bands(reader->bands, count) ||
-        !block_reader_is_available() || !tiff_image_of(first, &image))
+    if (!object_is(first, "GTiffRasterBand") || !block_reader_is_available() ||
+        !tiff_image_of(first, &image))
         return NULL;
     const bool may_be_written = gdal.GDALGetAccess(image.dataset) == GA_Update;
     const bool compressed = block_format_is_compressed(&image.format);
-    const bool pays = is_large(first, count, windows->area) ||
+    const bool pays = is_large(plan) || (plan->is_one_of_many && !may_be_written) ||
                       window_pixels(windows->area) > window_pixels(image.blocks.area) / 2;
     if (((compressed || may_be_written) && !pays) ||
-        (compressed && !keeps_blocks_whole(first, windows)))
+        (compressed && !tiling_keeps_blocks_whole(windows, block_extent(first))))
         return NULL;
     if (may_be_written &&
-        !(tiff_image_prepare_reading(&image, reader->job) && tiff_image_of(first, &image)))
+        !(tiff_image_prepare_reading(&image, job) && tiff_image_of(first, &image)))
         return NULL;
-    return block_reader_open(reader->job, &image, reader->bands, count, windows->area);
+    BlockReader *blocks =
+        block_reader_open(&image, plan->set.bands, plan->set.count, windows->area);
+    if (!blocks || first == plan->set.bands[0] || block_reader_detach(blocks))
+        return blocks;
+    block_reader_close(blocks);
+    return NULL;
 }
 
-Reader *reader_open(Job *job, const BandSet *set, const Tiling *windows)
+/* Returns NULL, or why the calling thread must do reads that are worth sharing. */
+static const char *open_ways(Reader *reader, Job *job, const ReadPlan *plan, GDALDatasetH dataset,
+                             OpenFiles *files)
 {
-    Reader *reader = malloc(sizeof *reader);
-    GDALRasterBandH *bands = band_list_copy(set->bands, set->count);
-    if (!reader || !bands) {
-        free(reader);
-        free(bands);
+    const BandSet *set = &plan->set;
+    GDALRasterBandH listed = set->masked ? set->masked : set->bands[0];
+    GDALRasterBandH first =
+        dataset ? gdal.GDALGetRasterBand(dataset, gdal.GDALGetBandNumber(listed)) : NULL;
+    if (first && !set->masked && plan->freedom == READ_FREELY)
+        reader->blocks = open_blocks(job, plan, first);
+    const bool is_shared =
+        plan->is_one_of_many ||
+        (is_large(plan) && (plan->freedom != READ_FREELY || tiling_count(&plan->windows) > 1));
+    if (reader->blocks || reader->in_memory || job->lanes == 1 || !is_shared)
         return NULL;
-    }
-    *reader = (Reader){.job = job, .bands = bands};
-    for (int i = 0; i < set->count; i++)
-        bands[i] = band_original(bands[i]);
-    reader->in_memory = memory_bands_prepare(bands, set->count);
-    reader->blocks = open_blocks(reader, set->count, windows);
-    if (!reader->blocks && job->lanes > 1 && tiling_count(windows) > 1 &&
-        is_large(bands[0], set->count, windows->area) && keeps_blocks_whole(bands[0], windows))
-        reader->handles = private_handles_open(set);
+    if (!first)
+        return "the bands are not a dataset's own";
+    if (plan->freedom == READ_TOP_DOWN)
+        return "the format is decoded from the top down";
+    if (plan->freedom == READ_FREELY &&
+        !tiling_keeps_blocks_whole(&plan->windows,
+                                   block_extent(set->masked ? set->bands[0] : first)))
+        return "its blocks are too large to share out";
+    const char *why = NULL;
+    reader->handles = private_handles_open(set, dataset, files, &why);
+    return why;
+}
+
+Reader *reader_open(Job *job, const ReadPlan *plan, OpenFiles *files)
+{
+    const BandSet *set = &plan->set;
+    Reader *reader = malloc(sizeof *reader);
+    if (!reader)
+        return NULL;
+    *reader = (Reader){*set, .in_memory = memory_bands_prepare(set->bands, set->count)};
+    GDALDatasetH dataset = dataset_of_bands(set->masked ? &set->masked : set->bands, set->count);
+    ErrorLog log = ERROR_LOG_INITIALIZER;
+    ErrorTrap trap;
+    error_trap_begin(&trap, &log);
+    GDALDatasetH held = dataset_hold(dataset);
+    const char *why_serial =
+        plan->why_serial ? plan->why_serial : open_ways(reader, job, plan, held, files);
+    dataset_let_go(dataset, held);
+    error_trap_end(&trap);
+    /* Only the flush of a dataset that is being written has anything to say to the user. */
+    error_log_replay(&log,
+                     dataset && gdal.GDALGetAccess(dataset) == GA_Update ? CE_Failure : CE_None);
+    if (!job->line.serial_read)
+        job->line.serial_read = why_serial;
     return reader;
 }
 
@@ -83,18 +108,18 @@ static bool read_on_lane(Reader *reader, Lane *lane, const HostBuffer *buffer)
     if (reader->blocks)
         return block_reader_read(reader->blocks, lane, buffer);
     if (reader->handles)
-        return private_handles_read(reader->handles, lane_index(lane), buffer);
-    return reader->in_memory && memory_bands_io(GF_Read, reader->bands, buffer);
+        return private_handles_read(reader->handles, lane, buffer);
+    return reader->in_memory && memory_bands_io(GF_Read, reader->set.bands, buffer);
 }
 
 bool reader_read(Reader *reader, Lane *lane, const HostBuffer *buffer)
 {
     const double began = seconds_now();
     if (!read_on_lane(reader, lane, buffer))
-        return band_io_on_caller(lane, GF_Read, reader->bands, buffer);
-    job_add_time(reader->job, STAGE_READ, began);
+        return band_set_read_on_caller(lane, &reader->set, buffer);
+    job_add_time(lane_job(lane), STAGE_READ, began);
     if (!reader->blocks)
-        job_count(reader->job, "parallel_reads", 1);
+        job_count(lane_job(lane), "parallel_reads", 1);
     return true;
 }
 
@@ -104,12 +129,16 @@ bool reader_only_copies(const Reader *reader)
            (reader->blocks && !block_format_is_compressed(&reader->blocks->image.format));
 }
 
+bool reader_is_parallel(const Reader *reader)
+{
+    return reader->blocks || reader->handles || reader->in_memory;
+}
+
 void reader_close(Reader *reader)
 {
     if (!reader)
         return;
     block_reader_close(reader->blocks);
     private_handles_close(reader->handles);
-    free(reader->bands);
     free(reader);
 }

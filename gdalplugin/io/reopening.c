@@ -5,21 +5,21 @@
 #include <sys/stat.h>
 
 #include "gdalplugin/io/inspect.h"
-#include "gdalplugin/io/open_files.h"
 #include "gdalplugin/io/read_rule.h"
-#include "gdalplugin/io/vrt_description.h"
-#include "gdalplugin/support/names.h"
+#include "gdalplugin/io/vrt_text.h"
 #include "gdalplugin/support/system.h"
 
-static const char *const EXTENSIONS[] = {".tif", ".tiff", ".jp2", ".img"};
+enum { DEEPEST_NESTING = 8 };
 
-/* On these, every handle asks the server, so a second one sees what the first would. */
-static const char *const SERVERS[] = {"/vsicurl/", "/vsis3/", "/vsigs/", "/vsiaz/"};
+#define MAY_HAVE_CHANGED "a file may have changed since GDAL opened it"
+#define UNKNOWN_VRT "GDAL cannot safely say what the VRT consists of"
 
-static bool is_on_server(const char *name)
+bool is_on_server(const char *name)
 {
-    for (int i = 0; i < COUNT_OF(SERVERS); i++)
-        if (STARTS_WITH(name, SERVERS[i]))
+    static const char *const servers[] = {"/vsicurl/", "/vsicurl?", "/vsis3/",  "/vsigs/",
+                                          "/vsiaz/",   "/vsiadls/", "/vsioss/", "/vsiswift/"};
+    for (int i = 0; i < COUNT_OF(servers); i++)
+        if (STARTS_WITH(name, servers[i]))
             return true;
     return false;
 }
@@ -28,82 +28,125 @@ static bool is_on_server(const char *name)
 
 typedef struct {
     const OpenFiles *files;
-    const char *vrt_name;
     bool reads_overviews;
-} VrtContext;
+    bool has_seen_server;
+} Inquiry;
+
+/* Whether the name, or the archive that it lies in, leads to a file that has not changed. */
+static bool file_is_unchanged(const OpenFiles *files, const char *name, bool must_be_open)
+{
+    const bool is_member = STARTS_WITH(name, "/vsizip/") || STARTS_WITH(name, "/vsitar/");
+    name += is_member ? strlen("/vsizip/") : 0;
+    if (is_on_server(name))
+        return true;
+    char path[PATH_MAX];
+    struct stat status;
+    (void)snprintf(path, sizeof path, "%s", name);
+    while (is_member && stat(path, &status) != 0 && strrchr(path, '/'))
+        *strrchr(path, '/') = '\0';
+    const FileUse use = open_files_use(files, path);
+    return use == FILE_OPEN_TO_READ || (use == FILE_NOT_OPEN && !must_be_open);
+}
 
 /* GDAL may hold changes to the files beside a dataset, though the dataset is read-only. */
-static bool sidecars_are_safe(const OpenFiles *files, const char *path, bool reads_overviews)
+static bool sidecars_are_unchanged(const Inquiry *inquiry, const char *path)
 {
+    const OpenFiles *files = inquiry->files;
     return !open_files_write_to(files, path, ".msk") &&
-           !(reads_overviews && (open_files_write_to(files, path, ".ovr") ||
-                                 open_files_write_to(files, path, ".msk.ovr")));
+           !(inquiry->reads_overviews && (open_files_write_to(files, path, ".ovr") ||
+                                          open_files_write_to(files, path, ".msk.ovr")));
 }
 
-static bool source_is_safe(const VrtContext *context, const CPLXMLNode *node)
+/* These open the files that hold their pixels by name, whenever they read. */
+static bool keeps_no_file_open(const char *driver)
 {
-    char path[PATH_MAX];
-    source_path(context->vrt_name, node, path);
-    return is_among(strrchr(path, '.'), EXTENSIONS, COUNT_OF(EXTENSIONS)) &&
-           (is_on_server(path) || open_files_use(context->files, path) != FILE_IN_DOUBT) &&
-           sidecars_are_safe(context->files, path, context->reads_overviews);
+    return strcmp(driver, "Zarr") == 0 || strcmp(driver, "GTI") == 0;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): GDAL wrote the tree, and it is a few levels deep */
-static bool sources_are_safe(const VrtContext *context, const CPLXMLNode *node)
+static const char *vrt_objection(Inquiry *inquiry, GDALDatasetH vrt, const char *name, int depth);
+
+/* NOLINTBEGIN(misc-no-recursion): `depth` bounds it */
+static const char *source_objection(Inquiry *inquiry, const char *path, int depth)
 {
-    for (; node; node = node->psNext) {
-        /* Derived, warped and raw bands run code or open files that this does not see. */
+    /* Asking a server about each file would take as long as reading them one by one. */
+    if (is_on_server(path) && inquiry->has_seen_server)
+        return NULL;
+    inquiry->has_seen_server |= is_on_server(path);
+    GDALDriverH found = gdal.GDALIdentifyDriverEx(path, GDAL_OF_RASTER, NULL, NULL);
+    const char *driver = found ? gdal.GDALGetDescription(found) : "";
+    if (!driver_reads_in_parallel(driver))
+        return "a source's driver reads on one thread at a time";
+    if (!(keeps_no_file_open(driver) || file_is_unchanged(inquiry->files, path, false)) ||
+        !sidecars_are_unchanged(inquiry, path))
+        return MAY_HAVE_CHANGED;
+    if (strcmp(driver, "VRT") != 0)
+        return NULL;
+    GDALDatasetH vrt = gdal.GDALOpenEx(path, GDAL_OF_RASTER | GDAL_OF_INTERNAL, NULL, NULL, NULL);
+    const char *why = vrt ? vrt_objection(inquiry, vrt, path, depth + 1) : MAY_HAVE_CHANGED;
+    if (vrt)
+        gdal.GDALClose(vrt);
+    return why;
+}
+
+static const char *tree_objection(Inquiry *inquiry, const CPLXMLNode *node, const char *vrt_name,
+                                  int depth)
+{
+    const char *why = NULL;
+    for (; node && !why; node = node->psNext) {
         if (node->eType == CXT_Attribute && strcmp(node->pszValue, "subClass") == 0)
-            return false;
-        const bool names_file =
-            node->eType == CXT_Element && strcmp(node->pszValue, "SourceFilename") == 0;
-        if (!(names_file ? source_is_safe(context, node)
-                         : sources_are_safe(context, node->psChild)))
-            return false;
+            return "a derived, warped or raw VRT band runs code that may need its own thread";
+        if (node->eType != CXT_Element || strcmp(node->pszValue, "SourceFilename") != 0) {
+            why = tree_objection(inquiry, node->psChild, vrt_name, depth);
+            continue;
+        }
+        const char *name = gdal.CPLGetXMLValue(node, "", "");
+        const char *slash = vrt_name[0] == '<' ? NULL : strrchr(vrt_name, '/');
+        const bool is_relative = slash && name[0] != '/' &&
+                                 strcmp(gdal.CPLGetXMLValue(node, "relativeToVRT", "0"), "0") != 0;
+        char path[PATH_MAX];
+        (void)snprintf(path, sizeof path, "%.*s%s", is_relative ? (int)(slash + 1 - vrt_name) : 0,
+                       vrt_name, name);
+        why = source_objection(inquiry, path, depth);
     }
-    return true;
+    return why;
 }
 
-static bool vrt_is_safe(const Reopening *reopening, const OpenFiles *files)
+static const char *vrt_objection(Inquiry *inquiry, GDALDatasetH vrt, const char *name, int depth)
 {
-    const char *root = gdal.CSLFetchNameValue(reopening->options, "ROOT_PATH");
-    char in_root[PATH_MAX];
-    (void)snprintf(in_root, sizeof in_root, "%s/", root ? root : "");
-    const VrtContext context = {files, root ? in_root : reopening->name,
-                                strstr(reopening->description, "OVERVIEW_LEVEL") != NULL};
-    CPLXMLNode *tree = gdal.CPLParseXMLString(reopening->description);
-    const bool safe = tree && sources_are_safe(&context, tree);
-    if (tree)
-        gdal.CPLDestroyXMLNode(tree);
-    return safe;
+    const char *text = depth < DEEPEST_NESTING ? vrt_text(vrt) : NULL;
+    CPLXMLNode *tree = text ? gdal.CPLParseXMLString(text) : NULL;
+    if (!tree)
+        return UNKNOWN_VRT;
+    inquiry->reads_overviews |= strstr(text, "OVERVIEW_LEVEL") != NULL;
+    const char *why = tree_objection(inquiry, tree, name, depth);
+    gdal.CPLDestroyXMLNode(tree);
+    return why;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static bool is_vrt(const Reopening *reopening)
 {
     return strcmp(reopening->driver, "VRT") == 0;
 }
 
-static bool files_are_safe(const Reopening *reopening)
+static const char *objection(const Reopening *reopening, GDALDatasetH dataset, bool is_pooled,
+                             OpenFiles *files)
 {
-    OpenFiles files;
-    if (!open_files_list(&files))
-        return false;
-    const char *name = reopening->name;
-    const bool reads_overviews = gdal.CSLFetchNameValue(reopening->options, "OVERVIEW_LEVEL");
-    bool safe = sidecars_are_safe(&files, name, reads_overviews);
-    if (is_vrt(reopening))
-        safe = safe && vrt_is_safe(reopening, &files);
-    else
-        safe = safe && (is_on_server(name) || open_files_use(&files, name) == FILE_OPEN_TO_READ);
-    open_files_free(&files);
-    return safe;
-}
-
-static bool allows_random_access(GDALDatasetH dataset)
-{
-    GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, 1);
-    return !band_is_virtual(band) && read_rule(band, band_type(band)).freedom == READ_FREELY;
+    if (!open_files_list(files))
+        return "the system does not say which files are open";
+    Inquiry inquiry = {files, gdal.CSLFetchNameValue(reopening->options, "OVERVIEW_LEVEL") != NULL,
+                       false};
+    if (!sidecars_are_unchanged(&inquiry, reopening->name))
+        return MAY_HAVE_CHANGED;
+    if (!is_vrt(reopening))
+        return keeps_no_file_open(reopening->driver) ||
+                       file_is_unchanged(files, reopening->name, !is_pooled)
+                   ? NULL
+                   : MAY_HAVE_CHANGED;
+    const char *root = gdal.CSLFetchNameValue(reopening->options, "ROOT_PATH");
+    char in_root[PATH_MAX];
+    (void)snprintf(in_root, sizeof in_root, "%s/", root ? root : "");
+    return vrt_objection(&inquiry, dataset, root ? in_root : reopening->name, 0);
 }
 
 uint64_t file_identity(const char *name)
@@ -180,19 +223,27 @@ static char **open_options_of(GDALDatasetH dataset)
     return gdal.CSLSetNameValue(options, "NUM_THREADS", NULL);
 }
 
-bool reopening_prepare(GDALDatasetH dataset, Reopening *reopening)
+const char *reopening_prepare(GDALDatasetH dataset, bool is_pooled, OpenFiles *files,
+                              Reopening *reopening)
 {
     const char *name = gdal.GDALGetDescription(dataset);
     const bool as_vrt = object_is(dataset, "VRTDataset");
-    if (!name[0] || gdal.GDALGetAccess(dataset) != GA_ReadOnly ||
-        !(as_vrt || allows_random_access(dataset)))
-        return false;
-    *reopening = (Reopening){strdup(name), strdup(as_vrt ? "VRT" : driver_name(dataset)),
-                             open_options_of(dataset), describe(dataset, as_vrt)};
-    if (reopening->name && reopening->driver && reopening->description && files_are_safe(reopening))
-        return true;
-    reopening_free(reopening);
-    return false;
+    const char *driver = as_vrt ? "VRT" : driver_name(dataset);
+    if (!name[0])
+        return "the dataset has no name to open it by";
+    if (!driver_reads_in_parallel(driver))
+        return "the driver reads on one thread at a time";
+    if (gdal.GDALGetAccess(dataset) != GA_ReadOnly)
+        return "the dataset is open for update";
+    *reopening = (Reopening){strdup(name), strdup(driver), open_options_of(dataset),
+                             describe(dataset, as_vrt)};
+    const char *why = reopening->name && reopening->driver && reopening->description &&
+                              (as_vrt || !is_vrt(reopening))
+                          ? objection(reopening, dataset, is_pooled, files)
+                          : UNKNOWN_VRT;
+    if (why)
+        reopening_free(reopening);
+    return why;
 }
 
 GDALDatasetH reopening_open(const Reopening *reopening)

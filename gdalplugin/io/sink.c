@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "gdalplugin/io/band_io.h"
-#include "gdalplugin/io/cached_blocks.h"
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/tiff/block_writer.h"
 #include "gdalplugin/support/system.h"
@@ -16,78 +15,76 @@ struct Sink {
     int count;
     PixelType type;
     Window area;
-    int block_width, block_height;
-    GDALRasterBandH *bands; /* NULL for a buffer */
-    HostBuffer buffer;
+    Window block;
+    const GDALRasterBandH *bands;
+    const HostBuffer *buffer;
     BlockWriter *writer;
+    LevelWriter *level;
     bool in_memory;
 };
 
-static _Thread_local uint64_t opened;
-static _Thread_local GDALDatasetH last_opened;
-
-uint64_t sinks_opened(GDALDatasetH *last)
-{
-    if (last)
-        *last = last_opened;
-    return opened;
-}
-
-static Sink *sink_new(Job *job, int count, PixelType type, Window area)
+Sink *sink_open(Job *job, const Destination *destination, int count, PixelType type)
 {
     Sink *sink = malloc(sizeof *sink);
-    if (sink)
-        *sink = (Sink){.job = job, .count = count, .type = type, .area = area};
-    return sink;
-}
-
-Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area,
-                Afterwards afterwards)
-{
-    Sink *sink = sink_new(job, count, type, area);
-    if (sink)
-        sink->bands = band_list_copy(bands, count);
-    if (!sink || !sink->bands) {
-        free(sink);
+    if (!sink)
         return NULL;
+    /* A buffer has no blocks. Squat units need the least source around them. */
+    *sink = (Sink){job,
+                   count,
+                   type,
+                   destination->area,
+                   {0, 0, 256, 256},
+                   destination->bands,
+                   .buffer = destination->buffer};
+    if (sink->bands) {
+        sink->block = block_extent(sink->bands[0]);
+        sink->in_memory = memory_bands_prepare(sink->bands, count);
+        if (!window_is_empty(sink->area))
+            sink->writer =
+                block_writer_open(job, sink->bands, count, sink->area, destination->afterwards);
+    } else if (destination->level) {
+        const BlockFormat *format = &destination->level->pixels.format;
+        sink->block = (Window){0, 0, format->width, format->height};
+        sink->level = level_writer_open(destination->level);
     }
-    gdal.GDALGetBlockSize(bands[0], &sink->block_width, &sink->block_height);
-    sink->in_memory = memory_bands_prepare(bands, count);
-    if (!window_is_empty(area))
-        sink->writer = block_writer_open(job, bands, count, area, afterwards);
-    if (afterwards == THEN_MORE_SOURCES && !sink->writer)
-        cached_blocks_note(bands[0], area);
-    opened++;
-    last_opened = gdal.GDALGetBandDataset(bands[0]);
-    return sink;
+    if (!destination->level || sink->level)
+        return sink;
+    free(sink);
+    return NULL;
 }
 
-Sink *sink_open_buffer(Job *job, const HostBuffer *buffer, PixelType type)
+Window sink_block(const Sink *sink)
 {
-    Sink *sink = sink_new(job, buffer->bands, type, buffer->area);
-    if (sink) {
-        sink->buffer = *buffer;
-        /* A buffer has no blocks. Squat units need the least source around them. */
-        sink->block_width = sink->block_height = 256;
-    }
-    return sink;
+    return sink->block;
 }
 
-Tiling sink_tiling(const Sink *sink, double bytes_per_pixel)
+/* A multiple of the sink's block that is also whole blocks to read, if there is a small one. */
+static Window common_block(const Sink *sink, Window read, double most_pixels)
+{
+    const Window own = {0, 0, max_int(sink->block.width, 1), max_int(sink->block.height, 1)};
+    const Window both = {
+        0, 0, read.width > 0 && read.width % own.width == 0 ? read.width : own.width,
+        read.height > 0 && read.height % own.height == 0 ? read.height : own.height};
+    return sink->level || (double)window_pixels(both) > most_pixels ? own : both;
+}
+
+Tiling sink_tiling(const Sink *sink, double bytes_per_pixel, Window read_block)
 {
     const Job *job = sink->job;
     const double output_bytes = (double)sink->count * pixel_size(sink->type);
-    const double most = fmax(1, (double)job->unit_bytes / fmax(bytes_per_pixel, output_bytes));
+    double most = fmax(1, (double)job->unit_bytes / fmax(bytes_per_pixel, output_bytes));
     const double share =
         (double)window_pixels(sink->area) / max_int(1, job->lanes * UNITS_PER_LANE);
     /* In a narrow area, a unit's strips may have to be read and written whole. */
-    const double widening = sink->writer ? (double)sink->block_width / sink->area.width : 1;
+    const double widening = sink->writer ? (double)sink->block.width / sink->area.width : 1;
     const double roomy = STAGING_BYTES / output_bytes / fmax(1, widening / 4);
     const double wanted = fmin(roomy, fmax(share, SMALLEST_UNIT_PIXELS));
     if ((double)window_pixels(sink->area) <= fmin(wanted, most))
         return tiling_make(sink->area, INT32_MAX, INT32_MAX);
-    return tiling_of_blocks(sink->area, max_int(sink->block_width, 1),
-                            max_int(sink->block_height, 1), (size_t)wanted, (size_t)most);
+    const Window block = common_block(sink, read_block, fmin(roomy, most));
+    if (sink->level)
+        most = fmax(most, (double)window_pixels(block));
+    return tiling_of_blocks(sink->area, block.width, block.height, (size_t)wanted, (size_t)most);
 }
 
 static HostBuffer staging_for(Lane *lane, const Raster *raster)
@@ -103,9 +100,9 @@ static bool transfer_in_memory(Sink *sink, GDALRWFlag direction, const HostBuffe
     if (sink->bands && !(sink->in_memory && memory_bands_io(direction, sink->bands, pixels)))
         return false;
     if (!sink->bands && direction == GF_Read)
-        host_buffer_copy(pixels, &sink->buffer);
+        host_buffer_copy(pixels, sink->buffer);
     else if (!sink->bands)
-        host_buffer_copy(&sink->buffer, pixels);
+        host_buffer_copy(sink->buffer, pixels);
     job_add_time(sink->job, direction == GF_Read ? STAGE_READ : STAGE_WRITE, began);
     return true;
 }
@@ -116,6 +113,8 @@ static bool transfer(Sink *sink, Lane *lane, GDALRWFlag direction, const HostBuf
         return true;
     if (!window_holds(sink->area, pixels->area))
         return lane_fail(lane, "a window lies outside the output");
+    if (sink->level)
+        return level_writer_write(sink->level, lane, pixels);
     if (sink->writer && direction == GF_Write)
         return block_writer_write(sink->writer, lane, pixels);
     return (sink->writer && block_writer_read(sink->writer, lane, pixels)) ||
@@ -139,11 +138,16 @@ bool sink_write(Sink *sink, Lane *lane, const Raster *raster)
            transfer(sink, lane, GF_Write, &pixels);
 }
 
+bool sink_write_buffer(Sink *sink, Lane *lane, const HostBuffer *pixels)
+{
+    return transfer(sink, lane, GF_Write, pixels);
+}
+
 void sink_close(Sink *sink)
 {
     if (!sink)
         return;
     block_writer_close(sink->writer);
-    free(sink->bands);
+    level_writer_close(sink->level);
     free(sink);
 }

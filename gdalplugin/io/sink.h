@@ -1,7 +1,8 @@
-/* Where a job's output goes: bands of a dataset, or the caller's buffer. */
+/* Where a job's output goes: bands of a dataset, the caller's buffer, or a level of a COG. */
 #pragma once
 
 #include "gdalplugin/io/host_buffer.h"
+#include "gdalplugin/io/tiff/cog_level.h"
 #include "gdalplugin/pipeline/pipeline.h"
 
 typedef struct Sink Sink;
@@ -14,20 +15,32 @@ typedef enum {
     THEN_FLUSH,
     /* The caller goes on with it, and may yet change the nodata value. GDAL writes blank blocks. */
     THEN_UNKNOWN,
-    /* A later job may write the pixels again, as in a mosaic. Blocks of a compressed file stay in
-     * GDAL's cache, so that each is encoded once: in the next GDALFlushCache(). */
+    /* A later job may write the pixels again. Blocks of a compressed file stay in GDAL's cache, so
+     * that each is encoded once. */
     THEN_MORE_SOURCES,
 } Afterwards;
 
-/* Both take rasters of `type`, and convert as RasterIO does. Call after job_choose(), on the
- * calling thread. `area` is all that will be written. NULL if out of memory. */
-Sink *sink_open(Job *job, const GDALRasterBandH *bands, int count, PixelType type, Window area,
-                Afterwards afterwards);
-Sink *sink_open_buffer(Job *job, const HostBuffer *buffer, PixelType type);
+/* One of `bands`, `buffer` and `level` is set. */
+typedef struct {
+    Window area; /* all that will be written */
+    const GDALRasterBandH *bands;
+    int band_count;
+    Afterwards afterwards;
+    const HostBuffer *buffer;
+    const CogLevel *level;
+} Destination;
+
+/* It takes rasters of `count` bands of `type`, and converts as RasterIO does. Call after
+ * job_choose(), on the calling thread. NULL if it cannot be done. */
+Sink *sink_open(Job *job, const Destination *destination, int count, PixelType type);
 
 /* The area cut into units of whole blocks, of a size that suits the sink and the number of lanes.
- * `bytes_per_pixel` is the back-end memory that a unit needs for each output pixel. */
-Tiling sink_tiling(const Sink *sink, double bytes_per_pixel);
+ * `bytes_per_pixel` is the back-end memory that a unit needs for each output pixel. If that leaves
+ * room, the units also keep whole the blocks that are read, of size `read_block`. */
+Tiling sink_tiling(const Sink *sink, double bytes_per_pixel, Window read_block);
+
+/* The size of the blocks that it writes. */
+Window sink_block(const Sink *sink);
 
 /* The pixels that `window` holds now, in memory from lane_alloc(). */
 Raster sink_read(Sink *sink, Lane *lane, Window window);
@@ -35,9 +48,9 @@ Raster sink_read(Sink *sink, Lane *lane, Window window);
 /* Downloads and writes `raster`. Any window works; whole blocks are fastest. */
 bool sink_write(Sink *sink, Lane *lane, const Raster *raster);
 
+/* The same for pixels that never were on the back end. */
+bool sink_write_buffer(Sink *sink, Lane *lane, const HostBuffer *pixels);
+
 /* After the last run, on the calling thread; only then may GDAL use the bands again. Accepts NULL.
  */
 void sink_close(Sink *sink);
-
-/* How many sinks this thread has opened on datasets, and the dataset of the last. */
-uint64_t sinks_opened(GDALDatasetH *last);

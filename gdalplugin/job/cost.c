@@ -11,6 +11,11 @@
 #define START_SECONDS 0.5
 /* A transfer, with the extra copy through pinned memory. */
 #define BYTES_PER_SECOND 5e9
+/* So many lanes fill the bus. */
+#define TRANSFERRING_LANES 4
+/* The CPU threads must beat stock by this factor, and by this time. */
+#define LEAST_CPU_SPEEDUP 1.25
+#define LEAST_CPU_GAIN_SECONDS 0.02
 /* The share of a card's peak rate that the kernels reach. */
 #define KERNEL_EFFICIENCY 0.15
 /* How many starts' worth of gain small jobs must have missed before one of them starts CUDA. If
@@ -29,16 +34,49 @@
 /* The display stands still during a launch. */
 #define LONGEST_DISPLAY_LAUNCH_SECONDS 0.02
 
-bool gpu_pays(const Estimate *estimate)
+void estimate_add(Estimate *sum, const Estimate *part, double times)
+{
+    sum->stock_seconds += times * part->stock_seconds;
+    sum->caller_seconds += times * part->caller_seconds;
+    sum->lane_seconds += times * part->lane_seconds;
+    sum->host_seconds += times * part->host_seconds;
+    sum->bytes += times * part->bytes;
+    sum->double_ops += times * part->double_ops;
+    sum->launch_seconds += times * part->launch_seconds;
+    sum->longest_thread = fmax(sum->longest_thread, part->longest_thread);
+    sum->needs_gpu |= part->needs_gpu;
+}
+
+Forecast forecast_of(const Estimate *estimate, int lanes)
+{
+    const double either =
+        SMALLEST_JOB_SECONDS + estimate->caller_seconds + estimate->lane_seconds / lanes;
+    const double moving = estimate->bytes / BYTES_PER_SECOND;
+    return (Forecast){
+        .stock = estimate->stock_seconds,
+        .cpu = either + (estimate->host_seconds + moving) / lanes,
+        .gpu = either + moving / fmin(lanes, TRANSFERRING_LANES) + estimate->launch_seconds +
+               estimate->double_ops / (cuda_double_rate() * KERNEL_EFFICIENCY),
+    };
+}
+
+bool cpu_pays(const Estimate *estimate, const Forecast *forecast)
+{
+    return !estimate->needs_gpu &&
+           forecast->cpu * LEAST_CPU_SPEEDUP + LEAST_CPU_GAIN_SECONDS < forecast->stock;
+}
+
+double gpu_start_seconds(void)
+{
+    return cuda_was_started() ? 0 : START_SECONDS;
+}
+
+bool gpu_pays(double gain, double repeats)
 {
     static _Atomic uint64_t missed_microseconds;
-    const double gpu_seconds = SMALLEST_JOB_SECONDS + estimate->extra_seconds +
-                               estimate->bytes / BYTES_PER_SECOND +
-                               estimate->double_ops / (cuda_double_rate() * KERNEL_EFFICIENCY);
-    const double gain = estimate->stock_seconds - gpu_seconds;
     if (gain <= 0)
         return false;
-    if (cuda_was_started() || gain > START_SECONDS)
+    if (gain * repeats > gpu_start_seconds())
         return true;
     missed_microseconds += (uint64_t)(gain * 1e6);
     return (double)missed_microseconds * 1e-6 > PATIENCE * START_SECONDS;

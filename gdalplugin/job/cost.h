@@ -1,23 +1,47 @@
-/* Whether a job ends sooner on the GPU. */
+/* Where a job ends soonest: in stock, on the plugin's CPU threads, or on the GPU. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Threads, launches and waits. gpu_pays() counts it once. */
+/* Threads, launches and waits. */
 #define SMALLEST_JOB_SECONDS 0.001
 
-/* A planner's estimate for the whole of what the user asked, even if GDAL asks in pieces. */
+#define TOO_SMALL "too small to gain from the GPU"
+
+/* What a job's nodes and sinks add up to. Stock's share errs low: a job wrongly left to stock loses
+ * only a gain, but one wrongly taken loses CUDA's start. */
 typedef struct {
-    double stock_seconds;  /* what stock spends resampling, with the threads it was given */
-    double bytes;          /* to and from the device */
+    double stock_seconds;  /* with the threads that it was given */
+    double caller_seconds; /* what the plugin's calling thread must do alone */
+    double lane_seconds;   /* on one core: codecs and coordinates, which the lanes share */
+    double host_seconds;   /* on one core: the kernels on the host back end */
+    double bytes;          /* to and from the back end */
     double double_ops;     /* double-precision operations in the kernels */
-    double extra_seconds;  /* any other cost that only the plugin has */
+    double launch_seconds; /* what the GPU waits for launches of few, long threads */
     double longest_thread; /* the most steps that one GPU thread must take */
+    bool needs_gpu;        /* it has kernels that the host runs more slowly than stock's loops */
 } Estimate;
 
-/* Takes account of whether CUDA runs already. Many jobs that would each pay on a running GPU,
- * but not for its start, add up: in the end one of them starts it. */
-bool gpu_pays(const Estimate *estimate);
+/* Adds `times` as much as `part`. */
+void estimate_add(Estimate *sum, const Estimate *part, double times);
+
+/* Seconds on each, without CUDA's start. */
+typedef struct {
+    double stock, cpu, gpu;
+} Forecast;
+
+Forecast forecast_of(const Estimate *estimate, int lanes);
+
+/* Whether the CPU threads clearly beat stock. */
+bool cpu_pays(const Estimate *estimate, const Forecast *forecast);
+
+/* What CUDA's start adds now. */
+double gpu_start_seconds(void);
+
+/* Whether a job that GDAL asks for in `repeats` parts, each of which gains `gain` seconds on a
+ * running GPU, should use it. Gains that are too small for CUDA's start add up over many jobs: in
+ * the end one of them starts it. */
+bool gpu_pays(double gain, double repeats);
 
 /* ---- Launches. A step is one tap of a filter, or what takes as long. ---- */
 

@@ -1,11 +1,10 @@
 #include "gdalplugin/job/job.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
 #include "gdalplugin/gdal/api.h"
-#include "gdalplugin/job/report.h"
+#include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/job/self_test.h"
 #include "gdalplugin/support/system.h"
 
@@ -24,30 +23,49 @@ struct KeptBlock {
     size_t bytes;
 };
 
-static _Atomic int running_jobs;
-static _Thread_local bool on_lane_thread;
+/* All that have a back end, and those of them that are not inside another. */
+static _Atomic int running_jobs, outer_jobs;
 static pthread_mutex_t notes_lock = PTHREAD_MUTEX_INITIALIZER;
 
-void job_enter_lane_thread(void)
+/* Jobs that run at once divide the cores and the memory. A fifth of the memory stays unplanned,
+ * for fragmentation and for jobs that come later. */
+static void share_out(Job *job)
 {
-    on_lane_thread = true;
+    size_t memory = job->options.memory;
+    if (job->backend == &host_backend && memory > MOST_HOST_MEMORY)
+        memory = MOST_HOST_MEMORY;
+    const int waiting = job->backend == NULL;
+    memory /= (size_t)max_int(1, running_jobs + waiting);
+    const int requested = job->most_lanes ? job->most_lanes : requested_threads(NULL);
+    const int others = outer_jobs - (!waiting || report_count_running_calls(&job->report, 0) > 0);
+    const int threads = call_is_active(CALL_LANE) ? 1
+                        : requested               ? requested
+                                                  : usable_cores() / max_int(1, others + 1);
+    const size_t scratch = memory / 10 * 3;
+    const size_t affordable = scratch / LEAST_UNIT_BYTES;
+    job->lanes = clamp_int(affordable < (size_t)threads ? (int)affordable : threads, 1, MAX_LANES);
+    job->unit_bytes = scratch / (size_t)job->lanes;
+    job->cache_bytes = memory / 20 * 7;
+    job->kept_bytes = memory / 20 * 3;
 }
 
 void job_begin(Job *job, Operation operation)
 {
-    *job = (Job){.operation = operation,
-                 .options = options_read(),
+    *job = (Job){.options = options_read(),
+                 .line = {.operation = operation},
                  .unrepeated = ERROR_LOG_INITIALIZER,
                  .began = seconds_now()};
+    report_begin(&job->report);
+    share_out(job);
 }
 
 Choice job_decline(Job *job, const char *format, ...)
 {
     pthread_mutex_lock(&notes_lock);
-    if (!job->reason[0]) {
+    if (!job->line.reason[0]) {
         va_list arguments;
         va_start(arguments, format);
-        (void)vsnprintf(job->reason, sizeof job->reason, format, arguments);
+        (void)vsnprintf(job->line.reason, sizeof job->line.reason, format, arguments);
         va_end(arguments);
     }
     pthread_mutex_unlock(&notes_lock);
@@ -56,7 +74,7 @@ Choice job_decline(Job *job, const char *format, ...)
 
 static void forget_parents_jobs(void)
 {
-    running_jobs = 0;
+    running_jobs = outer_jobs = 0;
     pthread_mutex_init(&notes_lock, NULL);
 }
 
@@ -65,27 +83,21 @@ static void watch_for_fork(void)
     pthread_atfork(NULL, NULL, forget_parents_jobs);
 }
 
-/* Jobs that run at once divide the cores and the memory. A fifth of the memory stays unplanned,
- * for fragmentation and for jobs that come later. */
-static Choice take(Job *job, Backend *backend)
+void job_take(Job *job, Backend *backend)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_for_fork);
-    const int sharing = max_int(1, job->backend ? running_jobs : ++running_jobs);
-    size_t memory = job->options.memory;
-    if (backend == &host_backend && memory > MOST_HOST_MEMORY)
-        memory = MOST_HOST_MEMORY;
-    memory /= (size_t)sharing;
-
-    const int requested = requested_threads(NULL);
-    const int threads = on_lane_thread ? 1 : requested ? requested : usable_cores() / sharing;
-    const size_t scratch = memory / 10 * 3;
-    const size_t affordable = scratch / LEAST_UNIT_BYTES;
+    if (!job->backend) {
+        running_jobs++;
+        outer_jobs += report_count_running_calls(&job->report, 1) == 1;
+    }
     job->backend = backend;
-    job->lanes = clamp_int(affordable < (size_t)threads ? (int)affordable : threads, 1, MAX_LANES);
-    job->unit_bytes = scratch / (size_t)job->lanes;
-    job->cache_bytes = memory / 20 * 7;
-    job->kept_bytes = memory / 20 * 3;
+    share_out(job);
+}
+
+static Choice take(Job *job, Backend *backend)
+{
+    job_take(job, backend);
     return CHOICE_PLUGIN;
 }
 
@@ -107,7 +119,35 @@ static Choice take_gpu_or_fail(Job *job)
     return CHOICE_ERROR;
 }
 
-Choice job_choose(Job *job, const Estimate *estimate)
+const char *job_lacks_gpu(const Job *job)
+{
+    if (job->options.mode != MODE_AUTO)
+        return NULL;
+    if (usable_memory() < LEAST_MEMORY_FOR_CUDA && !cuda_was_started())
+        return "the process may use too little memory to start CUDA";
+    return cuda_unavailable();
+}
+
+static Choice choose_by_cost(Job *job, const Estimate *estimate, double repeats, bool stock_can)
+{
+    const Forecast *each = &job->line.forecast;
+    const Forecast all = {each->stock * repeats, each->cpu * repeats, 0};
+    const bool prefers_cpu = !stock_can || (job->options.allows_cpu && cpu_pays(estimate, &all));
+    const double otherwise = prefers_cpu ? each->cpu : each->stock;
+    const double running_gpu = each->gpu - gpu_start_seconds();
+    const char *why = gpu_pays(otherwise - running_gpu, repeats) ? job_lacks_gpu(job) : TOO_SMALL;
+    if (why && prefers_cpu && stock_can)
+        return take(job, &host_backend);
+    if (why)
+        return job_decline(job, "%s", why);
+    if (launches_should_overlap(estimate->longest_thread))
+        cuda_prefer_overlap();
+    cuda_start(job->options.device);
+    job->pace.stock_seconds = each->stock;
+    return take(job, &cuda_backend);
+}
+
+static Choice choose_by_mode(Job *job, const Estimate *estimate, double repeats, bool stock_can)
 {
     const bool wants_gpu = job->options.mode == MODE_AUTO || job->options.mode == MODE_GPU;
     if (wants_gpu && thread_is_too_long(estimate->longest_thread))
@@ -120,23 +160,16 @@ Choice job_choose(Job *job, const Estimate *estimate)
     case MODE_GPU: return take_gpu_or_fail(job);
     case MODE_AUTO: break;
     }
-    if (!gpu_pays(estimate))
-        return job_decline(job, "too small to gain from the GPU");
-    if (usable_memory() < LEAST_MEMORY_FOR_CUDA && !cuda_was_started())
-        return job_decline(job, "the process may use too little memory to start CUDA");
-    const char *why = cuda_unavailable();
-    if (why)
-        return job_decline(job, "%s", why);
-    if (launches_should_overlap(estimate->longest_thread))
-        cuda_prefer_overlap();
-    cuda_start(job->options.device);
-    job->pace.stock_seconds = estimate->stock_seconds;
-    return take(job, &cuda_backend);
+    return choose_by_cost(job, estimate, repeats, stock_can);
 }
 
-void job_use_host(Job *job)
+Choice job_choose(Job *job, const Estimate *estimate, double repeats, bool stock_can)
 {
-    take(job, &host_backend);
+    share_out(job);
+    job->line.forecast = forecast_of(estimate, min_int(job->lanes, usable_cores()));
+    job->line.forecast.gpu += gpu_start_seconds();
+    const Choice choice = choose_by_mode(job, estimate, repeats, stock_can);
+    return choice == CHOICE_STOCK && !stock_can ? take(job, &host_backend) : choice;
 }
 
 void job_limit_lanes(Job *job, int most, double least_bytes)
@@ -148,7 +181,7 @@ void job_limit_lanes(Job *job, int most, double least_bytes)
 
 void job_add_time(Job *job, Stage stage, double began)
 {
-    job->nanoseconds[stage] += (uint64_t)((seconds_now() - began) * 1e9);
+    job->line.nanoseconds[stage] += (uint64_t)((seconds_now() - began) * 1e9);
 }
 
 bool job_keeps_pace(Job *job, double began)
@@ -163,28 +196,9 @@ bool job_keeps_pace(Job *job, double began)
 
 void job_count(Job *job, const char *key, uint64_t value)
 {
-    if (value > 0)
-        self_test_note_work(key);
     pthread_mutex_lock(&notes_lock);
-    for (int i = 0; i < MAX_JOB_COUNTERS; i++) {
-        if (!job->counters[i].key || strcmp(job->counters[i].key, key) == 0) {
-            job->counters[i].key = key;
-            job->counters[i].value += value;
-            break;
-        }
-    }
+    report_line_count(&job->line, key, value);
     pthread_mutex_unlock(&notes_lock);
-}
-
-void job_verified(Job *job, uint64_t compared, uint64_t different)
-{
-    job_count(job, "verified", compared);
-    job_count(job, "different", different);
-    if (different > 0)
-        gdal.CPLError(CE_Warning, CPLE_AppDefined,
-                      "GDAL_CUDA_VERIFY: %" PRIu64 " of %" PRIu64
-                      " values of a %s job differ from stock GDAL's, which are kept",
-                      different, compared, operation_name(job->operation));
 }
 
 bool job_keep(Job *job, void *memory, size_t bytes)
@@ -215,18 +229,20 @@ void job_end(Job *job)
         free(block);
     }
     job->kept = NULL;
-    if (job->backend && --running_jobs <= 0)
-        job->backend->trim();
-    if (job->pixels > 0)
+    ReportLine *line = &job->line;
+    if (job->backend) {
+        outer_jobs -= report_count_running_calls(&job->report, -1) == 0;
+        if (--running_jobs <= 0)
+            job->backend->trim();
+        line->threads = job->lanes;
+        line->gpu_pixels = job->backend == &host_backend ? 0 : line->pixels;
+    }
+    line->seconds = seconds_now() - job->began;
+    if (line->pixels > 0)
         self_test_note_work("pixels");
-    if (!self_test_running() && !job->silent)
-        report_job(job);
-}
-
-void job_report_refusal(Operation operation, const char *reason)
-{
-    Job job;
-    job_begin(&job, operation);
-    job_decline(&job, "%s", reason);
-    job_end(&job);
+    for (int i = 0; i < MAX_COUNTERS && line->counters[i].key; i++)
+        if (line->counters[i].value > 0)
+            self_test_note_work(line->counters[i].key);
+    report_add(&job->report, line);
+    report_end(&job->report);
 }

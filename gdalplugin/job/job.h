@@ -1,33 +1,15 @@
-/* One GDAL call, from the decision to take it to its line in the report.
- *
- *     Job job;
- *     job_begin(&job, OP_WARP);
- *     why = unsupported(...);
- *     choice = why ? job_decline(&job, "%s", why) : job_choose(&job, &estimate);
- *     if (choice == CHOICE_PLUGIN) ... pipeline_run(&job, &plan) ...
- *     ... give stock whatever is not done, and add it to job.stock_pixels ...
- *     job_end(&job);
- */
+/* One GDAL call's share of a job: its back end, its lanes and memory, and what it tells the report.
+ * engine/offer.c begins and ends it. */
 #pragma once
 
 #include <stdatomic.h>
 #include <stdint.h>
 
 #include "gdalplugin/backend/backend.h"
-#include "gdalplugin/job/cost.h"
 #include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/job/cost.h"
 #include "gdalplugin/job/options.h"
-
-typedef enum { OP_WARP, OP_RESAMPLE, OP_OVERVIEW, OP_PIXELFUNC } Operation;
-
-typedef enum {
-    STAGE_START,
-    STAGE_READ,
-    STAGE_COORDINATES,
-    STAGE_KERNEL,
-    STAGE_WRITE,
-    STAGE_COUNT
-} Stage;
+#include "gdalplugin/job/report.h"
 
 typedef enum {
     CHOICE_PLUGIN,
@@ -37,17 +19,17 @@ typedef enum {
 
 #define SWITCHED_OFF "GDAL_CUDA_MODE=off"
 
-enum { MAX_LANES = 32, MAX_JOB_COUNTERS = 16 };
+enum { MAX_LANES = 32 };
 
 typedef struct {
-    Operation operation;
     Options options;
+    Backend *backend; /* set by job_choose() */
+    int most_lanes;   /* optional: what the user has asked for */
 
-    /* Set by job_choose(). */
-    Backend *backend;
-    int lanes;          /* a planner may lower it */
+    /* As they would be on the GPU, until there is a back end. */
+    int lanes;          /* a node may lower it */
     size_t unit_bytes;  /* back-end memory that one unit may take with lane_alloc() */
-    size_t cache_bytes; /* ... that the job's sources may keep */
+    size_t cache_bytes; /* ... that the tile cache may hold */
     size_t kept_bytes;  /* ... that the job may take with lane_alloc_kept() */
 
     /* How long the run in progress has waited for the GPU, against what stock would take. */
@@ -61,39 +43,33 @@ typedef struct {
     /* Optional: the dataset of an overview that the job has written and now reads. */
     GDALDatasetH own_level;
 
-    /* For the report. The planner fills in the first four. */
-    const char *source; /* a dataset's name, or NULL; must last until job_end() */
-    const char *method; /* likewise */
-    uint64_t pixels, stock_pixels;
-    char reason[256];
-    bool silent; /* there was nothing to resample, so there is no line */
-    _Atomic uint64_t bytes_up, bytes_down;
-    _Atomic uint64_t nanoseconds[STAGE_COUNT]; /* summed over threads */
-    struct {
-        const char *key;
-        uint64_t value;
-    } counters[MAX_JOB_COUNTERS];
+    Report report;
+    ReportLine line;
+
     /* What a failed read raised and would not raise again, and whether it even succeeds now. */
     ErrorLog unrepeated;
     bool failure_passed;
 
     double began;
-
     struct KeptBlock *_Atomic kept;
-    _Atomic size_t cached_bytes;
 } Job;
 
+/* The job must not move until job_end(). */
 void job_begin(Job *job, Operation operation);
 
 /* Notes why work goes to stock; the first reason stays. Any thread may call it. Returns
  * CHOICE_STOCK. */
 Choice job_decline(Job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Picks the back end by mode and cost. CUDA starts in the background. */
-Choice job_choose(Job *job, const Estimate *estimate);
+/* Picks the back end by mode and cost, for a call that GDAL will make `repeats` times. CUDA starts
+ * in the background. A job that stock cannot do never gets CHOICE_STOCK. */
+Choice job_choose(Job *job, const Estimate *estimate, double repeats, bool stock_can);
 
-/* For work that stock cannot do: picks the host back end, also after the GPU has failed. */
-void job_use_host(Job *job);
+/* For a job whose back end is settled already. */
+void job_take(Job *job, Backend *backend);
+
+/* NULL, or why `auto` cannot use the GPU for any job. */
+const char *job_lacks_gpu(const Job *job);
 
 /* Shares the lanes' memory among at most `most` lanes, and few enough that each has `least_bytes`.
  */
@@ -109,21 +85,12 @@ bool job_keeps_pace(Job *job, double began);
 /* Adds to a further integer of the report line. `key` must be a literal. Any thread may call it. */
 void job_count(Job *job, const char *key, uint64_t value);
 
-/* Notes the outcome of GDAL_CUDA_VERIFY, with a warning if any of `compared` values differ. */
-void job_verified(Job *job, uint64_t compared, uint64_t different);
-
 /* The result of work that stock did over again. If the plugin's own attempt used up the error that
  * stock would have met, this raises it. */
 CPLErr job_result_of_stock(Job *job, CPLErr result);
 
-/* Writes the report line and frees what the job kept. */
+/* Adds its line to the report, and frees what the job kept. */
 void job_end(Job *job);
-
-/* A whole job that the plugin cannot even look at. */
-void job_report_refusal(Operation operation, const char *reason);
 
 /* For the pipeline: has job_end() release back-end memory. */
 bool job_keep(Job *job, void *memory, size_t bytes);
-
-/* For the pipeline: jobs that arise on this thread, inside another's unit, get a single lane. */
-void job_enter_lane_thread(void);

@@ -20,9 +20,11 @@ const char OPTIONS_XML[] =
     "description='Where jobs run'>"
     "<Value>auto</Value><Value>off</Value><Value>gpu</Value><Value>host</Value></Option>"
     "<Option name='GDAL_CUDA_REPORT' type='string' "
-    "description='File to which a JSON line is appended for each call taken or declined'/>"
+    "description='File to which JSON lines are appended for each job taken or declined'/>"
     "<Option name='GDAL_CUDA_VERIFY' type='boolean' default='NO' "
     "description='Also run stock, report any difference and keep the result of stock'/>"
+    "<Option name='GDAL_CUDA_CPU' type='boolean' default='YES' "
+    "description='Whether auto may run a copy on CPU threads'/>"
     "<Option name='GDAL_CUDA_DEVICE' type='int' "
     "description='Device number. By default processes spread over the visible devices'/>"
     "<Option name='GDAL_CUDA_MEMORY' type='string' default='1280MB' "
@@ -74,6 +76,11 @@ static bool parse_verify(const char *text, Options *options)
 static bool parse_fit(const char *text, Options *options)
 {
     return parse_flag(text, &options->fits_coordinates);
+}
+
+static bool parse_cpu(const char *text, Options *options)
+{
+    return parse_flag(text, &options->allows_cpu);
 }
 
 static bool parse_device(const char *text, Options *options)
@@ -146,10 +153,11 @@ Options options_read(void)
         {"GDAL_CUDA_MODE", "auto, off, gpu or host", parse_mode, 0},
         {"GDAL_CUDA_VERIFY", "YES or NO", parse_verify, 0},
         {"GDAL_CUDA_FIT_COORDINATES", "YES or NO", parse_fit, 0},
+        {"GDAL_CUDA_CPU", "YES or NO", parse_cpu, 0},
         {"GDAL_CUDA_DEVICE", "a device number, counted from 0", parse_device, 0},
         {"GDAL_CUDA_MEMORY", "a size such as 512, 512MB, 2GB or 10%", parse_memory, 0},
     };
-    Options options = {MODE_AUTO, false, true, ANY_DEVICE, DEFAULT_MEMORY};
+    Options options = {MODE_AUTO, false, true, true, ANY_DEVICE, DEFAULT_MEMORY};
     if (self_test_running()) {
         options.mode = self_test_side() == SELF_TEST_STOCK ? MODE_OFF : MODE_HOST;
         return options;

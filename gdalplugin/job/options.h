@@ -12,6 +12,7 @@ typedef struct {
     Mode mode;
     bool verify;
     bool fits_coordinates;
+    bool allows_cpu;
     int device;
     size_t memory; /* the cap on back-end memory, in bytes */
 } Options;

@@ -9,6 +9,7 @@
     X(RESAMPLED_READS)                                                                             \
     X(OVERVIEWS)                                                                                   \
     X(STOCK_PIXEL_FUNCTIONS)                                                                       \
+    X(VRT_GRAPHS)                                                                                  \
     X(PARALLEL_COORDINATES)                                                                        \
     X(FITTED_COORDINATES)                                                                          \
     X(MEMORY_ROWS)                                                                                 \

@@ -3,19 +3,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "gdalplugin/gdal/api.h"
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/job/paths.h"
+#include "gdalplugin/job/self_test.h"
 #include "gdalplugin/support/system.h"
 
 /* NOLINTBEGIN(cert-err33-c): a failed write to the memory stream shows when it is closed */
 
 const char *operation_name(Operation operation)
 {
-    static const char *const names[] = {"warp", "resample", "overview", "pixelfunc"};
+    static const char *const names[] = {"warp", "resample", "overview", "pixelfunc", "copy"};
     return names[operation];
 }
 
@@ -70,10 +72,11 @@ static void write_seconds(FILE *out, const char *before, const char *key, uint64
             nanoseconds / 1000 % 1000000);
 }
 
-static const char *where_it_ran(const Job *job)
+static const char *where_it_ran(const ReportLine *line)
 {
-    const bool mostly_ours = job->pixels > 0 && job->pixels >= job->stock_pixels;
-    return job->backend && mostly_ours ? job->backend->name : "stock";
+    if (line->pixels == 0 || line->pixels < line->stock_pixels)
+        return "stock";
+    return 2 * line->gpu_pixels >= line->pixels ? "gpu" : "host";
 }
 
 /* What is known so far to be off with this GDAL, under the keys of the driver's metadata. */
@@ -94,25 +97,39 @@ static void write_inactive(FILE *out)
         fputc('}', out);
 }
 
-static void write_line(FILE *out, const Job *job)
+static uint64_t in_nanoseconds(double seconds)
+{
+    return (uint64_t)(fmin(seconds, 1e9) * 1e9);
+}
+
+static void write_line(FILE *out, const ReportLine *line, uint64_t job)
 {
     static const char *const stages[] = {"start", "read", "coordinates", "kernel", "write"};
-    fprintf(out, "{\"op\": \"%s\"", operation_name(job->operation));
-    write_text(out, "ran", where_it_ran(job));
-    write_text(out, "reason", job->reason);
-    write_text(out, "method", job->method);
-    write_text(out, "source", job->source);
-    write_count(out, "pixels", job->pixels);
-    write_count(out, "stock_pixels", job->stock_pixels);
-    write_count(out, "bytes_up", job->bytes_up);
-    write_count(out, "bytes_down", job->bytes_down);
-    write_count(out, "threads", (uint64_t)job->lanes);
-    for (int i = 0; i < MAX_JOB_COUNTERS && job->counters[i].key; i++)
-        write_count(out, job->counters[i].key, job->counters[i].value);
+    fprintf(out, "{\"op\": \"%s\"", operation_name(line->operation));
+    write_count(out, "job", job);
+    write_text(out, "ran", where_it_ran(line));
+    write_text(out, "reason", line->reason);
+    write_text(out, "method", line->method);
+    write_text(out, "source", line->source);
+    write_count(out, "pixels", line->pixels);
+    write_count(out, "stock_pixels", line->stock_pixels);
+    write_count(out, "bytes_up", line->bytes_up);
+    write_count(out, "bytes_down", line->bytes_down);
+    write_count(out, "threads", (uint64_t)line->threads);
+    for (int i = 0; i < MAX_COUNTERS && line->counters[i].key; i++)
+        write_count(out, line->counters[i].key, line->counters[i].value);
+    if (line->serial_read)
+        write_text(out, "serial_read", line->serial_read);
     write_inactive(out);
-    write_seconds(out, ", \"seconds\": {", "total", (uint64_t)((seconds_now() - job->began) * 1e9));
+    if (line->forecast.gpu > 0) {
+        write_seconds(out, ", \"estimate\": {", "stock", in_nanoseconds(line->forecast.stock));
+        write_seconds(out, ", ", "cpu", in_nanoseconds(line->forecast.cpu));
+        write_seconds(out, ", ", "gpu", in_nanoseconds(line->forecast.gpu));
+        fputc('}', out);
+    }
+    write_seconds(out, ", \"seconds\": {", "total", in_nanoseconds(line->seconds));
     for (int stage = 0; stage < STAGE_COUNT; stage++)
-        write_seconds(out, ", ", stages[stage], job->nanoseconds[stage]);
+        write_seconds(out, ", ", stages[stage], line->nanoseconds[stage]);
     fputs("}}\n", out);
 }
 
@@ -129,14 +146,17 @@ static bool append(const char *path, const char *line, size_t length)
     return close(file) == 0 && written;
 }
 
-static void append_report(const char *path, const Job *job)
+static void append_report(const char *path, const Report *report)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
+    static _Atomic uint32_t jobs;
+    /* Processes may share the file, and JSON's readers keep 53 bits. */
+    const uint64_t job = (uint64_t)getpid() * 1000000000 + ++jobs % 1000000000;
     char *line = NULL;
     size_t length = 0;
     FILE *out = open_memstream(&line, &length);
-    if (out)
-        write_line(out, job);
+    for (int i = 0; out && i < report->line_count; i++)
+        write_line(out, report->lines[i], job);
     if (out && fclose(out) == 0 && append(path, line, length))
         atomic_flag_clear(&warned);
     else if (!atomic_flag_test_and_set(&warned))
@@ -145,14 +165,112 @@ static void append_report(const char *path, const Job *job)
     free(line);
 }
 
-void report_job(const Job *job)
+static const char *report_path(void)
 {
-    const char *path = gdal.CPLGetConfigOption("GDAL_CUDA_REPORT", "");
-    if (*path)
-        append_report(path, job);
+    return gdal.CPLGetConfigOption("GDAL_CUDA_REPORT", "");
+}
+
+void report_begin(Report *report)
+{
+    Report *outer = call_state(CALL_JOB);
+    *report = (Report){.outermost = outer ? outer : report, .lock = PTHREAD_MUTEX_INITIALIZER};
+    call_enter(&report->frame, CALL_JOB, NULL, report->outermost);
+}
+
+void report_end(Report *report)
+{
+    call_leave(&report->frame);
+    if (report->line_count > 0 && *report_path())
+        append_report(report_path(), report);
+    for (int i = 0; i < report->line_count; i++) {
+        free((char *)report->lines[i]->source);
+        free((char *)report->lines[i]->method);
+        free(report->lines[i]);
+    }
+}
+
+int report_count_running_calls(Report *report, int change)
+{
+    return report->outermost->running_calls += change;
+}
+
+void report_line_count(ReportLine *line, const char *key, uint64_t value)
+{
+    for (int i = 0; i < MAX_COUNTERS; i++) {
+        if (!line->counters[i].key || strcmp(line->counters[i].key, key) == 0) {
+            line->counters[i].key = key;
+            line->counters[i].value += value;
+            return;
+        }
+    }
+}
+
+/* The first call's names and reasons stay. */
+static void add_up(ReportLine *sum, const ReportLine *part)
+{
+    if (!sum->source && part->source)
+        sum->source = strdup(part->source);
+    if (!sum->method && part->method)
+        sum->method = strdup(part->method);
+    if (!sum->serial_read)
+        sum->serial_read = part->serial_read;
+    if (!sum->reason[0])
+        memcpy(sum->reason, part->reason, sizeof sum->reason);
+    sum->pixels += part->pixels;
+    sum->gpu_pixels += part->gpu_pixels;
+    sum->stock_pixels += part->stock_pixels;
+    sum->bytes_up += part->bytes_up;
+    sum->bytes_down += part->bytes_down;
+    sum->threads = sum->threads > part->threads ? sum->threads : part->threads;
+    sum->seconds += part->seconds;
+    for (int stage = 0; stage < STAGE_COUNT; stage++)
+        sum->nanoseconds[stage] += part->nanoseconds[stage];
+    sum->forecast.stock += part->forecast.stock;
+    sum->forecast.cpu += part->forecast.cpu;
+    sum->forecast.gpu += part->forecast.gpu;
+    for (int i = 0; i < MAX_COUNTERS && part->counters[i].key; i++)
+        report_line_count(sum, part->counters[i].key, part->counters[i].value);
+}
+
+/* NULL if out of memory. */
+static ReportLine *line_for(Report *report, Operation operation)
+{
+    for (int i = 0; i < report->line_count; i++)
+        if (report->lines[i]->operation == operation)
+            return report->lines[i];
+    ReportLine *line = calloc(1, sizeof *line);
+    if (line) {
+        line->operation = operation;
+        report->lines[report->line_count++] = line;
+    }
+    return line;
+}
+
+void report_add(Report *report, const ReportLine *line)
+{
+    if (line->is_silent || self_test_running())
+        return;
     gdal.CPLDebug("CUDA",
                   "%s ran on %s in %.3f s: %" PRIu64 " pixels by the plugin, %" PRIu64
                   " by stock%s%s",
-                  operation_name(job->operation), where_it_ran(job), seconds_now() - job->began,
-                  job->pixels, job->stock_pixels, job->reason[0] ? ": " : "", job->reason);
+                  operation_name(line->operation), where_it_ran(line), line->seconds, line->pixels,
+                  line->stock_pixels, line->reason[0] ? ": " : "", line->reason);
+    if (!*report_path())
+        return;
+    report = report->outermost;
+    pthread_mutex_lock(&report->lock);
+    ReportLine *sum = line_for(report, line->operation);
+    if (sum)
+        add_up(sum, line);
+    pthread_mutex_unlock(&report->lock);
+}
+
+void report_refusal(Operation operation, const char *reason)
+{
+    ReportLine line = {.operation = operation};
+    (void)snprintf(line.reason, sizeof line.reason, "%s", reason);
+    Report report;
+    report_begin(&report);
+    report_add(&report, &line);
+    report_end(&report);
 }

@@ -52,6 +52,17 @@ GDALDatasetH sample_warp(const char *name, GDALDatasetH destination, GDALDataset
     return result;
 }
 
+GDALDatasetH sample_translate(GDALDatasetH source, const char *arguments)
+{
+    char **words = gdal.CSLTokenizeString(arguments);
+    words = gdal.CSLAddString(gdal.CSLAddString(words, "-of"), "VRT");
+    GDALTranslateOptions *options = gdal.GDALTranslateOptionsNew(words, NULL);
+    GDALDatasetH result = options && source ? gdal.GDALTranslate("", source, options, NULL) : NULL;
+    gdal.GDALTranslateOptionsFree(options);
+    gdal.CSLDestroy(words);
+    return result;
+}
+
 void sample_close(GDALDatasetH dataset)
 {
     if (dataset)

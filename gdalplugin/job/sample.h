@@ -13,5 +13,8 @@ GDALDatasetH sample_open(GDALDataType type, int width, int height, int bands, bo
 GDALDatasetH sample_warp(const char *name, GDALDatasetH destination, GDALDatasetH source,
                          const char *arguments);
 
+/* gdal_translate into a VRT in memory. Accepts NULL. */
+GDALDatasetH sample_translate(GDALDatasetH source, const char *arguments);
+
 /* Accepts NULL. */
 void sample_close(GDALDatasetH dataset);

@@ -1,5 +1,6 @@
 #include "gdalplugin/job/self_test.h"
 
+#include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/support/memory.h"
@@ -13,17 +14,22 @@ typedef struct {
     uint64_t digest;
     size_t samples;
     bool worked, failed;
-} Outcome;
+} SideRun;
 
-static _Thread_local Outcome *running;
+static SideRun *current_run(void)
+{
+    return call_state(CALL_SELF_TEST);
+}
 
 SelfTestSide self_test_side(void)
 {
+    SideRun *running = current_run();
     return running ? running->side : SELF_TEST_NONE;
 }
 
 void self_test_note_samples(const void *samples, PixelType type, size_t count)
 {
+    SideRun *running = current_run();
     const size_t size = (size_t)pixel_size(pixel_component(type));
     count *= (size_t)pixel_size(type) / size;
     for (size_t i = 0; i < count; i++) {
@@ -60,40 +66,41 @@ void self_test_note_dataset(GDALDatasetH dataset)
 
 void self_test_fail(void)
 {
-    running->failed = true;
+    current_run()->failed = true;
 }
 
 void self_test_require(const char *key)
 {
-    running->required = key;
+    current_run()->required = key;
 }
 
 SelfTestName self_test_name(const char *ending)
 {
     SelfTestName name;
     (void)snprintf(name.text, sizeof name.text, "/vsimem/gdal-cuda-self-test-%p-%s",
-                   (void *)running, ending);
+                   (void *)current_run(), ending);
     return name;
 }
 
 void self_test_note_work(const char *key)
 {
+    SideRun *running = current_run();
     if (running && strcmp(key, running->required) == 0)
         running->worked = true;
 }
 
 bool agrees_with_stock(SelfTest test, int kind)
 {
-    Outcome stock = {.side = SELF_TEST_STOCK, .required = "pixels"};
-    Outcome ours = {.side = SELF_TEST_PLUGIN, .required = "pixels"};
-    Outcome *const outer = running;
+    SideRun stock = {.side = SELF_TEST_STOCK, .required = "pixels"};
+    SideRun ours = {.side = SELF_TEST_PLUGIN, .required = "pixels"};
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
-    running = &stock;
-    test(kind);
-    running = &ours;
-    test(kind);
-    running = outer;
+    for (int i = 0; i < 2; i++) {
+        CallFrame frame;
+        call_enter(&frame, CALL_SELF_TEST, NULL, i ? &ours : &stock);
+        test(kind);
+        call_leave(&frame);
+    }
     error_trap_end(&trap);
     return ours.worked && !ours.failed && !stock.failed && ours.samples > 0 &&
            ours.samples == stock.samples && ours.digest == stock.digest;
@@ -101,7 +108,7 @@ bool agrees_with_stock(SelfTest test, int kind)
 
 bool self_test_passes(SelfTestVerdict *verdict, SelfTest test, int kind)
 {
-    if (running || !gdal_needs_self_test())
+    if (current_run() || !gdal_needs_self_test())
         return true;
     if (*verdict == UNTESTED)
         *verdict = agrees_with_stock(test, kind) ? PASSED : FAILED;

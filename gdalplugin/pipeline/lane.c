@@ -29,6 +29,10 @@ void lane_close(Lane *lane)
         lane_release(lane, 0);
         lane->backend->close_queue(lane->queue);
     }
+    for (int i = 0; i < MAX_LANE_LOCALS && lane->locals[i].state; i++) {
+        lane->locals[i].close(lane->locals[i].state);
+        free(lane->locals[i].state);
+    }
     free(lane->blocks);
     free(lane->unpinned);
 }
@@ -41,6 +45,19 @@ Job *lane_job(const Lane *lane)
 int lane_index(const Lane *lane)
 {
     return lane->index;
+}
+
+void *lane_local(Lane *lane, size_t bytes, void (*close)(void *state))
+{
+    for (int i = 0; i < MAX_LANE_LOCALS; i++) {
+        if (!lane->locals[i].state) {
+            lane->locals[i].state = calloc(1, bytes);
+            lane->locals[i].close = close;
+        }
+        if (lane->locals[i].close == close)
+            return lane->locals[i].state;
+    }
+    return NULL;
 }
 
 bool lane_ok(const Lane *lane)
@@ -75,7 +92,7 @@ static bool ready(Lane *lane)
         const bool waits = lane->backend->is_starting();
         lane->started = succeeded(lane, lane->backend->await_start());
         if (waits)
-            lane->job->nanoseconds[STAGE_START] =
+            lane->job->line.nanoseconds[STAGE_START] =
                 (uint64_t)((seconds_now() - lane->job->began) * 1e9);
     }
     return lane_ok(lane);
@@ -175,7 +192,7 @@ bool lane_upload(Lane *lane, void *to, const void *from, size_t bytes)
 {
     if (!ready(lane) || bytes == 0)
         return lane_ok(lane);
-    lane->job->bytes_up += bytes;
+    lane->job->line.bytes_up += bytes;
     succeeded(lane, lane->backend->upload(lane->queue, to, from, bytes));
     /* From pageable memory the driver takes its own copy before it returns. */
     if (lane->pinned && (uintptr_t)from - (uintptr_t)lane->pinned < STAGING_BYTES)
@@ -187,7 +204,7 @@ bool lane_download(Lane *lane, void *to, const void *from, size_t bytes)
 {
     if (!ready(lane) || bytes == 0)
         return lane_ok(lane);
-    lane->job->bytes_down += bytes;
+    lane->job->line.bytes_down += bytes;
     /* A copy to pageable memory would spin, inside the driver, until the kernels before it end. */
     if (!lane->pinned || (uintptr_t)to - (uintptr_t)lane->pinned >= STAGING_BYTES)
         lane_wait(lane);

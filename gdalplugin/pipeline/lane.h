@@ -15,6 +15,10 @@ Job *lane_job(const Lane *lane);
 /* From 0 to MAX_LANES - 1: the place of this lane's own state in a planner's arrays. */
 int lane_index(const Lane *lane);
 
+/* State that the lane keeps until its run ends, and then gives to `close`, which also names it.
+ * Starts as zero. NULL if out of memory. */
+void *lane_local(Lane *lane, size_t bytes, void (*close)(void *state));
+
 bool lane_ok(const Lane *lane);
 
 /* Why the lane failed. */

@@ -3,6 +3,8 @@
 
 #include "gdalplugin/pipeline/lane.h"
 
+enum { MAX_LANE_LOCALS = 2 };
+
 typedef struct {
     void *memory;
     size_t bytes;
@@ -21,6 +23,11 @@ struct Lane {
     void *pinned;   /* the queue's staging buffer, once asked for */
     void *unpinned; /* for larger requests */
     size_t unpinned_bytes;
+
+    struct {
+        void *state;
+        void (*close)(void *state);
+    } locals[MAX_LANE_LOCALS];
 
     struct Run *run;
     int unit;

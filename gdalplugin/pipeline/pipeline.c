@@ -11,18 +11,18 @@
 /* How far lanes may run ahead of the writer. */
 #define MOST_QUEUED_BYTES host_allowance(256 * MIB)
 
-typedef struct Request {
-    struct Request *next;
+typedef struct CallerRequest {
+    struct CallerRequest *next;
     CallerTask task;
     void *argument;
     void (*release)(void *argument); /* set if no lane waits for the request */
     size_t bytes;
     bool answered, succeeded;
     const char *complaint; /* about a read that failed */
-} Request;
+} CallerRequest;
 
 typedef struct {
-    Request *writes;
+    CallerRequest *writes;
     bool computed;
     bool write_lost;
 } Unit;
@@ -44,7 +44,7 @@ typedef struct Run {
     Unit *units;
     int next_to_prepare, next_to_compute, next_to_commit;
     int next_lane, live_lanes;
-    Request *reads;
+    CallerRequest *reads;
     size_t queued_bytes;
 } Run;
 
@@ -56,16 +56,16 @@ static void stop(Run *run, RunResult result)
     pthread_cond_signal(&run->wake_caller);
 }
 
-static void append(Request **list, Request *request)
+static void append(CallerRequest **list, CallerRequest *request)
 {
     while (*list)
         list = &(*list)->next;
     *list = request;
 }
 
-static Request *take_first(Request **list)
+static CallerRequest *take_first(CallerRequest **list)
 {
-    Request *request = *list;
+    CallerRequest *request = *list;
     if (request)
         *list = request->next;
     return request;
@@ -73,7 +73,7 @@ static Request *take_first(Request **list)
 
 /* ---- On the calling thread, with the lock held ---- */
 
-static void answer(Run *run, Request *request, bool succeeded)
+static void answer(Run *run, CallerRequest *request, bool succeeded)
 {
     if (request->release) {
         run->queued_bytes -= request->bytes;
@@ -89,23 +89,23 @@ static void answer(Run *run, Request *request, bool succeeded)
 }
 
 /* Some drivers fail only once, or say why only once. Stock would then not meet this failure. */
-static void see_if_failure_repeats(Run *run, const Request *request)
+static void see_if_failure_repeats(Run *run, const CallerRequest *request)
 {
     /* Reads within reads would otherwise double the attempts at each level. */
-    static _Thread_local bool repeating;
-    if (repeating)
+    if (call_is_active(CALL_SECOND_READ))
         return;
+    CallFrame frame;
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
     gdal.CPLErrorReset();
-    repeating = true;
+    call_enter(&frame, CALL_SECOND_READ, NULL, NULL);
     run->job->failure_passed = request->task(request->argument);
-    repeating = false;
+    call_leave(&frame);
     run->failure_is_used_up = run->job->failure_passed || gdal.CPLGetLastErrorType() < CE_Failure;
     error_trap_end(&trap);
 }
 
-static void serve_read(Run *run, Request *request)
+static void serve_read(Run *run, CallerRequest *request)
 {
     bool succeeded = false;
     if (run->result == RUN_DONE && !run->read_failed) {
@@ -128,7 +128,7 @@ static void serve_read(Run *run, Request *request)
 
 static void serve_write(Run *run, Unit *unit)
 {
-    Request *request = take_first(&unit->writes);
+    CallerRequest *request = take_first(&unit->writes);
     bool succeeded = false;
     if (run->result == RUN_DONE) {
         pthread_mutex_unlock(&run->lock);
@@ -200,11 +200,11 @@ static void call_caller(Run *run)
     error_trap_begin(run->inline_trap, &run->log);
 }
 
-static bool ask_and_wait(Lane *lane, Request **list, const char *what, CallerTask task,
+static bool ask_and_wait(Lane *lane, CallerRequest **list, const char *what, CallerTask task,
                          void *argument)
 {
     Run *run = lane->run;
-    Request request = {.task = task, .argument = argument, .complaint = ""};
+    CallerRequest request = {.task = task, .argument = argument, .complaint = ""};
     if (!lane_ok(lane))
         return false;
     pthread_mutex_lock(&run->lock);
@@ -232,12 +232,13 @@ bool lane_write_later(Lane *lane, CallerTask task, void (*release)(void *argumen
                       size_t bytes)
 {
     Run *run = lane->run;
-    Request *request = lane_ok(lane) ? malloc(sizeof *request) : NULL;
+    CallerRequest *request = lane_ok(lane) ? malloc(sizeof *request) : NULL;
     if (!request) {
         release(argument);
         return lane_fail(lane, OUT_OF_HOST_MEMORY);
     }
-    *request = (Request){.task = task, .argument = argument, .release = release, .bytes = bytes};
+    *request =
+        (CallerRequest){.task = task, .argument = argument, .release = release, .bytes = bytes};
     pthread_mutex_lock(&run->lock);
     append(&run->units[lane->unit].writes, request);
     run->queued_bytes += bytes;
@@ -315,13 +316,16 @@ static void *lane_thread(void *argument)
 {
     Run *run = argument;
     ErrorTrap trap;
-    job_enter_lane_thread();
+    CallFrame frames[2];
+    call_enter(&frames[0], CALL_LANE, NULL, NULL);
+    call_enter(&frames[1], CALL_JOB, NULL, run->job->report.outermost);
     gdal.CPLSetThreadLocalConfigOptions((const char *const *)run->caller_options);
     pthread_mutex_lock(&run->lock);
     const int index = run->next_lane++;
     pthread_mutex_unlock(&run->lock);
 
     run_lane(run, index, &trap);
+    call_leave(&frames[0]);
 
     pthread_mutex_lock(&run->lock);
     run->live_lanes--;

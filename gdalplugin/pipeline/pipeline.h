@@ -19,7 +19,7 @@ typedef struct {
     bool (*compute)(void *context, Lane *lane, int unit);
 
     /* Optional. Called for unit after unit while CUDA starts, until it returns false. It may use
-     * only the host: source_read_ahead() is the usual body. */
+     * only the host: node_prepare() is the usual body. */
     bool (*prepare)(void *context, Lane *lane, int unit);
 
     /* Optional. Gets base + scale * (share of the units done). */

@@ -31,6 +31,18 @@ bool read_text_file(const char *path, char *text, size_t size)
     return length > 0;
 }
 
+bool read_file_at(int descriptor, uint64_t offset, size_t size, void *data)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t got =
+            pread(descriptor, (char *)data + done, size - done, (off_t)(offset + done));
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return false;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return true;
+}
+
 size_t usable_memory(void)
 {
     const size_t installed = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define MIB ((size_t)1 << 20)
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
@@ -22,6 +23,9 @@ size_t host_allowance(size_t bytes);
 
 /* The start of a file of /proc or /sys, in one read. Empty, and false, if there is none. */
 bool read_text_file(const char *path, char *text, size_t size);
+
+/* False unless all of the bytes were there. */
+bool read_file_at(int descriptor, uint64_t offset, size_t size, void *data);
 
 /* Starts a joinable thread that leaves the process's signals, such as Ctrl-C, to the others. */
 bool start_thread(pthread_t *thread, void *(*body)(void *), void *argument);

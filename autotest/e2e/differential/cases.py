@@ -7,6 +7,7 @@ from sources import NORTH, WEST, source_name
 
 RELEASE = int(gdal.VersionInfo()) // 10000  # 306 for 3.6
 FAMILIES = ["warp"] * 4 + ["translate"] * 3 + ["overviews"] * 2 + ["calls", "update", "mosaic"]
+FAMILIES += ["copy", "chain"] * 3
 TYPES = ["Byte"] * 7 + ["UInt16", "Int16", "Float32"] * 2 + ["Int32", "UInt32", "Float64"]
 TYPES += (
     ["Int64", "CInt16", "CFloat32"] + ["Int8"] * (RELEASE >= 307) + ["Float16"] * (RELEASE >= 311)
@@ -28,6 +29,15 @@ WARP_METHODS = [
 ]
 READ_METHODS = ["bilinear", "cubic", "cubicspline", "lanczos", "average", "rms", "mode"]
 LEVEL_METHODS = [*READ_METHODS, "nearest", "gauss"]
+
+# Added to each source of a VRT.
+EDITS = [
+    "<LUT>0:10,90.5:200,180:20,9000:255</LUT>",
+    "<LUT>-5:300.25,100:-7</LUT><NODATA>100</NODATA>",
+    "<UseMaskBand>true</UseMaskBand>",
+    "<NODATA>0</NODATA>",
+    "<ScaleOffset>0.5</ScaleOffset><ScaleRatio>1.37</ScaleRatio><NODATA>127</NODATA>",
+]
 
 
 class Draw(random.Random):
@@ -169,6 +179,14 @@ class Draw(random.Random):
             "wrappers": [self.wrapper(bands) for _ in range(self.choice([0, 0, 0, 0, 1, 1, 2, 3]))],
         }
 
+    def scaling(self):
+        ends = [round(self.uniform(-50, self.choice([300, 20000])), 2) for _ in range(2)]
+        target = self.choice(["0 255", "1 255", "255 0", "0 1", "-40000 70000"])
+        return " ".join([
+            f"-scale {min(ends)} {max(ends) + 1} {target}",
+            *self.some((0.4, "-exponent 0.7", "-exponent 2"), (0.6, "-ot Byte", "-ot Float32")),
+        ])  # fmt: skip
+
     def wrapper(self, bands):
         return self.choice([
             "mosaic",
@@ -178,6 +196,11 @@ class Draw(random.Random):
             "translate -srcwin -5 3 150 170",
             "translate -srcwin 2.5 3.25 90.5 70",
             "translate -scale 0 255 10 200",
+            "translate " + self.scaling(),
+            "translate -ot " + self.choice(TYPES),
+            "mosaic -addalpha",
+            "mosaic -srcnodata 0 -vrtnodata 9 -hidenodata",
+            "edit " + self.choice(EDITS),
             "translate -a_nodata 50",
             "translate -mask 1",
             "translate -ot Float32 -unscale",
@@ -253,14 +276,13 @@ class Draw(random.Random):
             ),
         ]
 
-    def translate_options(self, source):
+    def translate_options(self, source, resamples=True):
         bands = source["bands"]
         size = self.choice(
             [f"{self.side()} {self.side()}", "50% 50%", "33% 0", "150% 120%", "100% 100%"]
         )
         return [
-            f"-r {self.choice(READ_METHODS)}",
-            f"-outsize {size}",
+            *[f"-r {self.choice(READ_METHODS)}", f"-outsize {size}"] * resamples,
             *self.some(
                 (
                     0.25,
@@ -272,7 +294,9 @@ class Draw(random.Random):
                 (0.1, "-mask 1", "-mask none", "-mask mask,1"),
                 (0.2, *(f"-ot {kind}" for kind in TYPES)),
                 (
-                    0.12,
+                    0.12 if resamples else 0.5,
+                    self.scaling(),
+                    self.scaling(),
                     "-scale",
                     "-scale 0 200 255 0",
                     "-scale 0 255 0 255 -exponent 0.5",
@@ -285,6 +309,40 @@ class Draw(random.Random):
                 (0.05, "-a_scale 2 -a_offset 1", "-mo A=B"),
             ),
         ]
+
+    def pipeline_steps(self, source):
+        """For `gdal raster pipeline`, which makes each step's VRT in memory."""
+        method = self.choice(READ_METHODS[:5])
+        box = f"{WEST + self.randint(-900, 900)},{NORTH - self.randint(2000, 9000)}"
+        box += f",{WEST + self.randint(2000, 9000)},{NORTH + self.randint(-900, 900)}"
+        return self.sample([
+            f"reproject -r {self.choice(WARP_METHODS)} --dst-crs EPSG:3857",
+            f"reproject -r {method} --size {self.side()},{self.side()} --dst-nodata 0",
+            f"resize -r {method} --size {self.side()},{self.side()}",
+            f"scale --src-min 30 --src-max {self.randint(99, 9000)} --dst-min 0 --dst-max 255",
+            "scale --src-min 0 --src-max 300 --dst-min 1 --dst-max 255 --exponent 0.7 --ot Byte",
+            f"select --band {source['bands']},1",
+            f"set-type --ot {self.choice(TYPES)}",
+            f"clip --bbox-crs EPSG:32611 --bbox {box} --allow-bbox-outside-source",
+            "unscale",
+        ], self.randint(1, 3))  # fmt: skip
+
+    def chain_step(self, source, target, making):
+        """Joins all sources in a VRT, and takes that through further steps."""
+        step = {"target": target, "joins": self.some(
+            (0.3, "-srcnodata 0", "-srcnodata 100 -vrtnodata 7"),
+            (0.15, "-addalpha", "-separate", "-hidenodata"),
+            (0.1, "-tr 45 45 -r cubic", "-tr 20 20 -r average"),
+        )}  # fmt: skip
+        if RELEASE >= 311 and self.random() < 0.4:
+            writing = [option.replace("-co ", "--co ").replace("-of ", "--of ") for option in making]
+            steps = [f"! {each}" for each in self.pipeline_steps(source)]
+            return {**step, "do": "pipeline", "stages": steps, "options": writing}
+        step["wrappers"] = [self.wrapper(source["bands"]) for _ in range(self.randint(0, 2))]
+        if self.random() < 0.4:
+            return {**step, "do": "warp", "options": self.warp_options(source) + making}
+        options = self.translate_options(source, resamples=self.random() < 0.25)
+        return {**step, "do": "translate", "options": options + making}
 
     def overview_step(self, target, source):
         codec = self.codec(source["type"], source["bands"])
@@ -337,25 +395,20 @@ class Draw(random.Random):
         sources, steps = [first], []
         drawn = self.choice(FAMILIES)
         family = family or drawn
-        target, making = self.output(first, copies=family == "translate")
-        if family in ("mosaic", "update", "calls"):
-            sources += [
-                self.source(first) for _ in range(self.randint(1, 3) if family == "mosaic" else 1)
-            ]
+        target, making = self.output(first, copies=family in ("translate", "copy"))
+        others = {"mosaic": self.randint(1, 3), "chain": self.randint(0, 3), "update": 1, "calls": 1}
+        sources += [self.source(first) for _ in range(others.get(family, 0))]
         if "-co APPEND_SUBDATASET=YES" in making:
             steps += [{"do": "translate", "target": target, "options": []}]
         if family in ("warp", "mosaic"):
             steps += [
                 {"do": "warp", "target": target, "options": self.warp_options(first) + making}
             ]
-        elif family == "translate":
-            steps += [
-                {
-                    "do": "translate",
-                    "target": target,
-                    "options": self.translate_options(first) + making,
-                }
-            ]
+        elif family in ("translate", "copy"):
+            options = self.translate_options(first, resamples=family == "translate")
+            steps += [{"do": "translate", "target": target, "options": options + making}]
+        elif family == "chain":
+            steps += [self.chain_step(first, target, making)]
         elif family == "update":
             target = "source1.tif"
             steps += [

@@ -11,6 +11,7 @@ from steps import add_files, run_case
 from worker import Worker
 
 STOCK_RETRIALS = 4
+STEP_LISTS = ("calls", "options", "config", "joins", "wrappers", "stages")
 RESOURCES = ("GDAL_NUM_THREADS=", "GDAL_CACHEMAX=")
 
 
@@ -89,5 +90,5 @@ def removals(case):
     for i in range(len(case["sources"])):
         paths += [("sources", i, key) for key in ("wrappers", "traits", "options")]
     for i, step in enumerate(case["steps"]):
-        paths += [("steps", i, key) for key in ("calls", "options", "config") if key in step]
+        paths += [("steps", i, key) for key in step if key in STEP_LISTS]
     return [(path, entry) for path in paths for entry in list_at(case, path)]

@@ -37,6 +37,24 @@ def create(name, source, options):
     return dataset
 
 
+def wrap(name, inner, wrapper):
+    """A VRT of a dataset, or of a name. It is in memory if `name` is empty."""
+    tool, *options = wrapper.split()
+    if tool == "mosaic":
+        return gdal.BuildVRT(name, [inner], options=options)
+    if tool != "edit":
+        tool = gdal.Warp if tool == "warp" else gdal.Translate
+        return tool(name, inner, options=["-of", "VRT", *options])
+    name = name or "/vsimem/edited.vrt"
+    vrt = gdal.Translate(name, inner, options="-of VRT")
+    for band in map(vrt.GetRasterBand, range(1, vrt.RasterCount + 1)):
+        for key, text in (band.GetMetadata("vrt_sources") or {}).items():
+            text = text.replace("SimpleSource", "ComplexSource")
+            text = text.replace("</ComplexSource>", options[0] + "</ComplexSource>")
+            band.SetMetadataItem(key, text, "vrt_sources")
+    return vrt
+
+
 def make_source(index, source):
     name = f"source{index}.tif"
     traits = dict((trait + " ").split(" ", 1) for trait in source["traits"])
@@ -75,14 +93,8 @@ def make_source(index, source):
     if "overviews" in traits:
         gdal.Open(name, int("internal" in traits["overviews"])).BuildOverviews("average", [2, 4])
     for depth, wrapper in enumerate(source["wrappers"], 1):
-        tool, *options = wrapper.split()
         inner, name = name, f"source{index}_{depth}.vrt"
-        if tool == "mosaic":
-            gdal.BuildVRT(name, [inner], options=options)
-        else:
-            (gdal.Warp if tool == "warp" else gdal.Translate)(
-                name, inner, options=["-of", "VRT", *options]
-            )
+        wrap(name, inner, wrapper)
 
 
 def make_inputs(case, folder):

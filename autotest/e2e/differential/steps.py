@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from osgeo import gdal, gdal_array
-from sources import create, source_name
+from sources import create, source_name, wrap
 
 ROOMY_CACHE = "GDAL_CACHEMAX=100000000"
 
@@ -79,10 +79,29 @@ def run_call(dataset, call, other):
     )
 
 
+def run_chain(step, options):
+    if step["do"] == "pipeline":
+        pipeline = gdal.GetGlobalAlgorithmRegistry()["raster"]["pipeline"]
+        words = f"read joined.vrt {' '.join(step['stages'])} ! write --overwrite {step['target']}"
+        return pipeline.ParseRunAndFinalize(words.split() + options)
+    datasets = [gdal.Open("joined.vrt")]
+    for wrapper in step["wrappers"]:
+        datasets.append(wrap("", datasets[-1], wrapper))
+    options = ["-wo" if word == "-oo" else word for word in options]  # it is open already
+    tool = gdal.Warp if step["do"] == "warp" else gdal.Translate
+    succeeded = all(datasets) and bool(tool(step["target"], datasets[-1], options=options))
+    while datasets:  # each needs the one before it
+        datasets.pop()
+    return succeeded
+
+
 def run_step(case, step):
     names = [source_name(*entry) for entry in enumerate(case["sources"])]
     options = shlex.split(" ".join(step.get("options", [])))
     target = step["target"]
+    if "joins" in step:
+        gdal.BuildVRT("joined.vrt", names, options=" ".join(step["joins"]))
+        return [run_chain(step, options)]
     if step["do"] == "warp":
         opening = [options[i + 1] for i, word in enumerate(options) if word == "-oo"]
         options = [word for word in options if word != "-oo" and word not in opening]

@@ -1,8 +1,64 @@
 #include "gdalplugin/io/tiff/block_reader.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
+
+/* A lane's, for one reader at a time. So many readers take no more memory or open files than one.
+ */
+typedef struct {
+    const BlockReader *reader;
+    int descriptor; /* of a detached reader's file, or 0 */
+    Codec codec;
+    Bytes stored, pixels;
+} Decoder;
+
+static void close_file(Decoder *decoder)
+{
+    if (decoder->descriptor > 0)
+        close(decoder->descriptor);
+    decoder->descriptor = 0;
+}
+
+static void close_decoder(void *state)
+{
+    Decoder *decoder = state;
+    close_file(decoder);
+    codec_close(&decoder->codec);
+    free(decoder->stored.data);
+    free(decoder->pixels.data);
+}
+
+static bool open_file(Decoder *decoder, const BlockReader *reader)
+{
+    struct stat status;
+    decoder->descriptor = open(reader->path, O_RDONLY | O_CLOEXEC);
+    return decoder->descriptor > 0 && fstat(decoder->descriptor, &status) == 0 &&
+           status.st_dev == reader->identity.st_dev && status.st_ino == reader->identity.st_ino;
+}
+
+/* NULL if out of memory, or the reader's file is gone. */
+static Decoder *decoder_for(const BlockReader *reader, Lane *lane)
+{
+    Decoder *decoder = lane_local(lane, sizeof *decoder, close_decoder);
+    if (!decoder || decoder->reader == reader)
+        return decoder;
+    close_file(decoder);
+    codec_close(&decoder->codec);
+    decoder->reader = !reader->path || open_file(decoder, reader) ? reader : NULL;
+    return decoder->reader ? decoder : NULL;
+}
+
+static bool read_stored(const Decoder *decoder, Lane *lane, uint64_t offset, size_t size,
+                        void *data)
+{
+    return decoder->reader->path
+               ? read_file_at(decoder->descriptor, offset, size, data)
+               : tiff_image_read(&decoder->reader->image, lane, offset, size, data);
+}
 
 static int planes_in_use(const BlockReader *reader)
 {
@@ -58,13 +114,12 @@ static bool find_places(BlockReader *reader)
     return found && (end == 0 || tiff_image_read(&reader->image, NULL, end - 1, 1, &last));
 }
 
-BlockReader *block_reader_open(Job *job, const TiffImage *image, const GDALRasterBandH *bands,
-                               int count, Window area)
+BlockReader *block_reader_open(const TiffImage *image, const GDALRasterBandH *bands, int count,
+                               Window area)
 {
     BlockReader *reader = calloc(1, sizeof *reader);
     if (!reader)
         return NULL;
-    reader->job = job;
     reader->image = *image;
     reader->count = count;
     reader->touched = cut_at_blocks(image, area);
@@ -81,6 +136,15 @@ BlockReader *block_reader_open(Job *job, const TiffImage *image, const GDALRaste
         return reader;
     block_reader_close(reader);
     return NULL;
+}
+
+bool block_reader_detach(BlockReader *reader)
+{
+    char link[32];
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", reader->image.descriptor);
+    if (fstat(reader->image.descriptor, &reader->identity) == 0)
+        reader->path = realpath(link, NULL);
+    return reader->path != NULL;
 }
 
 HostBuffer block_layout(const BlockReader *reader, const BlockPart *part, void *data)
@@ -131,10 +195,10 @@ bool block_is_blank(const BlockReader *reader, const BlockPart *part, const Host
     return host_buffer_is_all(block, part->whole, blank_pixel(reader, part));
 }
 
-static bool read_uncompressed(const BlockReader *reader, Lane *lane, const BlockPart *part,
+static bool read_uncompressed(const Decoder *decoder, Lane *lane, const BlockPart *part,
                               const HostBuffer *block)
 {
-    const BlockPlace place = reader->places[part->slot];
+    const BlockPlace place = decoder->reader->places[part->slot];
     const Window wanted = part->part;
     const bool by_row = block->line_space > LONG_ROW_BYTES && wanted.width < block->area.width / 2;
     const int rows = by_row ? 1 : wanted.height;
@@ -144,20 +208,20 @@ static bool read_uncompressed(const BlockReader *reader, Lane *lane, const Block
         char *first = host_buffer_at(block, wanted.x, y, 0);
         const size_t skipped = (size_t)(first - (char *)block->data);
         if (skipped + size > place.size ||
-            !tiff_image_read(&reader->image, lane, place.offset + skipped, size, first))
+            !read_stored(decoder, lane, place.offset + skipped, size, first))
             return false;
     }
     return true;
 }
 
-static bool read_compressed(BlockReader *reader, Lane *lane, const BlockPart *part,
+static bool read_compressed(Decoder *decoder, Lane *lane, const BlockPart *part,
                             const HostBuffer *block)
 {
+    const BlockReader *reader = decoder->reader;
     const BlockPlace place = reader->places[part->slot];
-    Decoder *decoder = &reader->decoders[lane_index(lane)];
     const bool plausible = place.size <= 2 * host_buffer_bytes(block) + MIB;
     return plausible && bytes_reuse(&decoder->stored, place.size) &&
-           tiff_image_read(&reader->image, lane, place.offset, place.size, decoder->stored.data) &&
+           read_stored(decoder, lane, place.offset, place.size, decoder->stored.data) &&
            codec_decode(&decoder->codec, &reader->image.format, block->area.height,
                         &decoder->stored, block->data);
 }
@@ -168,10 +232,12 @@ bool block_load(BlockReader *reader, Lane *lane, const BlockPart *part, const Ho
         host_buffer_fill(block, part->part, blank_pixel(reader, part));
         return true;
     }
-    const bool loaded = block_format_is_compressed(&reader->image.format)
-                            ? read_compressed(reader, lane, part, block)
-                            : read_uncompressed(reader, lane, part, block);
-    reader->decoders[lane_index(lane)].blocks_read += loaded;
+    Decoder *decoder = decoder_for(reader, lane);
+    const bool loaded = decoder && (block_format_is_compressed(&reader->image.format)
+                                        ? read_compressed(decoder, lane, part, block)
+                                        : read_uncompressed(decoder, lane, part, block));
+    if (loaded)
+        job_count(lane_job(lane), "blocks_read", 1);
     return loaded;
 }
 
@@ -186,13 +252,15 @@ static bool fits_as_stored(const BlockReader *reader, const HostBuffer *block,
 
 bool block_reader_read(BlockReader *reader, Lane *lane, const HostBuffer *buffer)
 {
-    Bytes *scratch = &reader->decoders[lane_index(lane)].pixels;
+    Decoder *decoder = decoder_for(reader, lane);
+    if (!decoder)
+        return false;
     for (int i = 0; i < block_part_count(reader, buffer->area); i++) {
         const BlockPart part = block_part(reader, buffer->area, i);
         HostBuffer block = block_layout(reader, &part, NULL);
         const bool in_place = fits_as_stored(reader, &block, buffer);
         block.data = in_place ? host_buffer_at(buffer, part.whole.x, part.whole.y, 0)
-                              : bytes_reuse(scratch, host_buffer_bytes(&block));
+                              : bytes_reuse(&decoder->pixels, host_buffer_bytes(&block));
         if (!block.data || !block_load(reader, lane, &part, &block))
             return false;
         if (!in_place)
@@ -205,14 +273,7 @@ void block_reader_close(BlockReader *reader)
 {
     if (!reader)
         return;
-    for (int i = 0; i < MAX_LANES; i++) {
-        Decoder *decoder = &reader->decoders[i];
-        if (decoder->blocks_read)
-            job_count(reader->job, "blocks_read", decoder->blocks_read);
-        codec_close(&decoder->codec);
-        free(decoder->stored.data);
-        free(decoder->pixels.data);
-    }
+    free(reader->path);
     free(reader->numbers);
     free(reader->places);
     free(reader->blank);

@@ -1,6 +1,8 @@
 /* Reads and decodes a GeoTIFF's blocks on the lanes, past GDAL's block cache. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "gdalplugin/io/tiff/image.h"
 
 /* A block's share of some window. */
@@ -13,25 +15,23 @@ typedef struct {
 } BlockPart;
 
 typedef struct {
-    Codec codec;
-    Bytes stored, pixels;
-    uint64_t blocks_read;
-} Decoder;
-
-typedef struct {
-    Job *job;
     TiffImage image;
     int *numbers; /* of the bands, from 0 */
     int count;
     Tiling touched;     /* the area, cut at the blocks' edges */
     BlockPlace *places; /* by slot, as they were at the opening */
     char *blank;
-    Decoder decoders[MAX_LANES];
+    char *path; /* set once it is detached */
+    struct stat identity;
 } BlockReader;
 
 /* `bands` belong to `image`, of which GDAL holds nothing unwritten. NULL if it cannot be done. */
-BlockReader *block_reader_open(Job *job, const TiffImage *image, const GDALRasterBandH *bands,
-                               int count, Window area);
+BlockReader *block_reader_open(const TiffImage *image, const GDALRasterBandH *bands, int count,
+                               Window area);
+
+/* Lets GDAL close the dataset: from now on a lane opens the file when it reads. False if the file
+ * is not a local one. */
+bool block_reader_detach(BlockReader *reader);
 
 /* False, and the lane has not failed, if anything is amiss: then let GDAL read and complain. */
 bool block_reader_read(BlockReader *reader, Lane *lane, const HostBuffer *buffer);

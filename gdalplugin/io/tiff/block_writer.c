@@ -15,19 +15,20 @@
 typedef enum { BLANKS_UNKNOWN, BLANKS_SKIPPED, BLANKS_STORED, BLANKS_FOR_GDAL } BlankPolicy;
 
 typedef enum {
-    PIECE_BLOCK,  /* an encoded block */
-    PIECE_BLANK,  /* the same, new and blank */
-    PIECE_ROWS,   /* part of each of some rows of an uncompressed block that is in the file */
-    PIECE_PIXELS, /* pixels for GDAL to write */
-} PieceKind;
+    PACKED_BLOCK,  /* an encoded block */
+    PACKED_BLANK,  /* the same, new and blank */
+    PACKED_ROWS,   /* part of each of some rows of an uncompressed block that is in the file */
+    PACKED_PIXELS, /* pixels for GDAL to write */
+} PackedKind;
 
 typedef struct {
-    PieceKind kind;
+    PackedKind kind;
     BlockPart part;
     size_t begin, size; /* in the batch's data */
-} Piece;
+} PackedPart;
 
 struct BlockWriter {
+    Job *job;
     BlockReader *reader; /* knows the image, and what it held at the opening */
     GDALRasterBandH *bands;
     BlockFormat encoding;
@@ -39,13 +40,6 @@ struct BlockWriter {
     bool has_cached_pixels; /* some went to GDAL, and may be half of a block */
     Encoders encoders;
 };
-
-static _Thread_local bool hurries_overviews;
-
-void block_writers_hurry_overviews(bool hurry)
-{
-    hurries_overviews = hurry;
-}
 
 /* In JPEG a sharp edge would ring back into the picture. Older releases confuse rows with columns
  * when they look for the tiles that need this. */
@@ -83,7 +77,7 @@ void block_pad(const TiffImage *image, const HostBuffer *block, Window filled)
 
 /* ---- On the calling thread ---- */
 
-/* A piece's pixels: packed, of the file's type, with the bands of its plane in the sink's order. */
+/* A part's pixels: packed, of the file's type, with the bands of its plane in the sink's order. */
 static HostBuffer pixels_at(const BlockWriter *writer, Window window, void *data)
 {
     const TiffImage *image = &writer->reader->image;
@@ -135,39 +129,39 @@ static bool write_rows(const BlockWriter *writer, const BlockPart *part, const H
     return true;
 }
 
-static bool write_piece(BlockWriter *writer, const Piece *piece, char *data)
+static bool write_part(BlockWriter *writer, const PackedPart *entry, char *data)
 {
-    const HostBuffer pixels = pixels_at(writer, piece->part.part, data);
-    writer->has_cached_pixels |= piece->kind == PIECE_PIXELS;
-    if (piece->kind == PIECE_PIXELS)
-        return write_by_gdal(writer, &piece->part, &pixels);
-    if (piece->kind == PIECE_BLANK &&
+    const HostBuffer pixels = pixels_at(writer, entry->part.part, data);
+    writer->has_cached_pixels |= entry->kind == PACKED_PIXELS;
+    if (entry->kind == PACKED_PIXELS)
+        return write_by_gdal(writer, &entry->part, &pixels);
+    if (entry->kind == PACKED_BLANK &&
         (writer->blanks == BLANKS_UNKNOWN || writer->blanks == BLANKS_FOR_GDAL)) {
-        if (!learn_blank_policy(writer, &piece->part))
+        if (!learn_blank_policy(writer, &entry->part))
             return false;
         BlockPlace place;
         if (writer->blanks == BLANKS_FOR_GDAL ||
-            (tiff_image_locate(&writer->reader->image, piece->part.block, &place) && place.size))
+            (tiff_image_locate(&writer->reader->image, entry->part.block, &place) && place.size))
             return true;
     }
-    if (piece->kind == PIECE_BLANK && writer->blanks == BLANKS_SKIPPED)
+    if (entry->kind == PACKED_BLANK && writer->blanks == BLANKS_SKIPPED)
         return true;
     writer->blocks_written++;
-    if (piece->kind == PIECE_ROWS)
-        return write_rows(writer, &piece->part, &pixels);
-    return tiff_image_store(&writer->reader->image, piece->part.block, data, piece->size, 0);
+    if (entry->kind == PACKED_ROWS)
+        return write_rows(writer, &entry->part, &pixels);
+    return tiff_image_store(&writer->reader->image, entry->part.block, data, entry->size, 0);
 }
 
 static bool write_batch(void *argument)
 {
     const Batch *batch = argument;
     BlockWriter *writer = batch->pool->owner;
-    const Piece *pieces = (const Piece *)batch->pieces.data;
+    const PackedPart *pieces = (const PackedPart *)batch->pieces.data;
     const double began = seconds_now();
     bool written = true;
     for (size_t i = 0; written && i < batch->pieces.size / sizeof *pieces; i++)
-        written = write_piece(writer, &pieces[i], batch->data.data + pieces[i].begin);
-    job_add_time(writer->reader->job, STAGE_WRITE, began);
+        written = write_part(writer, &pieces[i], batch->data.data + pieces[i].begin);
+    job_add_time(writer->job, STAGE_WRITE, began);
     return written;
 }
 
@@ -180,34 +174,34 @@ typedef struct {
     Batch *batch;
 } Packing;
 
-static bool pack_pixels(const Packing *packing, Piece *piece, PieceKind kind)
+static bool pack_pixels(const Packing *packing, PackedPart *entry, PackedKind kind)
 {
     const BlockReader *reader = packing->writer->reader;
-    HostBuffer pixels = pixels_at(packing->writer, piece->part.part, NULL);
+    HostBuffer pixels = pixels_at(packing->writer, entry->part.part, NULL);
     pixels.data = bytes_extend(&packing->batch->data, host_buffer_bytes(&pixels));
-    piece->kind = kind;
-    if (pixels.data && kind == PIECE_PIXELS && reader->image.planes == 1)
+    entry->kind = kind;
+    if (pixels.data && kind == PACKED_PIXELS && reader->image.planes == 1)
         host_buffer_copy(&pixels, packing->buffer);
     else if (pixels.data)
-        block_exchange(reader, &piece->part, GF_Write, &pixels, packing->buffer);
+        block_exchange(reader, &entry->part, GF_Write, &pixels, packing->buffer);
     return pixels.data != NULL;
 }
 
 /* False if GDAL must write the pixels. */
-static bool pack_block(const Packing *packing, Encoder *encoder, Piece *piece)
+static bool pack_block(const Packing *packing, Encoder *encoder, PackedPart *entry)
 {
     BlockWriter *writer = packing->writer;
     BlockReader *reader = writer->reader;
     const BlockFormat *format = &writer->encoding;
     const bool compressed = block_format_is_compressed(format);
     Bytes *output = &packing->batch->data;
-    BlockPart all = piece->part;
+    BlockPart all = entry->part;
     all.part = all.whole;
 
     HostBuffer block = block_layout(reader, &all, NULL);
     block.data = compressed ? bytes_reuse(&encoder->pixels, host_buffer_bytes(&block))
                             : bytes_extend(output, host_buffer_bytes(&block));
-    if (!block.data || (!window_equal(piece->part.part, all.whole) &&
+    if (!block.data || (!window_equal(entry->part.part, all.whole) &&
                         !block_load(reader, packing->lane, &all, &block)))
         return false;
     block_exchange(reader, &all, GF_Write, &block, packing->buffer);
@@ -215,11 +209,11 @@ static bool pack_block(const Packing *packing, Encoder *encoder, Piece *piece)
 
     const bool may_be_skipped =
         reader->places[all.slot].size == 0 && writer->blanks != BLANKS_STORED;
-    piece->kind =
-        may_be_skipped && block_is_blank(reader, &all, &block) ? PIECE_BLANK : PIECE_BLOCK;
-    if (piece->kind == PIECE_BLANK && writer->blanks == BLANKS_FOR_GDAL)
+    entry->kind =
+        may_be_skipped && block_is_blank(reader, &all, &block) ? PACKED_BLANK : PACKED_BLOCK;
+    if (entry->kind == PACKED_BLANK && writer->blanks == BLANKS_FOR_GDAL)
         return false;
-    if (!compressed || (piece->kind == PIECE_BLANK && writer->blanks == BLANKS_SKIPPED))
+    if (!compressed || (entry->kind == PACKED_BLANK && writer->blanks == BLANKS_SKIPPED))
         return true;
     return codec_encode(&encoder->codec, format, block.area.height, block.data, output);
 }
@@ -232,24 +226,24 @@ static bool is_worth_patching(const BlockReader *reader, const BlockPart *part)
            reader->places[part->slot].size >= host_buffer_bytes(&block);
 }
 
-static bool pack(const Packing *packing, Piece *piece)
+static bool pack(const Packing *packing, PackedPart *entry)
 {
     const BlockReader *reader = packing->writer->reader;
-    const BlockPart *part = &piece->part;
+    const BlockPart *part = &entry->part;
     const bool is_sole_writer =
         !atomic_exchange(&packing->writer->outdated[part->slot], true) &&
         window_equal(part->part, window_intersection(part->whole, reader->touched.area));
     if (is_sole_writer && is_worth_patching(reader, part))
-        return pack_pixels(packing, piece, PIECE_ROWS);
+        return pack_pixels(packing, entry, PACKED_ROWS);
     if (is_sole_writer) {
         Encoder *encoder = encoder_take(&packing->writer->encoders, packing->lane);
-        const bool packed = pack_block(packing, encoder, piece);
+        const bool packed = pack_block(packing, encoder, entry);
         encoder_give_back(encoder);
         if (packed)
             return true;
     }
-    packing->batch->data.size = piece->begin;
-    return pack_pixels(packing, piece, PIECE_PIXELS);
+    packing->batch->data.size = entry->begin;
+    return pack_pixels(packing, entry, PACKED_PIXELS);
 }
 
 bool block_writer_write(BlockWriter *writer, Lane *lane, const HostBuffer *buffer)
@@ -261,13 +255,13 @@ bool block_writer_write(BlockWriter *writer, Lane *lane, const HostBuffer *buffe
     if (packed)
         batch->data.size = 0;
     for (int i = 0; packed && i < block_part_count(writer->reader, buffer->area); i++) {
-        Piece piece = {.part = block_part(writer->reader, buffer->area, i),
-                       .begin = batch->data.size};
-        packed = pack(&packing, &piece);
-        piece.size = batch->data.size - piece.begin;
-        packed = packed && bytes_append(&batch->pieces, &piece, sizeof piece);
+        PackedPart entry = {.part = block_part(writer->reader, buffer->area, i),
+                            .begin = batch->data.size};
+        packed = pack(&packing, &entry);
+        entry.size = batch->data.size - entry.begin;
+        packed = packed && bytes_append(&batch->pieces, &entry, sizeof entry);
     }
-    job_add_time(writer->reader->job, STAGE_WRITE, began);
+    job_add_time(writer->job, STAGE_WRITE, began);
     return batch_submit(batch, packed, lane, write_batch);
 }
 
@@ -279,7 +273,7 @@ bool block_writer_read(BlockWriter *writer, Lane *lane, const HostBuffer *buffer
         is_current &= !writer->outdated[block_part(writer->reader, buffer->area, i).slot];
     const double began = seconds_now();
     if (is_current && block_reader_read(writer->reader, lane, buffer)) {
-        job_add_time(writer->reader->job, STAGE_READ, began);
+        job_add_time(writer->job, STAGE_READ, began);
         return true;
     }
     /* GDAL will now cache these blocks, so it must see them change. */
@@ -336,11 +330,12 @@ static size_t bytes_to_append(const BlockReader *reader)
     return new_blocks * block_row_bytes(format) * (size_t)format->height;
 }
 
+/* GDAL applies ZSTD_LEVEL_OVERVIEW to the first of a COG's temporary overviews only. */
 static BlockFormat choose_encoding(const TiffImage *image)
 {
     BlockFormat format = image->format;
     const bool is_overview = *gdal.GDALGetDescription(image->dataset) == '\0';
-    if (hurries_overviews && is_overview && format.compression == TIFF_ZSTD)
+    if (call_is_active(CALL_COG) && is_overview && format.compression == TIFF_ZSTD)
         format.settings[0].value = 1;
     return format;
 }
@@ -385,11 +380,12 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
     BlockWriter *writer = calloc(1, sizeof *writer);
     if (!writer)
         return NULL;
+    writer->job = job;
     writer->encoding = choose_encoding(&image);
     encoders_open(&writer->encoders, &writer->encoding);
     writer->batches = batch_pool_make(writer);
     writer->bands = band_list_copy(bands, count);
-    writer->reader = block_reader_open(job, &image, bands, count, area);
+    writer->reader = block_reader_open(&image, bands, count, area);
     const int slots = writer->reader ? block_part_count(writer->reader, area) : 0;
     writer->outdated = array_zeroed((size_t)slots, sizeof *writer->outdated);
     if (!writer->bands || !writer->reader || !writer->outdated) {
@@ -414,7 +410,7 @@ void block_writer_close(BlockWriter *writer)
         return;
     preallocation_end(&writer->preallocation);
     if (writer->blocks_written)
-        job_count(writer->reader->job, "blocks_written", writer->blocks_written);
+        job_count(writer->job, "blocks_written", writer->blocks_written);
     encoders_close(&writer->encoders);
     batch_pool_free(&writer->batches);
     block_reader_close(writer->reader);

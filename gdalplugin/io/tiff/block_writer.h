@@ -22,10 +22,6 @@ bool block_writer_write(BlockWriter *writer, Lane *lane, const HostBuffer *buffe
 /* Accepts NULL. */
 void block_writer_close(BlockWriter *writer);
 
-/* Set while this thread makes temporary overviews. GDAL applies ZSTD_LEVEL_OVERVIEW to the first
- * level of a new overview file only; with this, the other levels are as quick. */
-void block_writers_hurry_overviews(bool hurry);
-
 /* ---- Shared with the other writers of blocks ---- */
 
 /* Whether storing blocks past GDAL gives the file that GDAL would make. */

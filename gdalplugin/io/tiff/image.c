@@ -1,9 +1,8 @@
 #include "gdalplugin/io/tiff/image.h"
 
-#include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/inspect.h"
@@ -16,11 +15,11 @@
 /* GDAL gathers appended bytes in a buffer of this size. */
 enum { GDAL_WRITE_BUFFER_BYTES = 64 << 10 };
 
-static _Thread_local VSILFILE **spied_file;
 static _Atomic bool writes_may_be_altered;
 
 int on_file_seek(VSILFILE *file, vsi_l_offset offset, int whence)
 {
+    VSILFILE **spied_file = call_state(CALL_FILE_SIZE);
     if (!spied_file)
         return stock_file_seek(file, offset, whence);
     *spied_file = file;
@@ -63,9 +62,10 @@ static void access_end(Access access)
 static VSILFILE *file_behind(TIFF *tiff)
 {
     VSILFILE *file = NULL;
-    spied_file = &file;
+    CallFrame frame;
+    call_enter(&frame, CALL_FILE_SIZE, NULL, (void *)&file);
     libtiff.GetSizeProc(tiff)(libtiff.Clientdata(tiff));
-    spied_file = NULL;
+    call_leave(&frame);
     return file;
 }
 
@@ -129,20 +129,35 @@ bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image)
            describe(band, 1, image);
 }
 
-bool tiff_may_lose(GDALDatasetH dataset)
+const char *tiff_compression(GDALDatasetH dataset)
 {
-    static const char *const lossless[] = {"NONE", "LZW", "DEFLATE", "ZSTD", "LZMA", "PACKBITS"};
-    if (!object_is(dataset, "GTiffDataset"))
-        return false;
+    static const struct {
+        uint16_t code;
+        const char *name;
+    } codecs[] = {
+        {TIFF_UNCOMPRESSED, "NONE"},   {TIFF_LZW, "LZW"},           {TIFF_DEFLATE, "DEFLATE"},
+        {TIFF_OLD_DEFLATE, "DEFLATE"}, {TIFF_PACKBITS, "PACKBITS"}, {TIFF_ZSTD, "ZSTD"},
+        {TIFF_LZMA, "LZMA"},           {TIFF_JPEG, "JPEG"},         {TIFF_WEBP, "WEBP"},
+        {TIFF_LERC, "LERC"},           {TIFF_JXL, "JXL"},           {TIFF_DNG_JXL, "JXL"}};
     const char *name = gdal.GDALGetMetadataItem(dataset, "COMPRESSION", "IMAGE_STRUCTURE");
     if (name)
-        return !is_among(name, lossless, COUNT_OF(lossless));
+        return name;
     /* A dataset that was just created does not name its compression. */
     TIFF *tiff = libtiff_load() ? NULL : gdal.GDALGetInternalHandle(dataset, "TIFF_HANDLE");
     uint16_t code = TIFF_UNCOMPRESSED;
     if (tiff)
         libtiff.GetField(tiff, TAG_COMPRESSION, &code);
-    return compression_may_lose(code);
+    for (int i = 0; i < COUNT_OF(codecs); i++)
+        if (codecs[i].code == code)
+            return codecs[i].name;
+    return "NONE";
+}
+
+bool tiff_may_lose(GDALDatasetH dataset)
+{
+    static const char *const lossless[] = {"NONE", "LZW", "DEFLATE", "ZSTD", "LZMA", "PACKBITS"};
+    return object_is(dataset, "GTiffDataset") &&
+           !is_among(tiff_compression(dataset), lossless, COUNT_OF(lossless));
 }
 
 bool tiff_blanks_vary(GDALDatasetH dataset)
@@ -223,11 +238,11 @@ typedef struct {
     size_t size;
     void *data;
     bool complete;
-} Range;
+} FileRange;
 
 static bool read_through_handle(void *argument)
 {
-    Range *range = argument;
+    FileRange *range = argument;
     VSILFILE *file = range->image->file;
     const Access access = access_begin(range->image->dataset);
     const vsi_l_offset position = gdal.VSIFTellL(file);
@@ -240,19 +255,12 @@ static bool read_through_handle(void *argument)
 
 bool tiff_image_read(const TiffImage *image, Lane *lane, uint64_t offset, size_t size, void *data)
 {
-    Range range = {image, offset, size, data, false};
+    FileRange range = {image, offset, size, data, false};
     if (image->descriptor < 0)
         return (lane ? lane_on_caller(lane, read_through_handle, &range)
                      : read_through_handle(&range)) &&
                range.complete;
-    for (size_t done = 0; done < size;) {
-        const ssize_t got =
-            pread(image->descriptor, (char *)data + done, size - done, (off_t)(offset + done));
-        if (got == 0 || (got < 0 && errno != EINTR))
-            return false;
-        done += got > 0 ? (size_t)got : 0;
-    }
-    return true;
+    return read_file_at(image->descriptor, offset, size, data);
 }
 
 bool tiff_image_has_layout(const TiffImage *image)

@@ -27,6 +27,9 @@ bool tiff_image_of(GDALRasterBandH band, TiffImage *image);
 /* The same for a mask of one bit to a pixel. */
 bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image);
 
+/* Of a GeoTIFF, as its creation option spells it. */
+const char *tiff_compression(GDALDatasetH dataset);
+
 /* Whether the dataset is a GeoTIFF whose compression can change pixels. */
 bool tiff_may_lose(GDALDatasetH dataset);
 

@@ -154,7 +154,7 @@ static bool emit_exact(const Row *row, int first, int count)
 typedef struct {
     int first, count;
     Point start, middle, end;
-} Stretch;
+} RowStretch;
 
 static int middle_of(int count)
 {
@@ -166,13 +166,13 @@ static Point column_point(const Row *row, int column)
     return (Point){column + row->trace->offset, row->y, 0};
 }
 
-static bool emit_left_exactly(const Row *row, const Stretch *whole)
+static bool emit_left_exactly(const Row *row, const RowStretch *whole)
 {
     emit_point(row, whole->first, whole->start);
     return emit_exact(row, whole->first + 1, middle_of(whole->count) - 1);
 }
 
-static bool emit_right_exactly(const Row *row, const Stretch *whole)
+static bool emit_right_exactly(const Row *row, const RowStretch *whole)
 {
     const int middle = middle_of(whole->count);
     emit_point(row, whole->first + middle, whole->middle);
@@ -183,11 +183,12 @@ static bool emit_right_exactly(const Row *row, const Stretch *whole)
 
 /* Finds the points that the two halves lack. False if a half is too short to need them and so is
  * the other, or if one fails: then the whole stretch is exact. */
-static bool probe_halves(const Row *row, const Stretch *whole, Stretch *left, Stretch *right)
+static bool probe_halves(const Row *row, const RowStretch *whole, RowStretch *left,
+                         RowStretch *right)
 {
     const int middle = middle_of(whole->count);
-    *left = (Stretch){.first = whole->first, .count = middle, .start = whole->start};
-    *right = (Stretch){
+    *left = (RowStretch){.first = whole->first, .count = middle, .start = whole->start};
+    *right = (RowStretch){
         whole->first + middle, whole->count - middle, whole->middle, {0, 0, 0}, whole->end};
     Point probes[3] = {column_point(row, left->first + middle_of(left->count)),
                        column_point(row, right->first - 1),
@@ -204,7 +205,7 @@ static bool probe_halves(const Row *row, const Stretch *whole, Stretch *left, St
 
 /* GDAL's rule: a stretch is a line if its middle is near enough, and is halved otherwise. */
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the row's length */
-static bool emit_stretch(const Row *row, const Stretch *whole)
+static bool emit_stretch(const Row *row, const RowStretch *whole)
 {
     if (!is_wanted(row, whole->first, whole->count))
         return true;
@@ -221,8 +222,8 @@ static bool emit_stretch(const Row *row, const Stretch *whole)
         emit_line(row, &line, whole->count);
         return true;
     }
-    Stretch left;
-    Stretch right;
+    RowStretch left;
+    RowStretch right;
     if (!probe_halves(row, whole, &left, &right)) {
         const bool left_result = emit_left_exactly(row, whole);
         return emit_right_exactly(row, whole) && left_result;
@@ -242,7 +243,7 @@ static void emit_row(const Row *row)
                      column_point(row, first + count - 1)};
     if (row->trace->transformer->approximated && count >= SHORTEST_LINE &&
         map_few_points(row->mapping, 3, ends))
-        emit_stretch(row, &(Stretch){first, count, ends[0], ends[1], ends[2]});
+        emit_stretch(row, &(RowStretch){first, count, ends[0], ends[1], ends[2]});
     else
         emit_exact(row, first, count);
 }

@@ -7,20 +7,17 @@
 #include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/image.h"
 #include "gdalplugin/ops/overview/chunks.h"
-#include "gdalplugin/ops/resample/input.h"
+#include "gdalplugin/ops/overview/self_test.h"
+#include "gdalplugin/ops/resample/node.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
 typedef struct {
-    Job *job;
+    Graph *graph;
     const Levels *levels;
-    Progress *progress;
-    Channel *channels;
-    GDALRasterBandH *targets;
-    Raster previous; /* the level before, if it has samples */
+    Node *previous; /* the level before, if it is kept */
     size_t kept_bytes;
-    uint64_t pixels_done;
-} Builder;
+} LevelBuilder;
 
 uint64_t levels_pixels(const Levels *levels)
 {
@@ -30,31 +27,21 @@ uint64_t levels_pixels(const Levels *levels)
     return pixels;
 }
 
-/* GDAL makes the overviews of a dataset's bands in a call for each. */
-static int calls_to_come(const OverviewCall *call)
-{
-    GDALDatasetH dataset = gdal.GDALGetBandDataset(call->sources[0]);
-    const int number = gdal.GDALGetBandNumber(call->sources[0]);
-    if (call->multiband || !dataset || number < 1)
-        return 1;
-    return max_int(1, gdal.GDALGetRasterCount(dataset) - number + 1);
-}
-
-Estimate levels_estimate(const Levels *levels)
+static Estimate levels_estimate(const Levels *levels)
 {
     const OverviewCall *call = levels->call;
-    const double bands = (double)call->band_count * calls_to_come(call);
+    const double bands = call->band_count;
     Estimate estimate = {0};
-    for (const Step *step = levels->steps; step < levels->steps + levels->step_count; step++) {
+    for (const LevelStep *step = levels->steps; step < levels->steps + levels->step_count; step++) {
         const Grid *grid = step->layout.grids;
         const Workload work = {
             .method = levels->method,
-            .type = band_type(call->sources[0]),
             .masked = uses_mask(levels->method, level_band(call, 0, step->nodata_from)),
             .x_ratio = grid->x.spans[0].ratio,
             .y_ratio = grid->y.spans[0].ratio,
             .output_samples = (double)window_pixels(step->area) * bands};
-        estimate_add(&estimate, &work);
+        const Estimate level = workload_estimate(&work);
+        estimate_add(&estimate, &level, 1);
     }
     /* Stock's threads share the arithmetic only, and never keep more than a few cores busy. */
     estimate.stock_seconds /= clamp_int(requested_threads(NULL), 1, 6);
@@ -111,7 +98,7 @@ static bool makes_whole_level(const Levels *levels, int index)
     return window_equal(levels->steps[index].area, band_extent(step_target(levels, index)));
 }
 
-const char *levels_unsupported(const Levels *levels)
+static const char *levels_unsupported(const Levels *levels)
 {
     for (int i = 0; i < levels->step_count; i++) {
         GDALRasterBandH level = step_target(levels, i);
@@ -126,43 +113,42 @@ const char *levels_unsupported(const Levels *levels)
         if (codec && STARTS_WITH_CI(codec, "LERC"))
             return "a lossy LERC level of one block depends on when GDAL encodes it";
     }
-    return input_unsupported(levels->call->sources[0], levels->method);
+    return NULL;
 }
 
 /* GDALRegenerateOverviewsEx makes all levels that do not cascade from one pass over the source. */
-bool levels_reread_costly_source(const Levels *levels)
+static bool rereads_source(const Levels *levels)
 {
     int passes = 0;
     for (int i = 0; i < levels->step_count; i++)
         passes += levels->steps[i].from == BASE;
-    GDALRasterBandH band = levels->call->sources[0];
-    return !levels->call->multiband && passes > 1 &&
-           read_rule(band, band_type(band)).freedom != READ_FREELY;
+    return !levels->call->multiband && passes > 1;
 }
 
 /* Whether the next step takes this one's level from the back end, not from the file. */
-static bool is_kept(const Builder *builder, int index, const Raster *raster)
+static bool is_kept(const LevelBuilder *builder, int index, size_t bytes)
 {
     const Levels *levels = builder->levels;
     if (!feeds_next_step(levels, index) || !makes_whole_level(levels, index))
         return false;
     const ReadBack found = read_back_of(step_target(levels, index));
-    const bool fits = builder->kept_bytes + raster_bytes(raster) <= builder->job->kept_bytes;
+    const bool fits = builder->kept_bytes + bytes <= builder->graph->job->kept_bytes;
     return found == READS_FROM_BUFFER || (found == READS_AS_WRITTEN && fits);
 }
 
-static void describe_channels(Builder *builder, const Step *step)
+static void describe_channels(const Levels *levels, const LevelStep *step, Channel *channels,
+                              GDALRasterBandH *targets)
 {
-    const OverviewCall *call = builder->levels->call;
-    const ResampleMethod method = builder->levels->method;
+    const OverviewCall *call = levels->call;
+    const ResampleMethod method = levels->method;
     const PixelType type = band_type(call->sources[0]);
     const bool masked = uses_mask(method, level_band(call, 0, step->nodata_from));
     const bool propagates =
         gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_OVR_PROPAGATE_NODATA", "NO"));
     for (int i = 0; i < call->band_count; i++) {
         GDALRasterBandH source = level_band(call, i, step->from);
-        builder->targets[i] = level_band(call, i, step->level);
-        builder->channels[i] =
+        targets[i] = level_band(call, i, step->level);
+        channels[i] =
             (Channel){.band = source,
                       .mask = !masked                       ? NULL
                               : gdal.GDALIsMaskBand(source) ? source
@@ -172,58 +158,66 @@ static void describe_channels(Builder *builder, const Step *step)
                                 .source = type,
                                 .result = type,
                                 .nodata_from = level_band(call, i, step->nodata_from),
-                                .nbits_from = builder->targets[i],
+                                .nbits_from = targets[i],
                                 .palette = step->palette,
                                 .propagates_nodata = propagates}};
     }
 }
 
-static RunResult build_step(Builder *builder, int index)
+static bool flush_level(const Destination *level)
 {
-    const Levels *levels = builder->levels;
-    const Step *step = &levels->steps[index];
-    const int bands = levels->call->band_count;
-    const double total = (double)levels_pixels(levels);
-    describe_channels(builder, step);
-    builder->job->own_level =
-        step->from == BASE ? NULL : gdal.GDALGetBandDataset(builder->channels[0].band);
-    Raster output = {NULL, step->area, bands, builder->channels[0].facts.result};
-    const Task task = {.channels = builder->channels,
-                       .count = bands,
-                       .area = step->area,
-                       .resident = builder->previous.samples ? &builder->previous : NULL,
-                       .kept = is_kept(builder, index, &output) ? &output : NULL,
-                       .progress = builder->progress,
-                       .progress_base = (double)builder->pixels_done / total,
-                       .progress_scale = (double)window_pixels(step->area) / total};
-    RunResult result = task_run_to_bands(builder->job, &task, builder->targets);
-    for (int i = 0; i < bands; i++)
-        if (gdal.GDALFlushRasterCache(builder->targets[i]) != CE_None && result == RUN_DONE)
-            result = RUN_WRITE_FAILED;
-
-    job_count(builder->job, "levels_from_device", task.resident != NULL);
-    builder->previous = output;
-    builder->kept_bytes += output.samples ? raster_bytes(&output) : 0;
-    builder->pixels_done += window_pixels(step->area);
-    return result;
+    bool flushed = true;
+    for (int i = 0; i < level->band_count; i++)
+        flushed &= gdal.GDALFlushRasterCache(level->bands[i]) == CE_None;
+    return flushed;
 }
 
-RunResult levels_build(Job *job, const Levels *levels, Progress *progress)
+static bool describe_step(LevelBuilder *builder, int index, NodeOfBands node_of_bands)
 {
-    const size_t bands = (size_t)levels->call->band_count;
-    Builder builder = {.job = job,
-                       .levels = levels,
-                       .progress = progress,
-                       .channels = calloc(bands, sizeof(Channel)),
-                       .targets = calloc(bands, sizeof(GDALRasterBandH))};
-    RunResult result = rising_progress(0, NULL, progress) ? RUN_DONE : RUN_CANCELLED;
-    if (!builder.channels || !builder.targets) {
-        job_decline(job, OUT_OF_HOST_MEMORY);
-        result = RUN_ABANDONED;
-    }
-    for (int i = 0; i < levels->step_count && result == RUN_DONE; i++)
-        result = build_step(&builder, i);
-    free(builder.channels);
-    free(builder.targets);
-    return result;
+    Graph *graph = builder->graph;
+    const OverviewCall *call = builder->levels->call;
+    const LevelStep *step = &builder->levels->steps[index];
+    Channel *channels = graph_alloc(graph, (size_t)call->band_count, sizeof *channels);
+    GDALRasterBandH *targets = graph_alloc(graph, (size_t)call->band_count, sizeof *targets);
+    if (!channels || !targets)
+        return false;
+    describe_channels(builder->levels, step, channels, targets);
+    const ResampleTask task = {channels,
+                               call->band_count,
+                               step->area,
+                               .feeds_sink = true,
+                               .passes_self_test = overviews_pass_self_test,
+                               .pixels = builder->previous};
+    Output output = {
+        resample_node(graph, &task, node_of_bands),
+        {step->area, targets, call->band_count, .afterwards = THEN_NEXT_STEP},
+        .stock_threads = requested_threads(gdal.CSLFetchNameValue(call->options, "NUM_THREADS")),
+        .own_level = step->from == BASE ? NULL : gdal.GDALGetBandDataset(channels[0].band),
+        .flush = flush_level};
+    if (!output.node)
+        return false;
+    if (builder->previous)
+        job_count(graph->job, "levels_from_device", 1);
+    const size_t bytes = window_pixels(step->area) * (size_t)node_pixel_bytes(output.node);
+    const bool keeps = is_kept(builder, index, bytes);
+    builder->previous = output.kept = keeps ? kept_node(graph, output.node) : NULL;
+    builder->kept_bytes += keeps ? bytes : 0;
+    return (output.kept || !keeps) && graph_add_output(graph, output);
+}
+
+bool levels_describe(Graph *graph, const Levels *levels, NodeOfBands of_base, NodeOfBands of_level)
+{
+    const char *why = levels_unsupported(levels);
+    if (why)
+        return graph_refuse(graph, why);
+    const Estimate estimate = levels_estimate(levels);
+    estimate_add(&graph->totals.estimate, &estimate, 1);
+    LevelBuilder builder = {graph, .levels = levels};
+    for (int i = 0; i < levels->step_count; i++)
+        if (!describe_step(&builder, i, levels->steps[i].from == BASE ? of_base : of_level))
+            return false;
+    if (graph->job->options.mode == MODE_AUTO && graph->totals.keeps_order &&
+        rereads_source(levels))
+        return graph_refuse(graph, "each level would read a slow source again");
+    return true;
 }

@@ -19,13 +19,13 @@ static const char ODD_OPTION[] = "a GDAL_OVR_CHUNK option is not a plain, positi
 typedef struct {
     int source, target;
     double ratio;
-} Scale;
+} LevelScale;
 
-static Scale scale_of(GDALRasterBandH source, GDALRasterBandH target, bool vertical)
+static LevelScale scale_of(GDALRasterBandH source, GDALRasterBandH target, bool vertical)
 {
     const Window from = band_extent(source);
     const Window to = band_extent(target);
-    Scale scale = {vertical ? from.height : from.width, vertical ? to.height : to.width, 0};
+    LevelScale scale = {vertical ? from.height : from.width, vertical ? to.height : to.width, 0};
     scale.ratio = (double)scale.source / scale.target;
     return scale;
 }
@@ -72,9 +72,9 @@ const char *choose_strips(Strips *strips, const Chunking *chunking, int factor)
     return NULL;
 }
 
-static Span span_of(Scale scale, int first, int end, Extent source)
+static AxisSpan span_of(LevelScale scale, int first, int end, Extent source)
 {
-    return (Span){.output = {first, end - first}, .source = source, .ratio = scale.ratio};
+    return (AxisSpan){.output = {first, end - first}, .source = source, .ratio = scale.ratio};
 }
 
 static const char *finish(Layout *layout, Grid *grid)
@@ -85,8 +85,8 @@ static const char *finish(Layout *layout, Grid *grid)
 
 const char *lay_out_strips(Layout *layout, const Chunking *chunking, const Strips *strips)
 {
-    const Scale x = scale_of(chunking->source, chunking->target, false);
-    const Scale y = scale_of(chunking->source, chunking->target, true);
+    const LevelScale x = scale_of(chunking->source, chunking->target, false);
+    const LevelScale y = scale_of(chunking->source, chunking->target, true);
     if (gdal_has(OVERVIEW_STRIPS_SHIFTED) && !gdal_has(OVERVIEW_STRIPS_MENDED) &&
         strips->margin > 0 && strips->height < y.source)
         return "this release shifts each strip of an overview but the first";
@@ -124,7 +124,7 @@ Window window_to_refresh(const Chunking *chunking, Window image)
 }
 
 /* How many source pixels stock expects a tile to need on one axis. */
-static double expected_source(Scale scale, double tile, int64_t margin)
+static double expected_source(LevelScale scale, double tile, int64_t margin)
 {
     const double pixels = 2 + trunc(tile * scale.ratio) + 2 * (double)margin;
     return gdal_has(OVERVIEW_CHUNKS_END_WITH_SOURCE) ? fmin(pixels, scale.source) : pixels;
@@ -155,7 +155,7 @@ static bool take_dictated_tile(const Chunking *chunking, Window *tile)
     return true;
 }
 
-static void add_tiles(Layout *layout, Axis *axis, Scale scale, Extent area, int tile,
+static void add_tiles(Layout *layout, Axis *axis, LevelScale scale, Extent area, int tile,
                       int64_t margin)
 {
     for (int first = area.first; first < extent_end(area);) {
@@ -171,8 +171,8 @@ static void add_tiles(Layout *layout, Axis *axis, Scale scale, Extent area, int 
 
 const char *lay_out_tiles(Layout *layout, const Chunking *chunking, Window area)
 {
-    const Scale x = scale_of(chunking->source, chunking->target, false);
-    const Scale y = scale_of(chunking->source, chunking->target, true);
+    const LevelScale x = scale_of(chunking->source, chunking->target, false);
+    const LevelScale y = scale_of(chunking->source, chunking->target, true);
     const int factor = shrink_factor(chunking->source, chunking->target);
     const int64_t margin = (int64_t)chunking->radius * factor;
     const double most = (double)most_chunk_bytes();

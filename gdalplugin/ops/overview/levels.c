@@ -34,10 +34,10 @@ static Chunking chunking_of(const Levels *levels, int from, int level)
                       .options = call->options};
 }
 
-static Step *add_step(Levels *levels, int from, int level)
+static LevelStep *add_step(Levels *levels, int from, int level)
 {
-    Step *step = &levels->steps[levels->step_count++];
-    *step = (Step){.level = level, .from = from, .nodata_from = from};
+    LevelStep *step = &levels->steps[levels->step_count++];
+    *step = (LevelStep){.level = level, .from = from, .nodata_from = from};
     step->area = level_extent(levels, level);
     return step;
 }
@@ -48,7 +48,7 @@ static const char *plan_in_tiles(Levels *levels, int base, const int *order, int
     for (int i = 0; i < count; i++) {
         const bool cascades = i > 0 && level_extent(levels, order[i - 1]).width >
                                            level_extent(levels, order[i]).width;
-        Step *step = add_step(levels, cascades ? order[i - 1] : base, order[i]);
+        LevelStep *step = add_step(levels, cascades ? order[i - 1] : base, order[i]);
         const Chunking chunking = chunking_of(levels, step->from, step->level);
         step->nodata_from = base;
         step->area = window_to_refresh(&chunking, level_extent(levels, base));
@@ -138,7 +138,7 @@ static const char *plan_in_strips(Levels *levels, int from, int *order, int coun
         return why;
     }
     for (int i = 0; i < count && !why; i++) {
-        Step *step = add_step(levels, from, order[i]);
+        LevelStep *step = add_step(levels, from, order[i]);
         const Chunking chunking = chunking_of(levels, from, order[i]);
         step->palette = palette;
         why = lay_out_strips(&step->layout, &chunking, &strips);
@@ -179,7 +179,7 @@ const char *levels_plan(Levels *levels, const OverviewCall *call)
         return why;
 
     int *order = array_zeroed((size_t)call->level_count, sizeof *order);
-    levels->steps = array_zeroed((size_t)call->level_count, sizeof(Step));
+    levels->steps = array_zeroed((size_t)call->level_count, sizeof(LevelStep));
     why = OUT_OF_HOST_MEMORY;
     if (order && levels->steps) {
         for (int i = 0; i < call->level_count; i++)

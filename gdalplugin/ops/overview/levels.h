@@ -28,12 +28,12 @@ typedef struct {
     GDALColorTableH palette;
     Window area;
     Layout layout;
-} Step;
+} LevelStep;
 
 typedef struct {
     const OverviewCall *call;
     ResampleMethod method;
-    Step *steps; /* in stock's order */
+    LevelStep *steps; /* in stock's order */
     int step_count;
     bool staged; /* refused because GDAL makes a level in a temporary dataset */
 } Levels;

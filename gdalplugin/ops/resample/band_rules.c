@@ -3,6 +3,7 @@
 #include <float.h>
 #include <stdlib.h>
 
+#include "gdalplugin/gdal/conversions.h"
 #include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
@@ -46,13 +47,6 @@ static bool has_inexact_nodata(GDALRasterBandH band)
     return present && fabs(value) >= 0x1p53;
 }
 
-static bool rounds_unevenly(PixelType work, PixelType result)
-{
-    if (gdal_has(CONVERSIONS_REVISED))
-        return result == PIXEL_F16;
-    return result == PIXEL_I16 && work != PIXEL_F64;
-}
-
 const char *band_rules_unsupported(const BandFacts *facts)
 {
     const PixelType source = facts->source;
@@ -78,12 +72,6 @@ const char *band_rules_unsupported(const BandFacts *facts)
     if (pixel_is_float(source) && !nan_becomes_zero)
         return "this release turns NaN into integers by their place in memory";
     return NULL;
-}
-
-int band_nbits(GDALRasterBandH band)
-{
-    const char *text = gdal.GDALGetMetadataItem(band, "NBITS", "IMAGE_STRUCTURE");
-    return text ? (int)strtol(text, NULL, 10) : 0;
 }
 
 static Nodata nodata_of(const BandFacts *facts)

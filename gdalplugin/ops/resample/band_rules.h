@@ -26,6 +26,3 @@ bool band_rules_uses_palette(const BandFacts *facts);
 
 /* For free(). NULL if out of memory. */
 PaletteEntry *band_rules_palette(const BandFacts *facts, int *size);
-
-/* 0 if the band has none. */
-int band_nbits(GDALRasterBandH band);

@@ -1,8 +1,7 @@
 /* A task's source pixels and masks, on the back end. */
 #pragma once
 
-#include "gdalplugin/io/source.h"
-#include "gdalplugin/ops/resample/task.h"
+#include "gdalplugin/ops/resample/node.h"
 
 typedef enum {
     MASK_NONE,
@@ -19,32 +18,19 @@ typedef struct {
     MaskKind mask_kind;
     double nodata;    /* MASK_NODATA */
     int mask_channel; /* MASK_CHANNEL: that band; MASK_READ: the first that has this mask */
-    Source *mask_source;
+    Node *mask_pixels;
 } Feed;
 
 typedef struct {
-    const Task *task;
+    const ResampleTask *task;
     Feed *feeds;
-    GDALRasterBandH *bands; /* the channels', then perhaps a mask that is stored with them */
-    int band_count;
-    PixelType type;
-    bool by_chunks; /* see must_read_as_stock() */
-    Source *source;
+    Node *pixels;   /* the channels' bands, then perhaps a mask that is stored with them */
+    bool by_chunks; /* only the very reads that stock makes will do: see read_rule.h */
 } Input;
 
-/* Whether only the very reads that stock makes will do: see read_rule.h.
- * A task on such bands must have one grid. */
-bool must_read_as_stock(GDALRasterBandH band, ResampleMethod method);
-
-/* NULL, or why the band's pixels would not be stock's even so. */
-const char *input_unsupported(GDALRasterBandH band, ResampleMethod method);
-
-/* False if out of memory. Call input_close() either way. */
-bool input_open(Input *input, Job *job, const Task *task);
-void input_close(Input *input);
-
-/* All channels. The raster may hold more than `window`. */
-Raster input_pixels(const Input *input, Lane *lane, Window window);
+/* False, with the reason in the graph, if the pixels would not be stock's. */
+bool input_describe(Input *input, Graph *graph, const ResampleTask *task,
+                    NodeOfBands node_of_bands);
 
 /* For a channel of MASK_READ. */
 Raster input_mask(const Input *input, Lane *lane, int channel, Window window);

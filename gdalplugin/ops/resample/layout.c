@@ -39,9 +39,9 @@ Grid grid_begin(double y_ratio)
     return (Grid){.gauss_size = factor <= 2 ? 3 : factor <= 4 ? 5 : 7};
 }
 
-void layout_add_span(Layout *layout, Axis *axis, Span span)
+void layout_add_span(Layout *layout, Axis *axis, AxisSpan span)
 {
-    Span *spans = array_with_room(axis->spans, sizeof span, &axis->capacity, axis->count + 1);
+    AxisSpan *spans = array_with_room(axis->spans, sizeof span, &axis->capacity, axis->count + 1);
     layout->failed |= !spans;
     if (spans) {
         axis->spans = spans;
@@ -57,7 +57,7 @@ static Extent axis_output(const Axis *axis)
 static bool axes_equal(const Axis *a, const Axis *b)
 {
     /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): no padding, and unequal is safe */
-    return a->count == b->count && memcmp(a->spans, b->spans, sizeof(Span) * a->count) == 0;
+    return a->count == b->count && memcmp(a->spans, b->spans, sizeof(AxisSpan) * a->count) == 0;
 }
 
 static void grid_free(Grid *grid)

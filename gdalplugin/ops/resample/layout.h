@@ -10,11 +10,11 @@ typedef struct {
     int index_shift, source_shift;
     double ratio; /* source pixels for each output pixel */
     double delta; /* where index 0 begins in the source */
-} Span;
+} AxisSpan;
 
 /* Spans that follow each other without gaps. */
 typedef struct {
-    Span *spans;
+    AxisSpan *spans;
     int count, capacity;
 } Axis;
 
@@ -49,7 +49,7 @@ int whole_factor(double ratio);
 
 /* Starts a grid, to which layout_add_span() adds until layout_end_grid(). */
 Grid grid_begin(double y_ratio);
-void layout_add_span(Layout *layout, Axis *axis, Span span);
+void layout_add_span(Layout *layout, Axis *axis, AxisSpan span);
 
 /* Takes the grid over, and joins it to its neighbours where their spans agree. */
 void layout_end_grid(Layout *layout, Grid *grid);

@@ -9,7 +9,7 @@
 enum { TALLIES_FOR_BYTES = 512 };
 
 typedef struct {
-    const Piece *piece;
+    const ResamplePiece *piece;
     const BandRules *rules; /* for what the channels have in common */
     Stretch x, y;
     StretchSize across, down;
@@ -26,14 +26,14 @@ typedef struct {
 static size_t count_tallies(const Measures *measures)
 {
     const size_t cell = (size_t)measures->across.most_taps * (size_t)measures->down.most_taps;
-    const bool bytes = pixel_size(measures->piece->input->type) == 1;
+    const bool bytes = pixel_size(measures->piece->input->pixels->type) == 1;
     size_t count = 2;
     while (count < 2 * cell && !(bytes && count == TALLIES_FOR_BYTES))
         count *= 2;
     return count;
 }
 
-static Measures measure(const Piece *piece)
+static Measures measure(const ResamplePiece *piece)
 {
     const Input *input = piece->input;
     const Window window = piece->window;
@@ -88,7 +88,7 @@ static size_t filtered_count(const Measures *m)
 static double source_bytes(const Measures *m)
 {
     const Input *input = m->piece->input;
-    const int pixel = input->task->resident ? 0 : input->task->count * pixel_size(input->type);
+    const int pixel = (int)node_pixel_bytes(input->pixels);
     return (double)window_pixels(m->source) * (pixel + m->masked);
 }
 
@@ -98,12 +98,12 @@ static double scratch_bytes(const Measures *m)
            (double)window_pixels(m->piece->window) * (double)m->tally_count * sizeof(ValueCount);
 }
 
-Window piece_source(const Piece *piece)
+Window piece_source(const ResamplePiece *piece)
 {
     return measure(piece).source;
 }
 
-double piece_bytes(const Piece *piece)
+double piece_bytes(const ResamplePiece *piece)
 {
     const Measures measures = measure(piece);
     return source_bytes(&measures) + scratch_bytes(&measures);
@@ -286,13 +286,14 @@ static void launch_channel(Launcher *launcher, int channel, const Raster *output
 static bool compute_at_once(const Measures *m, const Raster *pixels, Lane *lane,
                             const Raster *output)
 {
-    const Piece *piece = m->piece;
-    const Task *task = piece->input->task;
+    const ResamplePiece *piece = m->piece;
+    const ResampleTask *task = piece->input->task;
     const int mark = lane_mark(lane);
     job_count(lane_job(lane), "pieces", 1);
     Launcher launcher = {.measures = m,
                          .lane = lane,
-                         .pixels = pixels ? *pixels : input_pixels(piece->input, lane, m->source),
+                         .pixels =
+                             pixels ? *pixels : node_fetch(piece->input->pixels, lane, m->source),
                          .args = {.piece = piece->window,
                                   .chunks_across = m->across.span_count,
                                   .gauss_size = piece->grid->gauss_size,
@@ -321,7 +322,7 @@ static int cut_of(const Stretch *stretch, const StretchSize *size)
 
 /* Cuts across the side that reaches over more of the source, unless only the other has chunks to
  * part and the source is what has to shrink. */
-static void halve(const Measures *m, bool source_settled, Piece halves[2])
+static void halve(const Measures *m, bool source_settled, ResamplePiece halves[2])
 {
     const Window window = m->piece->window;
     bool side_by_side =
@@ -343,7 +344,8 @@ static void halve(const Measures *m, bool source_settled, Piece halves[2])
 /* `pixels` is NULL until the source has been fetched, which happens as soon as it fits or cannot
  * be made smaller. */
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the piece */
-static bool compute(const Piece *piece, const Raster *pixels, Lane *lane, const Raster *output)
+static bool compute(const ResamplePiece *piece, const Raster *pixels, Lane *lane,
+                    const Raster *output)
 {
     const Measures m = measure(piece);
     const double room = (double)lane_job(lane)->unit_bytes;
@@ -356,10 +358,10 @@ static bool compute(const Piece *piece, const Raster *pixels, Lane *lane, const 
     const int mark = lane_mark(lane);
     Raster fetched;
     if (source_settled && !pixels) {
-        fetched = input_pixels(piece->input, lane, m.source);
+        fetched = node_fetch(piece->input->pixels, lane, m.source);
         pixels = &fetched;
     }
-    Piece halves[2];
+    ResamplePiece halves[2];
     halve(&m, source_settled, halves);
     const bool computed = lane_ok(lane) && compute(&halves[0], pixels, lane, output) &&
                           compute(&halves[1], pixels, lane, output);
@@ -367,7 +369,7 @@ static bool compute(const Piece *piece, const Raster *pixels, Lane *lane, const 
     return computed;
 }
 
-bool piece_compute(const Piece *piece, Lane *lane, const Raster *output)
+bool piece_compute(const ResamplePiece *piece, Lane *lane, const Raster *output)
 {
     return compute(piece, NULL, lane, output);
 }

@@ -8,16 +8,16 @@ typedef struct {
     const Layout *layout;
     const Grid *grid;
     Window window;
-} Piece;
+} ResamplePiece;
 
 /* The source pixels that it reads. */
-Window piece_source(const Piece *piece);
+Window piece_source(const ResamplePiece *piece);
 
 /* The back-end memory that it takes if it is computed at one go. */
-double piece_bytes(const Piece *piece);
+double piece_bytes(const ResamplePiece *piece);
 
 /* Fills the piece's share of `output`, in smaller parts if the lane's memory calls for that. */
-bool piece_compute(const Piece *piece, Lane *lane, const Raster *output);
+bool piece_compute(const ResamplePiece *piece, Lane *lane, const Raster *output);
 
 /* What a GPU thread takes for a cell of so many source pixels, as cost.h counts. */
 double cell_steps(ResampleMethod method, double pixels);

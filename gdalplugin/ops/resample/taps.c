@@ -8,12 +8,12 @@
 
 /* One output pixel, in the numbering of stock's formulas. */
 typedef struct {
-    const Span *span;
+    const AxisSpan *span;
     int index;
     int low, high; /* the chunk */
 } Place;
 
-static Place place_of(const Span *span, int pixel)
+static Place place_of(const AxisSpan *span, int pixel)
 {
     const int low = span->source.first - span->source_shift;
     return (Place){span, pixel + span->index_shift, low, low + span->source.count};
@@ -33,7 +33,7 @@ static double centre(const Place *at)
 }
 
 /* The filter's argument advances by this much from tap to tap. */
-static double filter_step(const Span *span)
+static double filter_step(const AxisSpan *span)
 {
     return fmin(1.0, 1.0 / span->ratio);
 }
@@ -75,7 +75,7 @@ static Taps gauss_taps(const Place *at, int size)
     return clipped(at, first, first + size);
 }
 
-static Taps taps_at(const Stretch *stretch, const Span *span, int pixel)
+static Taps taps_at(const Stretch *stretch, const AxisSpan *span, int pixel)
 {
     const Place at = place_of(span, pixel);
     const int nearest = max_int(rounded_edge(&at, at.index), at.low);
@@ -90,7 +90,7 @@ static Taps taps_at(const Stretch *stretch, const Span *span, int pixel)
 }
 
 /* The output pixels of a span that belong to the stretch. */
-static Extent share_of(const Stretch *stretch, const Span *span)
+static Extent share_of(const Stretch *stretch, const AxisSpan *span)
 {
     const int first = max_int(stretch->output.first, span->output.first);
     return (Extent){first, min_int(extent_end(stretch->output), extent_end(span->output)) - first};
@@ -102,7 +102,7 @@ StretchSize stretch_size(const Stretch *stretch)
     size.span_count =
         axis_find(stretch->axis, extent_end(stretch->output) - 1) - size.first_span + 1;
     for (int i = 0; i < size.span_count; i++) {
-        const Span *span = &stretch->axis->spans[size.first_span + i];
+        const AxisSpan *span = &stretch->axis->spans[size.first_span + i];
         const Extent share = share_of(stretch, span);
         Extent reach = {0, 0};
         for (int pixel = share.first; pixel < extent_end(share); pixel++) {
@@ -151,7 +151,7 @@ static double weigh(const Stretch *stretch, const Place *at, const Taps *taps, d
 }
 
 /* Whether all the span's cells are two pixels wide, and each begins where the last one ended. */
-static bool is_paired(const Stretch *stretch, const Span *span)
+static bool is_paired(const Stretch *stretch, const AxisSpan *span)
 {
     const int origin = taps_at(stretch, span, span->output.first).first;
     for (int i = 0; i < span->output.count; i++) {
@@ -167,7 +167,7 @@ bool stretch_fill(const Stretch *stretch, const StretchSize *size, bool halved, 
 {
     const bool averages = stretch->method == RESAMPLE_AVERAGE || stretch->method == RESAMPLE_RMS;
     for (int chunk = 0; chunk < size->span_count; chunk++) {
-        const Span *span = &stretch->axis->spans[size->first_span + chunk];
+        const AxisSpan *span = &stretch->axis->spans[size->first_span + chunk];
         const Extent share = share_of(stretch, span);
         const bool paired = averages && !stretch->vertical && is_paired(stretch, span);
         for (int pixel = share.first; pixel < extent_end(share); pixel++) {
@@ -193,7 +193,7 @@ void stretch_list_lines(const Stretch *stretch, const StretchSize *size, Taps *r
 {
     int listed = 0;
     for (int chunk = 0; chunk < size->span_count; chunk++) {
-        const Span *span = &stretch->axis->spans[size->first_span + chunk];
+        const AxisSpan *span = &stretch->axis->spans[size->first_span + chunk];
         const Extent share = share_of(stretch, span);
         Taps *own = rows + (share.first - stretch->output.first);
         Extent reach = {0, 0};

@@ -12,11 +12,12 @@
 #define SEARCH_BYTES (8 * MIB)
 enum { SEARCH_BLOCK = 512, CUTLINE_CONTAINS_WINDOW = 2 };
 
-static Tiling search_tasks(const WarpRun *run, Window window)
+static Tiling search_tasks(const Warp *warp, Window window, size_t unit_bytes)
 {
     const size_t pixel =
-        (size_t)(run->setup->args.bands + 1) * (size_t)pixel_size(run->setup->type) + sizeof(float);
-    const size_t most = run->job->unit_bytes / 2 / pixel + 1;
+        (size_t)(warp->task.setup->args.bands + 1) * (size_t)pixel_size(warp->task.setup->type) +
+        sizeof(float);
+    const size_t most = unit_bytes / 2 / pixel + 1;
     return tiling_of_blocks(window, SEARCH_BLOCK, SEARCH_BLOCK, SEARCH_BYTES / pixel, most);
 }
 
@@ -26,18 +27,32 @@ static bool initial_is_nodata(const WarpSetup *setup)
     return raster_has_nodata(&pixel, 0, 0, setup->nodata[0].destination);
 }
 
-void chunk_setup_plan(WarpRun *run, int chunk)
+static int task_count(const ChunkState *state)
 {
-    const WarpSetup *setup = run->setup;
-    ChunkState *state = &run->states[chunk];
+    return 1 + tiling_count(&state->source_tasks) + tiling_count(&state->destination_tasks);
+}
+
+static void undo_tasks(Warp *warp, int chunk)
+{
+    ChunkState *state = &warp->states[chunk];
+    state->next_task = 0;
+    state->unfinished_tasks = task_count(state);
+    state->failed = false;
+    state->pixels_left = (int64_t)window_pixels(warp->task.chunks[chunk].part);
+}
+
+void chunk_setup_plan(Warp *warp, int chunk, size_t unit_bytes)
+{
+    const WarpSetup *setup = warp->task.setup;
+    ChunkState *state = &warp->states[chunk];
     const bool single_band = setup->args.bands == 1;
     bool looks_at_destination = false;
     if (setup->args.destination.has_nodata) {
         if (!single_band || !has_unmasked_loop(setup) ||
-            (run->starts_fresh && initial_is_nodata(setup)))
+            (warp->task.starts_fresh && initial_is_nodata(setup)))
             state->destination_found = FOUND_NODATA;
         else
-            looks_at_destination = !run->starts_fresh;
+            looks_at_destination = !warp->task.starts_fresh;
     }
     /* In GDAL's other loops, a mask that rejects nothing changes nothing. */
     const bool absence_shows = setup->args.method == WARP_LANCZOS || setup->has_mask_band ||
@@ -46,11 +61,11 @@ void chunk_setup_plan(WarpRun *run, int chunk)
         state->source_found = FOUND_NODATA;
 
     if (setup->source_alpha.band || (setup->has_source_nodata && absence_shows))
-        state->source_tasks = search_tasks(run, run->chunks[chunk].source);
+        state->source_tasks = search_tasks(warp, warp->task.chunks[chunk].source, unit_bytes);
     if (looks_at_destination)
-        state->destination_tasks = search_tasks(run, run->chunks[chunk].destination);
-    state->unfinished_tasks =
-        1 + tiling_count(&state->source_tasks) + tiling_count(&state->destination_tasks);
+        state->destination_tasks =
+            search_tasks(warp, warp->task.chunks[chunk].destination, unit_bytes);
+    undo_tasks(warp, chunk);
 }
 
 typedef struct {
@@ -101,10 +116,10 @@ static bool rasterise_cutline(const WarpSetup *setup, Window window, float **pla
     return result == CE_None;
 }
 
-static void set_up_geometry(WarpRun *run, Lane *lane, int chunk)
+static void set_up_geometry(Warp *warp, Lane *lane, int chunk)
 {
-    WarpSetup *setup = run->setup;
-    Subject subject = {setup, &run->chunks[chunk], &run->states[chunk]};
+    WarpSetup *setup = warp->task.setup;
+    Subject subject = {setup, &warp->task.chunks[chunk], &warp->states[chunk]};
     subject.state->scales[0] = subject.state->scales[1] = 1;
     if (setup->args.method != WARP_NEAREST)
         with_mapping(&setup->transformer, lane, TO_SOURCE, find_scales, &subject);
@@ -117,14 +132,15 @@ static void set_up_geometry(WarpRun *run, Lane *lane, int chunk)
         lane_fail(lane, "the cutline could not be rasterised");
 }
 
-AlphaBand fetch_source_alpha(const WarpRun *run, const WarpSources *sources, Lane *lane,
+AlphaBand fetch_source_alpha(const Warp *warp, const WarpSources *sources, Lane *lane,
                              const Raster *data)
 {
-    const WarpAlpha *alpha = &run->setup->source_alpha;
+    const WarpAlpha *alpha = &warp->task.setup->source_alpha;
     const float inverse_max = (float)(1 / alpha->max);
     if (sources->alpha)
-        return (AlphaBand){source_fetch(sources->alpha, lane, data->window), 0, inverse_max};
-    return (AlphaBand){alpha->band ? *data : (Raster){0}, run->setup->args.bands, inverse_max};
+        return (AlphaBand){node_fetch(sources->alpha, lane, data->window), 0, inverse_max};
+    return (AlphaBand){alpha->band ? *data : (Raster){0}, warp->task.setup->args.bands,
+                       inverse_max};
 }
 
 static unsigned look_through(Lane *lane, FindMaskedArgs *args)
@@ -138,56 +154,72 @@ static unsigned look_through(Lane *lane, FindMaskedArgs *args)
     return found;
 }
 
-static void do_task(WarpRun *run, Lane *lane, int chunk, int task, const BandNodata *nodata)
+static void do_task(Warp *warp, Lane *lane, int chunk, int task, const BandNodata *nodata)
 {
-    const WarpSetup *setup = run->setup;
-    ChunkState *state = &run->states[chunk];
+    const WarpSetup *setup = warp->task.setup;
+    ChunkState *state = &warp->states[chunk];
     const int source_tasks = tiling_count(&state->source_tasks);
     const unsigned sought = (setup->has_source_nodata ? FOUND_NODATA : 0) |
                             (setup->source_alpha.band ? FOUND_TRANSLUCENT : 0);
     const int mark = lane_mark(lane);
     if (task == 0) {
-        set_up_geometry(run, lane, chunk);
+        set_up_geometry(warp, lane, chunk);
     } else if (task <= source_tasks && state->source_found != sought) {
         FindMaskedArgs args = {.bands = setup->has_source_nodata ? setup->args.bands : 0,
                                .nodata = nodata};
-        const WarpSources *sources = warp_sources_of(run, chunk);
-        args.raster =
-            source_fetch(sources->data, lane, tiling_tile(&state->source_tasks, task - 1));
-        args.alpha = fetch_source_alpha(run, sources, lane, &args.raster);
+        const WarpSources *sources = warp_sources_of(warp, chunk);
+        args.raster = node_fetch(sources->data, lane, tiling_tile(&state->source_tasks, task - 1));
+        args.alpha = fetch_source_alpha(warp, sources, lane, &args.raster);
         state->source_found |= look_through(lane, &args);
     } else if (task > source_tasks && !state->destination_found) {
         FindMaskedArgs args = {.bands = 1, .nodata = nodata, .is_destination = true};
-        args.raster = sink_read(run->sink, lane,
-                                tiling_tile(&state->destination_tasks, task - 1 - source_tasks));
+        args.raster = warp_fetch_below(
+            warp, lane, tiling_tile(&state->destination_tasks, task - 1 - source_tasks));
         state->destination_found |= look_through(lane, &args);
     }
     if (lane_mark(lane) != mark)
         lane_release(lane, mark);
 }
 
-bool survey_chunk(WarpRun *run, Lane *lane, int chunk, const BandNodata *nodata)
+bool chunk_acquire(Warp *warp, Lane *lane, int chunk, const BandNodata *nodata)
 {
-    ChunkState *state = &run->states[chunk];
-    const int tasks =
-        1 + tiling_count(&state->source_tasks) + tiling_count(&state->destination_tasks);
-    pthread_mutex_lock(&run->lock);
+    ChunkState *state = &warp->states[chunk];
+    const int tasks = task_count(state);
+    pthread_mutex_lock(&warp->lock);
+    state->users++;
     while (state->unfinished_tasks > 0 && !state->failed) {
         if (state->next_task == tasks) {
-            pthread_cond_wait(&run->surveyed, &run->lock);
+            pthread_cond_wait(&warp->set_up, &warp->lock);
             continue;
         }
         const int task = state->next_task++;
-        pthread_mutex_unlock(&run->lock);
-        do_task(run, lane, chunk, task, nodata);
-        pthread_mutex_lock(&run->lock);
+        pthread_mutex_unlock(&warp->lock);
+        do_task(warp, lane, chunk, task, nodata);
+        pthread_mutex_lock(&warp->lock);
         state->failed = state->failed || !lane_ok(lane);
         if (--state->unfinished_tasks == 0 || state->failed)
-            pthread_cond_broadcast(&run->surveyed);
+            pthread_cond_broadcast(&warp->set_up);
         if (state->failed && !lane_ok(lane))
-            job_decline(run->job, "%s", lane_failure(lane));
+            job_decline(lane_job(lane), "%s", lane_failure(lane));
     }
     const bool failed = state->failed;
-    pthread_mutex_unlock(&run->lock);
-    return !failed || lane_fail(lane, "a chunk's survey failed");
+    pthread_mutex_unlock(&warp->lock);
+    return !failed || lane_fail(lane, "a chunk could not be set up");
+}
+
+/* A node above may fetch the pixels again, and the chunk is then set up again. */
+void chunk_release(Warp *warp, int chunk, size_t pixels)
+{
+    ChunkState *state = &warp->states[chunk];
+    pthread_mutex_lock(&warp->lock);
+    state->pixels_left -= (int64_t)pixels;
+    const bool is_over = --state->users == 0 && state->pixels_left <= 0;
+    if (state->users == 0 && (state->failed || (is_over && state->cutline))) {
+        free(state->cutline);
+        state->cutline = NULL;
+        undo_tasks(warp, chunk);
+    }
+    pthread_mutex_unlock(&warp->lock);
+    if (is_over)
+        warp_sources_release(warp, chunk);
 }

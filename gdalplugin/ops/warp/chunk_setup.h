@@ -6,13 +6,18 @@
 #pragma once
 
 #include "cuda/warp/kernels.h"
-#include "gdalplugin/ops/warp/run.h"
+#include "gdalplugin/ops/warp/warp.h"
 
-void chunk_setup_plan(WarpRun *run, int chunk);
+/* `unit_bytes` is the memory that a lane has for it. */
+void chunk_setup_plan(Warp *warp, int chunk, size_t unit_bytes);
 
-/* Returns when the chunk's state is complete. The lanes that ask share the work. */
-bool survey_chunk(WarpRun *run, Lane *lane, int chunk, const BandNodata *nodata);
+/* Returns when the chunk's state is complete. The lanes that ask share the work. Call
+ * chunk_release() either way. */
+bool chunk_acquire(Warp *warp, Lane *lane, int chunk, const BandNodata *nodata);
+
+/* After a piece of so many pixels. The last frees what the chunk holds. */
+void chunk_release(Warp *warp, int chunk, size_t pixels);
 
 /* The source alpha over `data`, a raster from `sources`. No samples if there is none. */
-AlphaBand fetch_source_alpha(const WarpRun *run, const WarpSources *sources, Lane *lane,
+AlphaBand fetch_source_alpha(const Warp *warp, const WarpSources *sources, Lane *lane,
                              const Raster *data);

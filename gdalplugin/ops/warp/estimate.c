@@ -1,12 +1,13 @@
-/* Stock's costs are in nanoseconds on one core, and err low: a job wrongly left to stock loses
- * only a gain, but one wrongly taken loses CUDA's start. */
 #include "gdalplugin/ops/warp/estimate.h"
 
 #include "gdalplugin/support/system.h"
 
+/* Stock's costs are in nanoseconds on one core. */
 #define PIXEL_NS 5.0
 #define EXACT_TRANSFORM_NS 150.0
-#define BYTE_MOVED_NS 0.4
+
+/* The host back end takes about so many times as long. */
+#define HOST_SLOWNESS 1.5
 /* What a piece may hold of the source, with sixteen lanes and the default cap. */
 #define PIECE_BYTES (24.0 * MIB)
 
@@ -123,11 +124,11 @@ static void add_thread_time(Estimate *sum, const WarpSetup *setup, const Chunk *
     const double steps = spreads_rows(setup->args.method, pixels, spread.taps[1])
                              ? 6 * spread.taps[0] + spread.taps[1] * (5 + steps_per_tap(setup))
                              : spread.taps[0] * spread.taps[1] * steps_per_tap(setup);
-    sum->extra_seconds += launches_seconds(pieces, steps);
+    sum->launch_seconds += launches_seconds(pieces, steps);
     sum->longest_thread = fmax(sum->longest_thread, steps);
 }
 
-Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count, Share share)
+Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count)
 {
     const Transformer *transformer = &setup->transformer;
     const double bands = setup->args.bands;
@@ -136,29 +137,25 @@ Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count, S
     const int threads = clamp_int(
         requested_threads(gdal.CSLFetchNameValue(setup->options->papszWarpOptions, "NUM_THREADS")),
         1, usable_cores());
-    Estimate sum = {0};
+    Estimate sum = {.needs_gpu = true};
     for (int i = 0; i < count; i++) {
         const double from = (double)window_pixels(chunks[i].source);
         const double to = (double)window_pixels(chunks[i].destination);
         if (from == 0 || to == 0)
             continue;
         const Spread spread = chunk_spread(setup, &chunks[i]);
-        const double bytes = (from + to) * bands * pixel_size(setup->type);
         /* GDAL gives each thread at least 65536 pixels. */
         const double working_threads = fmax(1, fmin(threads, to / 65536));
         const double pixel_ns =
             PIXEL_NS + transform_ns + bands * stock_ns_per_sample(setup, spread);
-        sum.stock_seconds += 1e-9 * (to * pixel_ns / working_threads + bytes * BYTE_MOVED_NS);
-        sum.bytes += bytes;
+        sum.stock_seconds += 1e-9 * to * pixel_ns / working_threads;
+        sum.host_seconds += 1e-9 * to * (pixel_ns - transform_ns) * HOST_SLOWNESS;
         sum.double_ops +=
             to * bands *
             (20 + 3 * spread.taps[0] * spread.taps[1] * (sorts(setup->args.method) ? 6 : 1));
-        sum.extra_seconds += 1e-9 * to * transform_ns / usable_cores();
+        sum.lane_seconds += 1e-9 * to * transform_ns;
         if (setup->args.method != WARP_SUM)
             add_thread_time(&sum, setup, &chunks[i], spread);
     }
-    const double repeats = share.times_in_job * share.jobs;
-    return (Estimate){sum.stock_seconds * repeats, sum.bytes * repeats, sum.double_ops * repeats,
-                      sum.extra_seconds * repeats + (share.jobs - 1) * SMALLEST_JOB_SECONDS,
-                      sum.longest_thread};
+    return sum;
 }

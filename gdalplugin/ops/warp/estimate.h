@@ -24,4 +24,5 @@ bool spreads_rows(WarpMethod method, double pixels, double rows);
 /* The most source that one output pixel needs, in bytes. */
 double largest_pixel_bytes(const WarpSetup *setup, const Chunk *chunks, int count);
 
-Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count, Share share);
+/* Without the reading and writing. */
+Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count);

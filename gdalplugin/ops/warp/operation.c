@@ -4,9 +4,12 @@
 
 #include "cuda/warp/args.h"
 #include "gdalplugin/gdal/errors.h"
-#include "gdalplugin/gdal/layout_checks.h"
 #include "gdalplugin/gdal/hooks.h"
+#include "gdalplugin/gdal/layout_checks.h"
 #include "gdalplugin/job/paths.h"
+#include "gdalplugin/job/report.h"
+#include "gdalplugin/support/memory.h"
+#include "gdalplugin/support/window.h"
 
 static pthread_mutex_t bypass_lock = PTHREAD_MUTEX_INITIALIZER;
 static Bypass *bypasses;
@@ -33,13 +36,30 @@ GDALWarpOptions *operation_options(void *operation)
     return internals.warp_options(operation);
 }
 
-CPLErr operation_find_source(void *operation, Chunk *chunk)
+bool chunk_list_add(ChunkList *list, const Chunk *chunk)
+{
+    Chunk *chunks = array_with_room(list->chunks, sizeof *chunks, &list->capacity, list->count + 1);
+    if (!chunks)
+        return false;
+    list->chunks = chunks;
+    chunks[list->count++] = *chunk;
+    return true;
+}
+
+bool operation_find_source(void *operation, Chunk *chunk)
 {
     const Window to = chunk->destination;
     Window *from = &chunk->source;
-    return internals.compute_source_window(operation, to.x, to.y, to.width, to.height, &from->x,
-                                           &from->y, &from->width, &from->height, &chunk->extra_x,
-                                           &chunk->extra_y, NULL);
+    ErrorLog log = ERROR_LOG_INITIALIZER;
+    ErrorTrap trap;
+    error_trap_begin(&trap, &log);
+    const bool found =
+        internals.compute_source_window(operation, to.x, to.y, to.width, to.height, &from->x,
+                                        &from->y, &from->width, &from->height, &chunk->extra_x,
+                                        &chunk->extra_y, NULL) == CE_None;
+    error_trap_end(&trap);
+    error_log_replay(&log, found ? CE_Failure : CE_None);
+    return found;
 }
 
 int operation_initial_pixel(void *operation, void *pixel, size_t bytes)
@@ -79,7 +99,7 @@ void bypass_end(Bypass *bypass)
     pthread_mutex_unlock(&bypass_lock);
 }
 
-bool is_bypassed(const void *operation)
+static bool is_bypassed(const void *operation)
 {
     pthread_mutex_lock(&bypass_lock);
     const Bypass *bypass = bypasses;
@@ -87,6 +107,16 @@ bool is_bypassed(const void *operation)
         bypass = bypass->next;
     pthread_mutex_unlock(&bypass_lock);
     return bypass != NULL;
+}
+
+bool operation_may_be_offered(void *operation, Window area)
+{
+    if (!operations_are_known()) {
+        report_refusal(OP_WARP, UNKNOWN_OPERATION);
+        return false;
+    }
+    return operation_options(operation) && !window_is_empty(area) && area.x >= 0 && area.y >= 0 &&
+           !is_bypassed(operation);
 }
 
 CPLErr stock_warp_chunk(void *operation, const Chunk *chunk, ProgressRange progress)

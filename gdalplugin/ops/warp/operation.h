@@ -8,7 +8,17 @@
 typedef struct {
     Window destination, source;
     double extra_x, extra_y;
+    Window part; /* of the destination, where its pixels are wanted */
 } Chunk;
+
+/* Starts as zero; `chunks` is for free(). */
+typedef struct {
+    Chunk *chunks;
+    int count, capacity;
+} ChunkList;
+
+/* False if out of memory. */
+bool chunk_list_add(ChunkList *list, const Chunk *chunk);
 
 typedef CPLErr (*WarpImageMethod)(void *operation, int x, int y, int width, int height);
 
@@ -22,10 +32,13 @@ typedef struct {
 /* Whether the functions below work with this libgdal. Notes its reason in the paths. */
 bool operations_are_known(void);
 
+/* False if a call on the operation is to go straight to stock. */
+bool operation_may_be_offered(void *operation, Window area);
+
 GDALWarpOptions *operation_options(void *operation);
 
-/* Fills in the chunk's source window and extras. */
-CPLErr operation_find_source(void *operation, Chunk *chunk);
+/* Fills in the chunk's source window and extras. If that fails, stock will say why. */
+bool operation_find_source(void *operation, Chunk *chunk);
 
 /* Copies a sample of each band as INIT_DEST has it. Returns 1 if it did, 0 if there is no such
  * value, and -1 if GDAL objects to the option. */
@@ -42,7 +55,6 @@ typedef struct Bypass {
 
 void bypass_begin(Bypass *bypass, const void *operation);
 void bypass_end(Bypass *bypass);
-bool is_bypassed(const void *operation);
 
 CPLErr stock_warp_chunk(void *operation, const Chunk *chunk, ProgressRange progress);
 CPLErr stock_warp_to_buffer(void *operation, const Chunk *chunk, void *buffer,

@@ -6,6 +6,7 @@
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/ops/warp/sources.h"
 #include "gdalplugin/ops/warp/chunk_setup.h"
+#include "gdalplugin/support/memory.h"
 
 /* Kernels index a piece's source with an int. */
 #define MOST_PIECE_BYTES 1e9
@@ -15,14 +16,17 @@
 PieceResult refuse_chunk(PieceJob *job, const char *reason)
 {
     job->state->refused = true;
-    job_decline(job->run->job, "%s", reason);
+    job_decline(lane_job(job->lane), "%s", reason);
+    if (!job->warp->task.leaves_chunks)
+        lane_fail(job->lane, "%s", reason);
     return PIECE_DONE;
 }
 
 bool piece_fits(PieceJob *job, double bytes, PieceResult *result)
 {
     const bool divisible = window_pixels(job->args.piece) > 1;
-    const double most = divisible ? (double)job->room : (double)job->run->job->options.memory / 3;
+    const double most =
+        divisible ? (double)job->room : (double)lane_job(job->lane)->options.memory / 3;
     if (bytes <= fmin(most, MOST_PIECE_BYTES))
         return true;
     *result = divisible ? PIECE_TOO_LARGE : refuse_chunk(job, PIXEL_TOO_LARGE);
@@ -34,8 +38,8 @@ void piece_begin(PieceJob *job)
     const Window piece = job->args.piece;
     CanvasArgs *canvas = &job->canvas;
     const bool empty = window_is_empty(job->chunk->source);
-    const bool has_alpha =
-        job->run->setup->destination_alpha.band && !(empty && job->run->empty_keeps_alpha);
+    const bool has_alpha = job->warp->task.setup->destination_alpha.band &&
+                           !(empty && job->warp->task.empty_keeps_alpha);
     canvas->piece = piece;
     canvas->density =
         has_alpha ? lane_alloc(job->lane, window_pixels(piece) * sizeof(float)) : NULL;
@@ -94,7 +98,8 @@ static PieceResult compute_window(PieceJob *job, Window window, Traced *traced)
     if (job->args.method == WARP_SUM)
         return compute_sums(job);
     Traced *own =
-        traced ? NULL : trace_piece(job->run, job->lane, job->chunk, window, job->run->fits_curves);
+        traced ? NULL
+               : trace_piece(job->warp, job->lane, job->chunk, window, job->warp->fits_curves);
     traced = traced ? traced : own;
     PieceResult result = PIECE_DONE;
     if (traced && (traced->lists[0].irregular || traced->lists[1].irregular))
@@ -111,6 +116,8 @@ static void compute_or_halve(const PieceJob *whole, Window window, Traced *trace
 {
     PieceJob job = *whole;
     const int mark = lane_mark(job.lane);
+    if (job.state->refused && !job.warp->task.leaves_chunks)
+        lane_fail(job.lane, "another piece of the chunk was refused");
     if (job.state->refused || !lane_ok(job.lane))
         return;
     const PieceResult result = compute_window(&job, window, traced);
@@ -126,7 +133,7 @@ static void compute_or_halve(const PieceJob *whole, Window window, Traced *trace
 /* Settles which of GDAL's loops the chunk would take. */
 static void choose_loop(PieceJob *job)
 {
-    const WarpSetup *setup = job->run->setup;
+    const WarpSetup *setup = job->warp->task.setup;
     const ChunkState *state = job->state;
     WarpArgs *args = &job->args;
     const bool has_density = state->source_found & FOUND_TRANSLUCENT || state->cutline;
@@ -149,9 +156,9 @@ static void choose_loop(PieceJob *job)
     }
 }
 
-static CanvasArgs canvas_args(const WarpRun *run, const Raster *canvas, const void *initial)
+static CanvasArgs canvas_args(const Warp *warp, const Raster *canvas, const void *initial)
 {
-    const WarpSetup *setup = run->setup;
+    const WarpSetup *setup = warp->task.setup;
     const WarpAlpha *alpha = &setup->destination_alpha;
     /* GDAL adds a tenth against truncation, for some integer types. */
     const bool padded = alpha->band && band_type(alpha->band) <= PIXEL_I32;
@@ -165,45 +172,66 @@ static CanvasArgs canvas_args(const WarpRun *run, const Raster *canvas, const vo
     };
 }
 
-bool compute_piece(WarpRun *run, Lane *lane, Piece *piece, const Raster *canvas,
+/* The piece's coordinates, if they were found while CUDA started. */
+static Traced *take_traced(Warp *warp, int chunk, Window window)
+{
+    pthread_mutex_lock(&warp->lock);
+    Traced **link = &warp->states[chunk].traced;
+    while (*link && !window_equal((*link)->window, window))
+        link = &(*link)->next;
+    Traced *traced = *link;
+    if (traced)
+        *link = traced->next;
+    pthread_mutex_unlock(&warp->lock);
+    return traced;
+}
+
+/* A piece that is refused half way must leave the pixels that stock will blend with. */
+static void compute_over_old_pixels(PieceJob *job, Window window, Traced *traced)
+{
+    Warp *warp = job->warp;
+    const Raster *canvas = &job->canvas.raster;
+    const Raster before = lane_alloc_raster(job->lane, window, canvas->bands, canvas->type);
+    lane_copy(job->lane, &before, canvas);
+    compute_or_halve(job, window, traced);
+    if (job->state->refused) {
+        lane_copy(job->lane, canvas, &before);
+        return;
+    }
+    pthread_mutex_lock(&warp->lock);
+    if (!window_list_add(&warp->blended, window))
+        lane_fail(job->lane, OUT_OF_HOST_MEMORY);
+    pthread_mutex_unlock(&warp->lock);
+}
+
+void compute_piece(Warp *warp, Lane *lane, int chunk, const Raster *canvas,
                    const BandNodata *nodata, const void *initial)
 {
-    const size_t unit_bytes = run->job->unit_bytes;
+    const size_t unit_bytes = lane_job(lane)->unit_bytes;
     PieceJob job = {
-        .run = run,
+        .warp = warp,
         .lane = lane,
-        .chunk = &run->chunks[piece->chunk],
-        .state = &run->states[piece->chunk],
-        .sources = warp_sources_of(run, piece->chunk),
+        .chunk = &warp->task.chunks[chunk],
+        .state = &warp->states[chunk],
+        .sources = warp_sources_of(warp, chunk),
         .steps = 1,
-        .args = run->setup->args,
-        .canvas = canvas_args(run, canvas, initial),
+        .args = warp->task.setup->args,
+        .canvas = canvas_args(warp, canvas, initial),
         .room = raster_bytes(canvas) < unit_bytes / 2 ? unit_bytes - raster_bytes(canvas)
                                                       : unit_bytes / 2,
     };
     job.args.nodata = nodata;
     job.args.destination.raster = *canvas;
-    if (!window_is_empty(job.chunk->source)) {
-        if (!survey_chunk(run, lane, piece->chunk, nodata))
-            return false;
+    const Window window = window_intersection(job.chunk->part, canvas->window);
+    const bool has_source = !window_is_empty(job.chunk->source);
+    if (has_source && chunk_acquire(warp, lane, chunk, nodata))
         choose_loop(&job);
-    }
-    /* A piece that is refused half way must leave the pixels that stock will blend with. */
-    Raster before = {0};
-    if (!run->starts_fresh) {
-        before = lane_alloc_raster(lane, piece->window, canvas->bands, canvas->type);
-        lane_copy(lane, &before, canvas);
-    }
-    Traced *traced = atomic_exchange(&piece->traced, NULL);
-    compute_or_halve(&job, piece->window, traced);
+    Traced *traced = take_traced(warp, chunk, window);
+    if (warp->task.leaves_chunks && !warp->task.starts_fresh)
+        compute_over_old_pixels(&job, window, traced);
+    else
+        compute_or_halve(&job, window, traced);
     traced_free(traced);
-    piece->computed = !job.state->refused;
-    if (!piece->computed && before.samples)
-        lane_copy(lane, canvas, &before);
-    if (--job.state->unfinished_pieces == 0) {
-        free(job.state->cutline);
-        job.state->cutline = NULL;
-        warp_sources_release(run, piece->chunk);
-    }
-    return lane_ok(lane);
+    if (has_source)
+        chunk_release(warp, chunk, window_pixels(window));
 }

@@ -3,12 +3,12 @@
 
 #include "cuda/warp/kernels.h"
 #include "gdalplugin/ops/coordinates/trace.h"
-#include "gdalplugin/ops/warp/run.h"
+#include "gdalplugin/ops/warp/warp.h"
 
 #define IRREGULAR_ROW "the transformer fails inside a row, where GDAL's approximation breaks off"
 
 typedef struct {
-    WarpRun *run;
+    Warp *warp;
     Lane *lane;
     const Chunk *chunk;
     ChunkState *state;
@@ -24,16 +24,17 @@ typedef enum {
     PIECE_TOO_LARGE, /* nothing was changed; try its halves */
 } PieceResult;
 
-/* `nodata` and `initial` are the set-up's arrays on the back end. */
-bool compute_piece(WarpRun *run, Lane *lane, Piece *piece, const Raster *canvas,
+/* Where the chunk meets the canvas. `nodata` and `initial` are the set-up's arrays on the back end.
+ */
+void compute_piece(Warp *warp, Lane *lane, int chunk, const Raster *canvas,
                    const BandNodata *nodata, const void *initial);
 
 /* Finds the coordinates of `window`, on the host only. NULL if the lane fails. */
-Traced *trace_piece(WarpRun *run, Lane *lane, const Chunk *chunk, Window window, bool fits_curves);
+Traced *trace_piece(Warp *warp, Lane *lane, const Chunk *chunk, Window window, bool fits_curves);
 void traced_free(Traced *traced);
 
 /* Runs a trace whose transformer is not set yet. */
-bool run_trace(WarpRun *run, Lane *lane, Direction direction, Trace *trace);
+bool run_trace(Warp *warp, Lane *lane, Direction direction, Trace *trace);
 
 /* Leaves the chunk to stock. The first reason stays. */
 PieceResult refuse_chunk(PieceJob *job, const char *reason);

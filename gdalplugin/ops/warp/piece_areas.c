@@ -64,7 +64,7 @@ static uint8_t *wrapping_boxes(PieceJob *job, const Traced *traced, const Bounds
                          bytes_unset(window_pixels(args->piece)), false};
     if (!search.wraps)
         lane_fail(job->lane, OUT_OF_HOST_MEMORY);
-    with_mapping(&job->run->setup->transformer, job->lane, TO_SOURCE, find_wraps, &search);
+    with_mapping(&job->warp->task.setup->transformer, job->lane, TO_SOURCE, find_wraps, &search);
     if (search.any)
         return search.wraps;
     free(search.wraps);
@@ -81,7 +81,7 @@ static double tally_bytes(const WarpArgs *args, int tallies)
 static PieceResult count_modes(PieceJob *job, int tallies, double bytes_in_use)
 {
     WarpArgs *args = &job->args;
-    Kernel *kernel = typed_kernel(warp_mode, job->run->setup->type);
+    Kernel *kernel = typed_kernel(warp_mode, job->warp->task.setup->type);
     const int mark = lane_mark(job->lane);
     PieceResult result = PIECE_DONE;
     while (piece_fits(job, bytes_in_use + tally_bytes(args, tallies), &result)) {
@@ -91,8 +91,8 @@ static PieceResult count_modes(PieceJob *job, int tallies, double bytes_in_use)
             break;
         lane_release(job->lane, mark);
         tallies = tallies < MANY_TALLIES ? 8 * max_int(tallies, LOCAL_TALLIES) : 2 * tallies;
-        if (launches_should_overlap(job->steps) && tallies > job->run->tallies)
-            job->run->tallies = tallies;
+        if (launches_should_overlap(job->steps) && tallies > job->warp->tallies)
+            job->warp->tallies = tallies;
     }
     return result;
 }
@@ -105,11 +105,11 @@ static PieceResult compute_boxes(PieceJob *job, Traced *traced, Window needed, c
         source_bytes(job, needed) +
         (double)(span_list_bytes(&traced->lists[0]) + span_list_bytes(&traced->lists[1]) + pixels);
     PieceResult result = PIECE_DONE;
-    const int tallies = job->run->tallies;
+    const int tallies = job->warp->tallies;
     if (!piece_fits(job, bytes + tally_bytes(args, tallies), &result))
         return result;
-    const Spread spread = chunk_spread(job->run->setup, job->chunk);
-    job->steps = steps_per_tap(job->run->setup) *
+    const Spread spread = chunk_spread(job->warp->task.setup, job->chunk);
+    job->steps = steps_per_tap(job->warp->task.setup) *
                  fmin(spread.taps[0] * spread.taps[1], (double)window_pixels(needed));
     args->coordinates = send_coordinates(job, traced, 0);
     args->far_corners = send_coordinates(job, traced, 1);
@@ -117,7 +117,7 @@ static PieceResult compute_boxes(PieceJob *job, Traced *traced, Window needed, c
     fetch_source(job, needed);
     piece_begin(job);
     const bool may_meet_nan = args->method >= WARP_MEDIAN && args->method <= WARP_Q3 &&
-                              pixel_is_float(job->run->setup->type);
+                              pixel_is_float(job->warp->task.setup->type);
     if (args->method == WARP_MODE)
         result = count_modes(job, tallies, bytes);
     else if (piece_launch(job, &warp_area, args, args, may_meet_nan) & STATUS_NAN_IN_SORT)

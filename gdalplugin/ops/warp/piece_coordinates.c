@@ -1,18 +1,19 @@
 /* A piece's coordinates, from the transformer to the back end. */
 #include <stdlib.h>
 
-#include "gdalplugin/ops/coordinates/patches.h"
 #include "gdalplugin/gdal/release.h"
-#include "gdalplugin/support/memory.h"
+#include "gdalplugin/ops/coordinates/patches.h"
 #include "gdalplugin/ops/warp/piece.h"
+#include "gdalplugin/support/host_budget.h"
+#include "gdalplugin/support/memory.h"
 
 /* By chance about one point in a million is too near a boundary. More means aligned grids. */
 enum { MOST_DOUBTFUL = 256 };
 
-bool run_trace(WarpRun *run, Lane *lane, Direction direction, Trace *trace)
+bool run_trace(Warp *warp, Lane *lane, Direction direction, Trace *trace)
 {
-    trace->transformer = &run->setup->transformer;
-    return with_mapping(&run->setup->transformer, lane, direction, trace_rows, trace) &&
+    trace->transformer = &warp->task.setup->transformer;
+    return with_mapping(&warp->task.setup->transformer, lane, direction, trace_rows, trace) &&
            (!trace->list->out_of_memory || lane_fail(lane, OUT_OF_HOST_MEMORY));
 }
 
@@ -21,10 +22,10 @@ static double offset_of(const WarpSetup *setup, int which)
     return is_area_method(setup->args.method) ? which : 0.5;
 }
 
-static bool trace_list(WarpRun *run, Lane *lane, const Chunk *chunk, SpanList *list, int which,
+static bool trace_list(Warp *warp, Lane *lane, const Chunk *chunk, SpanList *list, int which,
                        bool fits_curves)
 {
-    const WarpSetup *setup = run->setup;
+    const WarpSetup *setup = warp->task.setup;
     const bool areas = is_area_method(setup->args.method);
     Trace trace = {
         .first_column = chunk->destination.x,
@@ -38,12 +39,12 @@ static bool trace_list(WarpRun *run, Lane *lane, const Chunk *chunk, SpanList *l
         .fits_curves = fits_curves,
         .list = list,
     };
-    return run_trace(run, lane, TO_SOURCE, &trace);
+    return run_trace(warp, lane, TO_SOURCE, &trace);
 }
 
-Traced *trace_piece(WarpRun *run, Lane *lane, const Chunk *chunk, Window window, bool fits_curves)
+Traced *trace_piece(Warp *warp, Lane *lane, const Chunk *chunk, Window window, bool fits_curves)
 {
-    const bool areas = is_area_method(run->setup->args.method);
+    const bool areas = is_area_method(warp->task.setup->args.method);
     Traced *traced = calloc(1, sizeof *traced);
     if (!traced) {
         lane_fail(lane, OUT_OF_HOST_MEMORY);
@@ -54,7 +55,7 @@ Traced *trace_piece(WarpRun *run, Lane *lane, const Chunk *chunk, Window window,
     window.width += areas && window.x + window.width < chunk_end;
     for (int which = 0; which < (areas ? 2 : 1); which++) {
         span_list_init(&traced->lists[which], window);
-        trace_list(run, lane, chunk, &traced->lists[which], which, fits_curves);
+        trace_list(warp, lane, chunk, &traced->lists[which], which, fits_curves);
     }
     if (lane_ok(lane))
         return traced;
@@ -66,6 +67,8 @@ void traced_free(Traced *traced)
 {
     for (int which = 0; traced && which < 2; which++)
         span_list_free(&traced->lists[which]);
+    if (traced)
+        host_budget_give_back(traced->bytes);
     free(traced);
 }
 
@@ -101,20 +104,20 @@ Coordinates send_coordinates(PieceJob *job, Traced *traced, int which)
     /* Which pixels and taps a point takes changes at whole and half coordinates. */
     const BoundaryArgs args = {
         sent, 0, 0.5, 2 * PATCH_TOLERANCE, true, MOST_DOUBTFUL, new_list(lane, MOST_DOUBTFUL)};
-    Doubtful doubtful = {.list = list, .offset = offset_of(job->run->setup, which)};
+    Doubtful doubtful = {.list = list, .offset = offset_of(job->warp->task.setup, which)};
     lane_launch(lane, &warp_find_boundaries, &args, window.width, window.height);
     doubtful.count = fetch_list(lane, args.found, MOST_DOUBTFUL, doubtful.indices);
     if (doubtful.count <= MOST_DOUBTFUL)
-        job_count(job->run->job, "fitted_pieces", 1);
+        job_count(lane_job(job->lane), "fitted_pieces", 1);
     if (doubtful.count == 0)
         return sent;
     lane_release(lane, mark);
     if (doubtful.count <= MOST_DOUBTFUL) {
-        with_mapping(&job->run->setup->transformer, lane, TO_SOURCE, make_exact, &doubtful);
+        with_mapping(&job->warp->task.setup->transformer, lane, TO_SOURCE, make_exact, &doubtful);
     } else {
         span_list_free(list);
         span_list_init(list, window);
-        trace_list(job->run, lane, job->chunk, list, which, false);
+        trace_list(job->warp, lane, job->chunk, list, which, false);
     }
     return span_list_send(list, lane);
 }

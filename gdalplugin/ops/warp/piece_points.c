@@ -66,7 +66,7 @@ static void prepare_shrinking_axis(Lane *lane, FilterAxis *axis)
 static bool needs_host_sines(PieceJob *job)
 {
     const WarpArgs *args = &job->args;
-    const PixelType part = pixel_component(job->run->setup->type);
+    const PixelType part = pixel_component(job->warp->task.setup->type);
     if (args->axes[0].centred_weights && args->axes[1].centred_weights)
         return false;
     if (pixel_size(part) == 8)
@@ -84,7 +84,7 @@ static bool needs_host_sines(PieceJob *job)
 static void sines_of(const FilterAxis *axis, double position, int size, double *last_angle,
                      double *values)
 {
-    const Taps taps = lanczos_taps(axis, position, size);
+    const FilterTaps taps = lanczos_taps(axis, position, size);
     const double angle = lanczos_angle(axis, &taps);
     if (angle != *last_angle) {
         values[0] = sin(angle);
@@ -116,7 +116,7 @@ static const LanczosSines *send_sines(PieceJob *job, const SpanList *list)
             sines[piece_index(args, x, y)] = current;
         }
     }
-    job_add_time(job->run->job, STAGE_COORDINATES, began);
+    job_add_time(lane_job(job->lane), STAGE_COORDINATES, began);
     return lane_send(job->lane, sines, bytes);
 }
 
@@ -145,7 +145,7 @@ static void launch_by_rows(PieceJob *job, int channels)
                       channels * args->row_capacity, (int)window_pixels(piece), taps_of(args, 0));
     job->steps = (double)channels * args->row_capacity;
     piece_launch(job, &warp_filter_columns, args, args, false);
-    job_count(job->run->job, "pieces_by_rows", 1);
+    job_count(lane_job(job->lane), "pieces_by_rows", 1);
 }
 
 PieceResult compute_points(PieceJob *job, Traced *traced)
@@ -162,7 +162,7 @@ PieceResult compute_points(PieceJob *job, Traced *traced)
         return PIECE_DONE;
     }
     const size_t pixels = window_pixels(args->piece);
-    const int channels = args->bands * parts_of(job->run->setup->type);
+    const int channels = args->bands * parts_of(job->warp->task.setup->type);
     const int weights = sampler >= BY_FILTER ? taps_of(args, 0) + taps_of(args, 1) : 0;
     const bool by_rows =
         sampler == BY_FILTER && spreads_rows(args->method, (double)pixels, taps_of(args, 1));

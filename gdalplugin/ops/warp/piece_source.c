@@ -7,7 +7,7 @@
 
 double source_bytes(const PieceJob *job, Window window)
 {
-    const WarpSetup *setup = job->run->setup;
+    const WarpSetup *setup = job->warp->task.setup;
     const int bands = setup->args.bands + (setup->source_alpha.band != NULL);
     const int planes = (setup->source_alpha.band ? 2 : 0) + (job->state->cutline ? 2 : 0);
     return (double)window_pixels(window) *
@@ -55,7 +55,7 @@ static const uint8_t *find_edges(PieceJob *job, Window window)
         lane_fail(lane, OUT_OF_HOST_MEMORY);
     lane_launch(lane, &warp_mark_edges, &args, window.width, window.height);
     lane_download(lane, edges.marks, args.marks, pixels);
-    with_mapping(&job->run->setup->transformer, lane, TO_DESTINATION, confirm_edges, &edges);
+    with_mapping(&job->warp->task.setup->transformer, lane, TO_DESTINATION, confirm_edges, &edges);
     lane_upload(lane, args.marks, edges.marks, pixels);
     free(edges.marks);
     return args.marks;
@@ -63,16 +63,16 @@ static const uint8_t *find_edges(PieceJob *job, Window window)
 
 void fetch_source(PieceJob *job, Window window)
 {
-    WarpRun *run = job->run;
+    Warp *warp = job->warp;
     Lane *lane = job->lane;
-    const NodataPolicy policy = run->setup->nodata_policy;
+    const NodataPolicy policy = warp->task.setup->nodata_policy;
     const bool has_nodata = job->state->source_found & FOUND_NODATA;
     WarpSource *source = &job->args.source;
-    PlanesArgs planes = {.raster = source_fetch(job->sources->data, lane, window),
+    PlanesArgs planes = {.raster = node_fetch(job->sources->data, lane, window),
                          .bands = job->args.bands,
                          .nodata = job->args.nodata};
     if (job->state->source_found & FOUND_TRANSLUCENT)
-        planes.alpha = fetch_source_alpha(run, job->sources, lane, &planes.raster);
+        planes.alpha = fetch_source_alpha(warp, job->sources, lane, &planes.raster);
     if (job->state->cutline)
         planes.cutline = send_cutline(job, window);
     if (planes.alpha.raster.samples || planes.cutline)
@@ -91,7 +91,7 @@ void fetch_source(PieceJob *job, Window window)
     source->taps_check_valid = has_nodata && policy == NODATA_UNIFIED;
     /* Any other mask for all bands switches the mask band off, a cutline too. */
     if (job->sources->mask && !planes.valid && !planes.density) {
-        source->valid = source_fetch(job->sources->mask, lane, window).samples;
+        source->valid = node_fetch(job->sources->mask, lane, window).samples;
         source->taps_check_valid = true;
     }
     if (job->state->corner_fails && (source->valid || source->density))

@@ -99,7 +99,7 @@ static void spread_strip(PieceJob *job, SumArgs args, Window strip, const SpanLi
     if (cut->count > MOST_CUT) {
         refuse_chunk(job, "a discontinuity runs along the source's rows");
     } else if (cut->count > 0) {
-        with_mapping(&job->run->setup->transformer, lane, TO_DESTINATION, cut_quads, cut);
+        with_mapping(&job->warp->task.setup->transformer, lane, TO_DESTINATION, cut_quads, cut);
         args.quads = lane_send(lane, cut->quads, (size_t)cut->count * sizeof(Quad));
         lane_launch(lane, &warp_sum_spread, &args, cut->count, 1);
     }
@@ -125,7 +125,7 @@ static void spread_source(PieceJob *job, const SumArgs *args, int strip_rows, Cu
         SpanList corners;
         span_list_init(&corners, (Window){strip.x, strip.y, strip.width + 1, strip.height + 1});
         Trace trace = {.first_column = window.x, .columns = window.width + 1, .list = &corners};
-        run_trace(job->run, job->lane, TO_DESTINATION, &trace);
+        run_trace(job->warp, job->lane, TO_DESTINATION, &trace);
         if (corners.irregular)
             refuse_chunk(job, IRREGULAR_ROW);
         else if (lane_ok(job->lane) && may_reach_piece(job, &corners.bounds))
@@ -136,7 +136,7 @@ static void spread_source(PieceJob *job, const SumArgs *args, int strip_rows, Cu
 
 PieceResult compute_sums(PieceJob *job)
 {
-    const WarpSetup *setup = job->run->setup;
+    const WarpSetup *setup = job->warp->task.setup;
     const Window window = job->chunk->source;
     const size_t sum_bytes = window_pixels(job->args.piece) * sizeof(double) *
                              sums_per_pixel(job->args.bands * parts_of(setup->type));

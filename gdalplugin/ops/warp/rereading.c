@@ -7,27 +7,31 @@
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/ops/warp/estimate.h"
 
+/* Reading each tile more often than this, on average, loses against stock's cache. */
+#define MOST_PASSES 2.5
+
 enum { PROBES_ACROSS = 3, PROBES = PROBES_ACROSS * PROBES_ACROSS };
 
-typedef struct Entry {
+typedef struct ModelTile {
     double bytes; /* 0 until it is first read */
     bool is_cached;
-    TAILQ_ENTRY(Entry) by_use;
-} Entry;
+    TAILQ_ENTRY(ModelTile) by_use;
+} ModelTile;
 
-/* The cache of a Source, without the pixels. */
+/* The tile cache, without the pixels. */
 typedef struct {
-    const WarpRun *run;
+    const Warp *warp;
+    const Job *job;
     Tiling tiling;
     double pixel_bytes;
-    Entry *entries;             /* by tile */
-    TAILQ_HEAD(, Entry) cached; /* the least recently used first */
+    ModelTile *entries;             /* by tile */
+    TAILQ_HEAD(, ModelTile) cached; /* the least recently used first */
     double held, read, distinct;
 } CacheModel;
 
 static void use_tile(CacheModel *model, int tile)
 {
-    Entry *entry = &model->entries[tile];
+    ModelTile *entry = &model->entries[tile];
     if (entry->bytes == 0) {
         entry->bytes =
             (double)window_pixels(tiling_tile(&model->tiling, tile)) * model->pixel_bytes;
@@ -41,8 +45,8 @@ static void use_tile(CacheModel *model, int tile)
     }
     entry->is_cached = true;
     TAILQ_INSERT_TAIL(&model->cached, entry, by_use);
-    while (model->held > (double)model->run->job->cache_bytes) {
-        Entry *oldest = TAILQ_FIRST(&model->cached);
+    while (model->held > (double)model->job->cache_bytes) {
+        ModelTile *oldest = TAILQ_FIRST(&model->cached);
         TAILQ_REMOVE(&model->cached, oldest, by_use);
         oldest->is_cached = false;
         model->held -= oldest->bytes;
@@ -50,9 +54,9 @@ static void use_tile(CacheModel *model, int tile)
 }
 
 /* Roughly what a window of the output needs. */
-static Window source_window(const WarpRun *run, const Chunk *chunk, Window window)
+static Window source_window(const Warp *warp, const Chunk *chunk, Window window)
 {
-    const Transformer *transformer = &run->setup->transformer;
+    const Transformer *transformer = &warp->task.setup->transformer;
     Point points[PROBES];
     for (int i = 0; i < PROBES; i++) {
         const int row = i / PROBES_ACROSS;
@@ -64,7 +68,7 @@ static Window source_window(const WarpRun *run, const Chunk *chunk, Window windo
     Bounds bounds = {INFINITY, INFINITY, -INFINITY, -INFINITY};
     for (int i = 0; i < PROBES; i++)
         bounds_include(&bounds, points[i].x, points[i].y);
-    const Spread spread = chunk_spread(run->setup, chunk);
+    const Spread spread = chunk_spread(warp->task.setup, chunk);
     return bounds_to_window(&bounds, chunk->source, (int)(spread.taps[0] / 2),
                             (int)(spread.taps[1] / 2));
 }
@@ -72,8 +76,8 @@ static Window source_window(const WarpRun *run, const Chunk *chunk, Window windo
 /* NOLINTNEXTLINE(misc-no-recursion): as compute_or_halve() */
 static void fetch(CacheModel *model, const Chunk *chunk, Window window)
 {
-    const Job *job = model->run->job;
-    const Window needed = source_window(model->run, chunk, window);
+    const Job *job = model->job;
+    const Window needed = source_window(model->warp, chunk, window);
     if ((double)window_pixels(needed) * model->pixel_bytes > (double)job->unit_bytes &&
         window_pixels(window) > 1) {
         Window halves[2];
@@ -82,31 +86,33 @@ static void fetch(CacheModel *model, const Chunk *chunk, Window window)
         fetch(model, chunk, halves[1]);
         return;
     }
-    const Tiling parts = tiling_make(needed, model->tiling.tile_width, model->tiling.tile_height);
+    const Tiling parts = tiling_part(&model->tiling, needed);
     for (int i = 0; !window_is_empty(needed) && i < tiling_count(&parts); i++) {
         const Window part = tiling_tile(&parts, i);
         use_tile(model, tiling_index(&model->tiling, part.x, part.y));
     }
 }
 
-bool rereads_more_than(WarpRun *run, double passes)
+bool rereads_too_much(const Warp *warp, const Job *job, const WarpPiece *pieces, int count)
 {
-    CacheModel model = {.run = run,
-                        .tiling = source_tiling(run->shared_sources.data),
-                        .pixel_bytes = source_pixel_bytes(run->setup)};
+    const WarpTask *task = &warp->task;
+    CacheModel model = {warp, job, warp->shared_sources.data->tiles,
+                        .pixel_bytes = source_pixel_bytes(task->setup)};
     const double whole = (double)window_pixels(model.tiling.area) * model.pixel_bytes;
-    if (whole <= (double)run->job->cache_bytes)
+    if (whole <= (double)job->cache_bytes)
         return false;
     model.entries = array_zeroed((size_t)tiling_count(&model.tiling), sizeof *model.entries);
     TAILQ_INIT(&model.cached);
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
-    for (int i = 0; model.entries && i < run->piece_count && model.read <= passes * whole; i++) {
-        const Chunk *chunk = &run->chunks[run->pieces[i].chunk];
+    for (int i = 0; model.entries && i < (pieces ? count : task->chunk_count) &&
+                    model.read <= MOST_PASSES * whole;
+         i++) {
+        const Chunk *chunk = &task->chunks[pieces ? pieces[i].chunk : i];
         if (!window_is_empty(chunk->source))
-            fetch(&model, chunk, run->pieces[i].window);
+            fetch(&model, chunk, pieces ? pieces[i].window : chunk->part);
     }
     error_trap_end(&trap);
     free(model.entries);
-    return model.read > passes * model.distinct;
+    return model.read > MOST_PASSES * model.distinct;
 }

@@ -1,7 +1,15 @@
-/* Foresees how often a run would read the tiles of a source that its cache cannot hold. */
+/* Foresees how often a warp would read the tiles of a source that the cache cannot hold. */
 #pragma once
 
-#include "gdalplugin/ops/warp/run.h"
+#include "gdalplugin/ops/warp/warp.h"
 
-/* For planned units and shared sources, before the lanes start. */
-bool rereads_more_than(WarpRun *run, double passes);
+#define REREADS "the warp crosses its source too often for the cache to hold it"
+
+typedef struct {
+    Window window;
+    int chunk;
+    int64_t order;
+} WarpPiece;
+
+/* If the pieces are computed in this order from the shared sources. NULL is each chunk in turn. */
+bool rereads_too_much(const Warp *warp, const Job *job, const WarpPiece *pieces, int count);

@@ -1,10 +1,11 @@
 #include "gdalplugin/ops/warp/self_test.h"
 
+#include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/job/sample.h"
 #include "gdalplugin/job/self_test.h"
-#include "gdalplugin/support/system.h"
 #include "gdalplugin/ops/warp/operation.h"
+#include "gdalplugin/support/system.h"
 
 enum { SIDE = 64, BANDS = 3 };
 
@@ -60,23 +61,23 @@ void warp_run_self_tests(void)
 
 typedef enum { ORDER_UNTRIED, ORDER_ADJACENT, ORDER_ALTERNATE, ORDER_UNKNOWN } CubicOrder;
 
-static _Thread_local CubicOrder order_in_test;
-
 static void test_cubic(int order)
 {
-    order_in_test = (CubicOrder)order;
+    CallFrame frame;
+    call_enter(&frame, CALL_CUBIC_ORDER, NULL, &(CubicOrder){(CubicOrder)order});
     warp_sample(&(SampleWarp){GDT_UInt16, 0.73, 0.05, false, false}, WARP_CUBIC);
-    order_in_test = ORDER_UNTRIED;
+    call_leave(&frame);
 }
 
 bool find_float_cubic_order(bool *adjacent)
 {
     static _Atomic CubicOrder found;
+    const CubicOrder *order_in_test = call_state(CALL_CUBIC_ORDER);
     if (!order_in_test && !found)
         found = agrees_with_stock(test_cubic, ORDER_ADJACENT)    ? ORDER_ADJACENT
                 : agrees_with_stock(test_cubic, ORDER_ALTERNATE) ? ORDER_ALTERNATE
                                                                  : ORDER_UNKNOWN;
-    const CubicOrder order = order_in_test ? order_in_test : found;
+    const CubicOrder order = order_in_test ? *order_in_test : found;
     *adjacent = order == ORDER_ADJACENT;
     return order != ORDER_UNKNOWN;
 }

@@ -5,10 +5,9 @@
 #include "cuda/warp/taps.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/ops/warp/self_test.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
-#include "gdalplugin/ops/warp/estimate.h"
-#include "gdalplugin/ops/warp/self_test.h"
 
 static WarpRules rules_of_release(const WarpSetup *setup)
 {
@@ -232,8 +231,7 @@ void warp_setup_close(WarpSetup *setup)
     free(setup->initial);
 }
 
-/* Checks that cost a few milliseconds, once in a process, so they wait until a job is wanted. */
-static const char *failed_self_test(WarpSetup *setup)
+const char *warp_failed_self_test(WarpSetup *setup)
 {
     WarpArgs *args = &setup->args;
     const bool small_unsigned = setup->type == PIXEL_U8 || setup->type == PIXEL_U16;
@@ -243,18 +241,6 @@ static const char *failed_self_test(WarpSetup *setup)
     if (!warp_method_is_trusted(args->method))
         return "this GDAL release gave other pixels in the self-test";
     return NULL;
-}
-
-Choice warp_choose(Job *job, WarpSetup *setup, const Chunk *chunks, int count, Share share)
-{
-    job->source = gdal.GDALGetDescription(setup->options->hSrcDS);
-    job->method = warp_method_name(setup->args.method);
-    if (largest_pixel_bytes(setup, chunks, count) > (double)job->options.memory / 3)
-        return job_decline(job, PIXEL_TOO_LARGE);
-    const Estimate estimate = warp_estimate(setup, chunks, count, share);
-    const Choice choice = job_choose(job, &estimate);
-    const char *why = choice == CHOICE_PLUGIN ? failed_self_test(setup) : NULL;
-    return why ? job_decline(job, "%s", why) : choice;
 }
 
 bool has_unmasked_loop(const WarpSetup *setup)

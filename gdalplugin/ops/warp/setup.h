@@ -38,16 +38,11 @@ typedef struct {
 const char *warp_setup_open(WarpSetup *setup, void *operation);
 void warp_setup_close(WarpSetup *setup);
 
-/* How some chunks stand to the whole of what the user asked for. */
-typedef struct {
-    double times_in_job; /* the job is this many times their work */
-    double jobs;         /* and there will be this many such jobs */
-} Share;
-
 #define PIXEL_TOO_LARGE "one output pixel needs more memory than GDAL_CUDA_MEMORY allows"
 
-/* Starts the job's report line and settles who computes it. */
-Choice warp_choose(Job *job, WarpSetup *setup, const Chunk *chunks, int count, Share share);
+/* Checks that cost a few milliseconds, once in a process, so they wait until a job is taken.
+ * Returns NULL, or why stock must do it. */
+const char *warp_failed_self_test(WarpSetup *setup);
 
 static inline bool is_area_method(WarpMethod method)
 {

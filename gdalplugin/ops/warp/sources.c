@@ -1,33 +1,18 @@
 #include "gdalplugin/ops/warp/sources.h"
 
-#include <stdlib.h>
-
-#include "gdalplugin/io/band_io.h"
-#include "gdalplugin/io/read_rule.h"
-#include "gdalplugin/support/memory.h"
-#include "gdalplugin/support/system.h"
+#include "gdalplugin/ops/paste.h"
 #include "gdalplugin/ops/warp/rereading.h"
-#include "gdalplugin/ops/warp/units.h"
+#include "gdalplugin/support/host_budget.h"
+#include "gdalplugin/support/memory.h"
 
 /* How far reading chunks may run ahead of computing them. */
-#define MOST_CHUNK_BYTES host_allowance(256 * MIB)
+#define MOST_CHUNK_BYTES (HOST_BUDGET_BYTES / 5 * 2)
 
-/* Reading each tile more often than this, on average, loses against stock's cache. */
-#define MOST_PASSES 2.5
-
-static GDALRasterBandH source_band(const WarpSetup *setup, int index)
-{
-    return gdal.GDALGetRasterBand(setup->options->hSrcDS, setup->options->panSrcBands[index]);
-}
-
-/* With room for one more, for free(). */
-static GDALRasterBandH *list_bands(const WarpSetup *setup)
-{
-    GDALRasterBandH *bands = malloc((size_t)(setup->args.bands + 1) * sizeof *bands);
-    for (int i = 0; bands && i < setup->args.bands; i++)
-        bands[i] = source_band(setup, i);
-    return bands;
-}
+/* How GDALWarpOperation::WarpRegionToBuffer reads the data, the alpha and the mask. */
+typedef struct {
+    BandReads data, alpha, mask; /* of no bands if there is none */
+    GDALRasterBandH mask_band;
+} SourceReads;
 
 /* As GDALWarpSrcAlphaMasker. */
 static PixelType alpha_type(GDALRasterBandH alpha)
@@ -36,188 +21,201 @@ static PixelType alpha_type(GDALRasterBandH alpha)
     return type == PIXEL_U8 || type == PIXEL_U16 ? type : PIXEL_F32;
 }
 
-static void close_sources(WarpSources *sources)
+/* The list of data bands goes on with the alpha. */
+static bool list_reads(const Warp *warp, SourceReads *reads)
 {
-    source_close(sources->data);
-    source_close(sources->alpha);
-    source_close(sources->mask);
-    *sources = (WarpSources){0};
-}
-
-/* ---- Tiles for all chunks ---- */
-
-static bool may_share_tiles(const WarpSetup *setup, Window area, ReadRule *rule)
-{
-    GDALRasterBandH alpha = setup->source_alpha.band;
-    /* The rule is one for a dataset's bands, but for whether they are read as their own type. */
-    GDALRasterBandH band = source_band(setup, 0);
-    for (int i = 1; i < setup->args.bands && band_type(band) == setup->type; i++)
-        band = source_band(setup, i);
-    *rule = read_rule_for(band, setup->type, area);
-    if (rule->freedom != READ_FREELY || !alpha)
-        return rule->freedom == READ_FREELY;
-    const PixelType other_type = alpha_type(alpha) != band_type(alpha) ? PIXEL_F32 : setup->type;
-    return other_type == band_type(alpha) || read_rule(alpha, other_type).freedom == READ_FREELY;
-}
-
-static bool open_shared(WarpRun *run, Window area, ReadRule rule)
-{
-    const WarpSetup *setup = run->setup;
-    const WarpAlpha *alpha = &setup->source_alpha;
-    WarpSources *shared = &run->shared_sources;
-    GDALRasterBandH *bands = list_bands(setup);
+    const WarpSetup *setup = warp->task.setup;
+    const int count = setup->args.bands;
+    GDALRasterBandH *bands = graph_alloc(warp->graph, (size_t)count + 1, sizeof *bands);
     if (!bands)
         return false;
-    bands[setup->args.bands] = alpha->band;
-    const bool alpha_apart = alpha->band && !alpha->fits_working_type;
-    shared->data = source_open(run->job, bands, setup->args.bands + alpha->fits_working_type,
-                               setup->type, area, rule);
-    if (alpha_apart)
-        shared->alpha = source_open(run->job, &alpha->band, 1, PIXEL_F32, area, rule);
-    if (setup->has_mask_band)
-        shared->mask = source_open_mask(run->job, bands[0], area, rule);
-    free((void *)bands);
-    return shared->data && (!alpha_apart || shared->alpha) &&
-           (!setup->has_mask_band || shared->mask);
+    for (int i = 0; i < count; i++)
+        bands[i] = gdal.GDALGetRasterBand(setup->options->hSrcDS, setup->options->panSrcBands[i]);
+    GDALRasterBandH alpha = bands[count] = setup->source_alpha.band;
+    const Window area = warp->source_area;
+    *reads = (SourceReads){
+        {.set = {bands, count, NULL, false}, setup->type, area},
+        {.set = {bands + count, alpha != NULL, NULL, false},
+         alpha ? alpha_type(alpha) : PIXEL_U8,
+         area},
+        {.set = {&reads->mask_band, setup->has_mask_band, bands[0], false}, PIXEL_U8, area},
+        setup->has_mask_band ? gdal.GDALGetMaskBand(bands[0]) : NULL};
+    return true;
 }
 
-/* Whole blocks of the output are best, but a strip of a polar map crosses all of the source. Then
- * chunks are compact, and failing that, GDAL's cache serves them as it serves stock. */
-bool warp_sources_plan(WarpRun *run)
+/* ---- Nodes for all chunks ---- */
+
+static Node *shared_node(Graph *graph, const BandReads *reads, PixelType type,
+                         NodeOfBands node_of_bands)
 {
-    Window area = {0, 0, 0, 0};
-    for (int i = 0; i < run->chunk_count; i++)
-        area = window_union(area, run->chunks[i].source);
-    if (window_is_empty(area))
-        return plan_units(run, UNITS_OF_BLOCKS);
-    ReadRule rule;
-    if (may_share_tiles(run->setup, area, &rule)) {
-        if (!open_shared(run, area, rule))
-            return false;
-        for (UnitOrder order = UNITS_OF_BLOCKS; order <= UNITS_BY_CHUNK; order++) {
-            if (!plan_units(run, order))
-                return false;
-            if (!rereads_more_than(run, MOST_PASSES))
-                return true;
-        }
-        close_sources(&run->shared_sources);
-    }
-    run->reads_chunks = true;
-    return plan_units(run, UNITS_BY_CHUNK);
+    return node_for_rereading(
+        graph, selection_node(graph, node_of_bands(graph, reads), NULL, reads->set.count, type));
+}
+
+static bool describe_shared(Warp *warp, SourceReads reads, NodeOfBands node_of_bands)
+{
+    const WarpSetup *setup = warp->task.setup;
+    const WarpAlpha *alpha = &setup->source_alpha;
+    WarpSources *shared = &warp->shared_sources;
+    Graph *graph = warp->graph;
+    /* A virtual alpha band may have other values in the working type than in its own. */
+    const bool reads_alpha_too = alpha->fits_working_type &&
+                                 (reads.alpha.type == setup->type || !band_is_virtual(alpha->band));
+    reads.data.set.count += reads_alpha_too;
+    shared->data = shared_node(graph, &reads.data, setup->type, node_of_bands);
+    if (!shared->data)
+        return false;
+    if (alpha->band && !reads_alpha_too &&
+        !(shared->alpha = shared_node(graph, &reads.alpha, PIXEL_F32, node_of_bands)))
+        return false;
+    return !setup->has_mask_band ||
+           (shared->mask = shared_node(graph, &reads.mask, PIXEL_U8, node_of_bands));
 }
 
 /* ---- Chunk by chunk ---- */
 
-typedef struct {
-    const WarpSetup *setup;
-    Job *job;
-    HostBuffer buffers[CHUNK_BUFFERS];
-} ChunkRead;
-
-/* As GDALWarpOperation::WarpRegionToBuffer. */
-static bool read_chunk(void *argument)
+static bool describe_readers(Warp *warp, const SourceReads *reads, const char *why_serial)
 {
-    const ChunkRead *read = argument;
-    const WarpSetup *setup = read->setup;
-    const double began = seconds_now();
-    GDALRasterBandH *bands = list_bands(setup);
-    GDALRasterBandH mask =
-        setup->has_mask_band ? gdal.GDALGetMaskBand(source_band(setup, 0)) : NULL;
-    const bool succeeded = bands && band_io(GF_Read, bands, &read->buffers[0]) &&
-                           (!setup->source_alpha.band ||
-                            band_io(GF_Read, &setup->source_alpha.band, &read->buffers[1])) &&
-                           (!mask || band_io(GF_Read, &mask, &read->buffers[2]));
-    free((void *)bands);
-    job_add_time(read->job, STAGE_READ, began);
-    return succeeded;
-}
-
-static ChunkRead describe_read(const WarpRun *run, int chunk)
-{
-    const WarpSetup *setup = run->setup;
-    const Window window = run->chunks[chunk].source;
-    GDALRasterBandH alpha = setup->source_alpha.band;
-    return (ChunkRead){
-        setup,
-        run->job,
-        {host_buffer_planar(NULL, window, setup->args.bands, setup->type),
-         host_buffer_planar(NULL, window, alpha != NULL, alpha ? alpha_type(alpha) : PIXEL_U8),
-         host_buffer_planar(NULL, window, setup->has_mask_band, PIXEL_U8)}};
-}
-
-static size_t chunk_bytes(const WarpRun *run, int chunk)
-{
-    const ChunkRead read = describe_read(run, chunk);
-    return host_buffer_planar_bytes(&read.buffers[0]) + host_buffer_planar_bytes(&read.buffers[1]) +
-           host_buffer_planar_bytes(&read.buffers[2]);
-}
-
-static bool load_chunk(WarpRun *run, Lane *lane, int chunk)
-{
-    if (window_is_empty(run->chunks[chunk].source))
-        return true;
-    ChunkState *state = &run->states[chunk];
-    ChunkRead read = describe_read(run, chunk);
-    Source **sources[] = {&state->sources.data, &state->sources.alpha, &state->sources.mask};
-    const PixelType types[] = {run->setup->type, PIXEL_F32, PIXEL_U8};
+    const BandReads *each[] = {&reads->data, &reads->alpha, &reads->mask};
+    Node **nodes[] = {&warp->readers.data, &warp->readers.alpha, &warp->readers.mask};
+    const ReadFreedom freedom = read_freedom(reads->data.set.bands[0]);
+    warp->shared_sources = (WarpSources){0};
     for (int i = 0; i < CHUNK_BUFFERS; i++) {
-        if (read.buffers[i].bands == 0)
+        BandReads chunks = *each[i];
+        chunks.why_serial = why_serial;
+        if (chunks.set.count &&
+            !(*nodes[i] = read_node(warp->graph, &chunks,
+                                    freedom == READ_FREELY ? READ_IN_STOCKS_PIECES : freedom,
+                                    chunks.set.bands[0])))
+            return false;
+    }
+    return true;
+}
+
+bool warp_sources_describe(Warp *warp, NodeOfBands node_of_bands)
+{
+    Graph *graph = warp->graph;
+    SourceReads reads;
+    if (window_is_empty(warp->source_area))
+        return true;
+    if (!list_reads(warp, &reads))
+        return false;
+    const GraphTotals before = graph->totals;
+    if (describe_shared(warp, reads, node_of_bands))
+        return warp->task.feeds_sink || !rereads_too_much(warp, graph->job, NULL, 0) ||
+               graph_refuse(graph, REREADS);
+    graph_undo(graph, &before);
+    if (!warp->task.feeds_sink)
+        return graph_refuse(graph, "a warp's source must be read in stock's order");
+    return describe_readers(warp, &reads, NULL);
+}
+
+bool warp_sources_follow_stock(Warp *warp, Job *job)
+{
+    SourceReads reads;
+    const WarpSources *readers = &warp->readers;
+    if (!list_reads(warp, &reads) || !describe_readers(warp, &reads, REREADS))
+        return false;
+    return graph_start(warp->graph, job,
+                       readers->mask    ? readers->mask
+                       : readers->alpha ? readers->alpha
+                                        : readers->data);
+}
+
+static size_t chunk_bytes(const Warp *warp, int chunk)
+{
+    const WarpSources *readers = &warp->readers;
+    const double pixel = node_pixel_bytes(readers->data) +
+                         (readers->alpha ? node_pixel_bytes(readers->alpha) : 0) +
+                         (readers->mask ? 1 : 0);
+    return window_pixels(warp->task.chunks[chunk].source) * (size_t)pixel;
+}
+
+static bool load_chunk(Warp *warp, Lane *lane, int chunk)
+{
+    const Window window = warp->task.chunks[chunk].source;
+    if (window_is_empty(window))
+        return true;
+    ChunkState *state = &warp->states[chunk];
+    Node *const readers[] = {warp->readers.data, warp->readers.alpha, warp->readers.mask};
+    Node **sources[] = {&state->sources.data, &state->sources.alpha, &state->sources.mask};
+    const PixelType types[] = {warp->task.setup->type, PIXEL_F32, PIXEL_U8};
+    job_count(lane_job(lane), "chunks_read", 1);
+    for (int i = 0; i < CHUNK_BUFFERS; i++) {
+        if (!readers[i])
             continue;
-        state->buffers[i] = read.buffers[i].data =
-            bytes_unset(host_buffer_planar_bytes(&read.buffers[i]));
-        *sources[i] =
-            state->buffers[i] ? source_open_buffer(run->job, &read.buffers[i], types[i]) : NULL;
+        HostBuffer buffer = host_buffer_planar(NULL, window, readers[i]->bands, readers[i]->type);
+        state->buffers[i] = buffer.data = bytes_unset(host_buffer_planar_bytes(&buffer));
+        *sources[i] = buffer.data ? cache_of_buffer(&warp->graph->tiles, &buffer, types[i]) : NULL;
         if (!*sources[i])
             return lane_fail(lane, OUT_OF_HOST_MEMORY);
+        if (!readers[i]->class->read(readers[i], lane, &buffer))
+            return false;
     }
-    job_count(run->job, "chunks_read", 1);
-    return lane_on_caller(lane, read_chunk, &read);
+    return true;
 }
 
-/* Whichever lane comes first reads the next chunk, so the reads keep stock's order. */
-bool warp_sources_await(WarpRun *run, Lane *lane, int chunk)
+/* The next chunk in stock's order, if the lane that waits for `awaited` may read it now; or -1. */
+static int claim_chunk(Warp *warp, int awaited)
 {
-    while (run->reads_chunks && run->chunks_read <= chunk && lane_ok(lane)) {
-        const bool is_reader = !atomic_exchange(&run->is_reading, true);
-        const int next = run->chunks_read;
-        const size_t bytes = is_reader && next <= chunk ? chunk_bytes(run, next) : 0;
-        const bool reads = is_reader && next <= chunk &&
-                           (run->held_bytes == 0 || run->held_bytes + bytes <= MOST_CHUNK_BYTES);
-        if (reads) {
-            run->held_bytes += bytes;
-            if (!load_chunk(run, lane, next))
-                return false; /* and no other lane may try */
-            run->chunks_read++;
-        }
-        if (is_reader)
-            run->is_reading = false;
-        if (!reads && run->chunks_read <= chunk)
+    const bool is_parallel = read_node_is_parallel(warp->readers.data);
+    pthread_mutex_lock(&warp->lock);
+    int next = warp->chunks_claimed;
+    const bool has_turn =
+        is_parallel ? next < warp->task.chunk_count : next <= awaited && !warp->reading_lanes;
+    const size_t bytes = has_turn ? chunk_bytes(warp, next) : 0;
+    const bool is_budgeted =
+        has_turn && warp->held_bytes + bytes <= MOST_CHUNK_BYTES && host_budget_take(bytes);
+    if (is_budgeted || (has_turn && warp->held_bytes == 0)) {
+        warp->states[next].held_bytes = bytes;
+        warp->states[warp->chunks_claimed++].budgeted_bytes = is_budgeted ? bytes : 0;
+        warp->held_bytes += bytes;
+        warp->reading_lanes++;
+    } else {
+        next = -1;
+    }
+    pthread_mutex_unlock(&warp->lock);
+    return next;
+}
+
+bool warp_sources_await(Warp *warp, Lane *lane, int chunk)
+{
+    while (reads_chunks(warp) && !warp->states[chunk].is_read && lane_ok(lane)) {
+        const int next = claim_chunk(warp, chunk);
+        if (next < 0) {
             lane_pause(lane);
+            continue;
+        }
+        if (!load_chunk(warp, lane, next))
+            return false; /* and no other lane may take its turn */
+        warp->states[next].is_read = true;
+        pthread_mutex_lock(&warp->lock);
+        warp->reading_lanes--;
+        pthread_mutex_unlock(&warp->lock);
     }
     return lane_ok(lane);
 }
 
-const WarpSources *warp_sources_of(const WarpRun *run, int chunk)
+const WarpSources *warp_sources_of(const Warp *warp, int chunk)
 {
-    return run->reads_chunks ? &run->states[chunk].sources : &run->shared_sources;
+    return reads_chunks(warp) ? &warp->states[chunk].sources : &warp->shared_sources;
 }
 
-void warp_sources_release(WarpRun *run, int chunk)
+void warp_sources_release(Warp *warp, int chunk)
 {
-    ChunkState *state = &run->states[chunk];
+    ChunkState *state = &warp->states[chunk];
+    host_budget_give_back(state->budgeted_bytes);
+    state->budgeted_bytes = 0;
     if (!state->buffers[0])
         return;
-    close_sources(&state->sources);
+    node_free(state->sources.data);
+    node_free(state->sources.alpha);
+    node_free(state->sources.mask);
     for (int i = 0; i < CHUNK_BUFFERS; i++) {
         free(state->buffers[i]);
         state->buffers[i] = NULL;
     }
-    run->held_bytes -= chunk_bytes(run, chunk);
-}
-
-void warp_sources_close(WarpRun *run)
-{
-    close_sources(&run->shared_sources);
-    for (int chunk = 0; run->states && chunk < run->chunk_count; chunk++)
-        warp_sources_release(run, chunk);
+    pthread_mutex_lock(&warp->lock);
+    warp->held_bytes -= state->held_bytes;
+    pthread_mutex_unlock(&warp->lock);
 }

@@ -1,12 +1,7 @@
-/* Cuts a run's chunks into pieces, and groups those into units. */
+/* Cuts a warp that feeds a sink into units, in an order that suits its source. */
 #pragma once
 
-#include "gdalplugin/ops/warp/run.h"
+#include "gdalplugin/ops/warp/warp.h"
 
-typedef enum {
-    UNITS_OF_BLOCKS, /* whole blocks of the sink, whatever the chunks */
-    UNITS_BY_CHUNK,  /* one piece each, and one chunk after the other */
-} UnitOrder;
-
-/* Replaces any earlier plan. False if out of memory. */
-bool plan_units(WarpRun *run, UnitOrder order);
+/* NodeClass.cut */
+bool warp_cut_units(Node *node, Job *job, Sink *sink, WindowList *units);

@@ -4,11 +4,10 @@
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/ops/warp/warp.h"
 #include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/support/window.h"
-#include "gdalplugin/ops/warp/run.h"
-#include "gdalplugin/ops/warp/scope.h"
 
 /* Blocks reach past the windows, and the cache counts its own overhead. */
 #define USABLE_CACHE (0.8 * (double)gdal.GDALGetCacheMax64())
@@ -31,7 +30,8 @@ static double bytes_of(GDALDatasetH dataset, Window window)
 }
 
 /* Otherwise it may evict a block half done, which is then decoded and encoded again. */
-static bool cache_holds_all(const GDALWarpOptions *options, const Chunk *chunks, int count)
+static bool cache_holds_all(const GDALWarpOptions *options, const Chunk *chunks, int count,
+                            int sources)
 {
     Window source = {0};
     Window destination = {0};
@@ -39,7 +39,6 @@ static bool cache_holds_all(const GDALWarpOptions *options, const Chunk *chunks,
         source = window_union(source, chunks[i].source);
         destination = window_union(destination, chunks[i].destination);
     }
-    const int sources = max_int(mosaic_sources(), 1);
     const double bytes =
         bytes_of(options->hSrcDS, source) * sources +
         bytes_of(options->hDstDS, sources > 1 ? dataset_extent(options->hDstDS) : destination);
@@ -67,8 +66,7 @@ static bool leaves_bands_out(const WarpSetup *setup, const Chunk *chunks, int co
     for (int i = 0; skips_alpha && i < count; i++)
         if (window_is_empty(chunks[i].source))
             return true;
-    return mosaic_is_mixed() ||
-           canvas_bands(setup) < gdal.GDALGetRasterCount(setup->options->hDstDS);
+    return canvas_bands(setup) < gdal.GDALGetRasterCount(setup->options->hDstDS);
 }
 
 /* Whether a block may be evicted before all of its bands are written. Stock writes the data block
@@ -85,7 +83,7 @@ static bool cache_parts_bands(const WarpSetup *setup, const Chunk *chunks, int c
     return gdal.GDALGetRasterCount(output) > 1 && bytes > USABLE_CACHE;
 }
 
-Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count)
+Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, SourceList sources)
 {
     const GDALWarpOptions *options = setup->options;
     if (count == 0)
@@ -96,15 +94,15 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count)
     const bool gets_zeros = may_get_zeros(options->hDstDS);
     if ((may_lose || gets_zeros) && cache_parts_bands(setup, chunks, count))
         return WRITER_STOCK_ALONE;
-    const bool blanks_vary = (gets_zeros && leaves_bands_out(setup, chunks, count)) ||
-                             (mosaic_sources() > 1 && tiff_blanks_vary(options->hDstDS));
+    const bool blanks_vary =
+        (gets_zeros && (sources.are_mixed || leaves_bands_out(setup, chunks, count))) ||
+        (sources.count > 1 && tiff_blanks_vary(options->hDstDS));
     if (!may_lose)
         return blanks_vary ? WRITER_GDAL : WRITER_PLUGIN;
-    const bool written_once =
-        setup->initial && mosaic_sources() == 1 && tiff_is_new(options->hDstDS);
+    const bool written_once = setup->initial && sources.count == 1 && tiff_is_new(options->hDstDS);
     if (written_once && chunks_keep_blocks_whole(options->hDstDS, chunks, count))
         return WRITER_PLUGIN;
-    if (!cache_holds_all(options, chunks, count))
+    if (!cache_holds_all(options, chunks, count, max_int(sources.count, 1)))
         return WRITER_STOCK_ALONE;
     const bool flushes = list_flag(options->papszWarpOptions, "WRITE_FLUSH", false);
     return written_once && !flushes ? WRITER_PLUGIN : WRITER_GDAL;

@@ -10,4 +10,10 @@ typedef enum {
     WRITER_STOCK_ALONE, /* even reading the source in another way would change the pixels */
 } Writer;
 
-Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count);
+/* The sources of the gdalwarp that a warp is part of; none outside gdalwarp. */
+typedef struct {
+    int count;
+    bool are_mixed; /* they differ in their number of data bands */
+} SourceList;
+
+Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, SourceList sources);

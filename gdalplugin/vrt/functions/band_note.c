@@ -3,26 +3,26 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "gdalplugin/gdal/internals.h"
+#include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/gdal/hooks.h"
+#include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/io/reopening.h"
 #include "gdalplugin/ops/pixelfunc/text/typed.h"
 #include "gdalplugin/vrt/functions/names.h"
 
 enum { BUCKETS = 509 };
 
-typedef struct Entry {
-    struct Entry *next;
+typedef struct NoteEntry {
+    struct NoteEntry *next;
     GDALRasterBandH band;
     bool edited;
     char *directory; /* the working directory, until the file names are pinned to it */
     BandNote note;
-} Entry;
+} NoteEntry;
 
-static Entry *_Atomic buckets[BUCKETS];
+static NoteEntry *_Atomic buckets[BUCKETS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t serials;
-static _Thread_local bool wants_selections;
 
 static void take_lock(void)
 {
@@ -46,32 +46,32 @@ static bool is_derived(GDALRasterBandH band)
     return object_is(band, "VRTDerivedRasterBand");
 }
 
-static Entry *_Atomic *bucket_of(GDALRasterBandH band)
+static NoteEntry *_Atomic *bucket_of(GDALRasterBandH band)
 {
     return &buckets[(uintptr_t)band % BUCKETS];
 }
 
-static Entry *find(GDALRasterBandH band)
+static NoteEntry *find(GDALRasterBandH band)
 {
     if (!*bucket_of(band))
         return NULL;
     take_lock();
-    Entry *entry = *bucket_of(band);
+    NoteEntry *entry = *bucket_of(band);
     while (entry && entry->band != band)
         entry = entry->next;
     drop_lock();
     return entry;
 }
 
-static Entry *find_or_add(GDALRasterBandH band)
+static NoteEntry *find_or_add(GDALRasterBandH band)
 {
-    Entry *entry = find(band);
+    NoteEntry *entry = find(band);
     if (entry)
         return entry;
     entry = calloc(1, sizeof *entry);
     if (entry) {
         take_lock();
-        *entry = (Entry){.next = *bucket_of(band), .band = band, .edited = true};
+        *entry = (NoteEntry){.next = *bucket_of(band), .band = band, .edited = true};
         *bucket_of(band) = entry;
         drop_lock();
     }
@@ -118,9 +118,9 @@ static BandKind kind_of(GDALRasterBandH band, const CPLXMLNode *xml)
     const CPLXMLNode *source = next_source(xml, NULL);
     if (!source || next_source(xml, source))
         return BAND_OTHER;
-    return is_named(source, "KernelFilteredSource")               ? BAND_KERNEL
-           : wants_selections && is_named(source, "SimpleSource") ? BAND_SELECTION
-                                                                  : BAND_OTHER;
+    return is_named(source, "KernelFilteredSource")                               ? BAND_KERNEL
+           : call_is_active(CALL_SOURCE_OPEN) && is_named(source, "SimpleSource") ? BAND_SELECTION
+                                                                                  : BAND_OTHER;
 }
 
 static void drop_cache(BandNote *note)
@@ -132,7 +132,7 @@ static void drop_cache(BandNote *note)
         note->free_cache(cache);
 }
 
-static void describe(Entry *entry, BandKind kind, const CPLXMLNode *xml)
+static void describe(NoteEntry *entry, BandKind kind, const CPLXMLNode *xml)
 {
     BandNote *note = &entry->note;
     drop_cache(note);
@@ -154,7 +154,7 @@ static void describe(Entry *entry, BandKind kind, const CPLXMLNode *xml)
 
 /* GDAL's description will do for our functions. It is too rough to promise stock's pixels, and
  * the sources of an edited band may be datasets with changes that no file has yet. */
-static void describe_edited(Entry *entry)
+static void describe_edited(NoteEntry *entry)
 {
     bool warned = true;
     size_t memory = 0;
@@ -165,7 +165,7 @@ static void describe_edited(Entry *entry)
         gdal.CPLDestroyXMLNode(xml);
 }
 
-static void pin_names(Entry *entry)
+static void pin_names(NoteEntry *entry)
 {
     if (entry->directory)
         pin_file_names(&entry->note, entry->directory);
@@ -188,7 +188,7 @@ bool band_note_files_changed(const BandNote *note)
 
 BandNote *band_note(GDALRasterBandH band)
 {
-    Entry *entry = is_derived(band) ? find_or_add(band) : find(band);
+    NoteEntry *entry = is_derived(band) ? find_or_add(band) : find(band);
     if (entry && entry->edited)
         describe_edited(entry);
     if (!entry || entry->note.kind == BAND_OTHER)
@@ -204,7 +204,7 @@ BandNote *band_note(GDALRasterBandH band)
 void band_note_parsed(GDALRasterBandH band, const CPLXMLNode *xml, const char *folder)
 {
     const BandKind kind = kind_of(band, xml);
-    Entry *entry = kind != BAND_OTHER || is_derived(band) ? find_or_add(band) : NULL;
+    NoteEntry *entry = kind != BAND_OTHER || is_derived(band) ? find_or_add(band) : NULL;
     if (!entry)
         return;
     describe(entry, kind, xml);
@@ -218,7 +218,7 @@ void band_note_parsed(GDALRasterBandH band, const CPLXMLNode *xml, const char *f
 
 void band_note_edited(GDALRasterBandH band)
 {
-    Entry *entry = find(band);
+    NoteEntry *entry = find(band);
     /* Adding thousands of sources to another function's band must not cost a description each. */
     if (entry && entry->note.kind != BAND_OTHER)
         entry->edited = true;
@@ -226,18 +226,18 @@ void band_note_edited(GDALRasterBandH band)
 
 void band_note_flushed(GDALRasterBandH band)
 {
-    Entry *entry = find(band);
+    NoteEntry *entry = find(band);
     if (entry)
         drop_cache(&entry->note);
 }
 
 void band_note_deleted(GDALRasterBandH band)
 {
-    Entry *entry = find(band);
+    NoteEntry *entry = find(band);
     if (!entry)
         return;
     take_lock();
-    Entry *before = *bucket_of(band);
+    NoteEntry *before = *bucket_of(band);
     while (before && before->next != entry)
         before = before->next;
     if (before)
@@ -248,11 +248,4 @@ void band_note_deleted(GDALRasterBandH band)
     describe(entry, BAND_OTHER, NULL);
     free(entry->note.folder);
     free(entry);
-}
-
-bool band_notes_want_selections(bool wanted)
-{
-    const bool before = wants_selections;
-    wants_selections = wanted;
-    return before;
 }

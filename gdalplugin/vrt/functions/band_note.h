@@ -12,7 +12,7 @@ typedef enum {
     BAND_OWN,        /* derived, with one of our functions */
     BAND_EXPRESSION, /* derived, with GDAL's `expression` */
     BAND_KERNEL,     /* one KernelFilteredSource */
-    BAND_SELECTION,  /* one SimpleSource */
+    BAND_SELECTION,  /* one SimpleSource, of a VRT that the plugin has opened as a source */
 } BandKind;
 
 typedef struct {
@@ -42,10 +42,6 @@ void band_note_parsed(GDALRasterBandH band, const CPLXMLNode *xml, const char *f
 void band_note_edited(GDALRasterBandH band);
 void band_note_flushed(GDALRasterBandH band);
 void band_note_deleted(GDALRasterBandH band);
-
-/* While on, bands that this thread parses get notes as BAND_SELECTION too. Returns the old value.
- */
-bool band_notes_want_selections(bool wanted);
 
 /* The band's next source element after `previous`; the first after NULL. */
 const CPLXMLNode *next_source(const CPLXMLNode *band, const CPLXMLNode *previous);

@@ -12,19 +12,7 @@ typedef struct BuiltBand {
     GDALRasterBandH band;
     PixelType type;
     Value value;
-    bool depends_on_window;
 } BuiltBand;
-
-bool converts_as_stock(PixelType type)
-{
-    return (type >= PIXEL_U8 && type <= PIXEL_F64) || type == PIXEL_I8;
-}
-
-bool converts_nan_as_stock(PixelType from, PixelType to)
-{
-    return from != PIXEL_F32 || ((to != PIXEL_I16 || gdal_has(FLOAT_NAN_IS_INT16_ZERO)) &&
-                                 (to != PIXEL_I32 || gdal_has(FLOAT_NAN_IS_INT32_ZERO)));
-}
 
 PixelType stated_transfer_type(const CPLXMLNode *band)
 {
@@ -105,12 +93,8 @@ static const char *build_steps(Builder *builder, GDALRasterBandH band, PixelType
         return "a source has changed since the VRT was opened";
     if (!stock_function_is_trusted(note->kind))
         return "the self-test failed on this GDAL release";
-    const char *why_not = note->kind == BAND_EXPRESSION
-                              ? build_stock_expression(builder, band, note, type, result)
-                              : build_stock_kernel(builder, band, note, type, result);
-    if (!why_not && builder->depends_on_window)
-        return "a source is warped, resampled or computed, so its pixels may depend on the request";
-    return why_not;
+    return note->kind == BAND_EXPRESSION ? build_stock_expression(builder, band, note, type, result)
+                                         : build_stock_kernel(builder, band, note, type, result);
 }
 
 bool build_band(Builder *builder, GDALRasterBandH band, PixelType type, Value *result)
@@ -118,31 +102,24 @@ bool build_band(Builder *builder, GDALRasterBandH band, PixelType type, Value *r
     Chain *chain = builder->chain;
     for (const BuiltBand *built = builder->built; built; built = built->next) {
         *result = built->value;
-        if (built->band == band && built->type == type) {
-            builder->depends_on_window |= built->depends_on_window;
+        if (built->band == band && built->type == type)
             return true;
-        }
     }
     if (builder->depth > DEEPEST_NESTING)
         return problem_set(&chain->problem, "VRTs are nested more than %d deep, or read themselves",
                            DEEPEST_NESTING);
-    const bool others_depend = builder->depends_on_window;
-    builder->depends_on_window = false;
     builder->depth++;
     const char *why_not = build_steps(builder, band, type, result);
     builder->depth--;
     if (why_not && builder->depth == 0)
         problem_set(&chain->problem, "%s", why_not);
     else if (why_not && !problem_found(&chain->problem))
-        builder->depends_on_window = read_from_gdal(chain, band, type, result) &&
-                                     read_rule(band, band_type(band)).freedom == READ_AS_STOCK;
-
+        read_from_gdal(chain, band, type, result);
     BuiltBand *built = problem_found(&chain->problem) ? NULL : chain_alloc(chain, sizeof *built);
     if (built) {
-        *built = (BuiltBand){builder->built, band, type, *result, builder->depends_on_window};
+        *built = (BuiltBand){builder->built, band, type, *result};
         builder->built = built;
     }
-    builder->depends_on_window |= others_depend;
     return built != NULL;
 }
 

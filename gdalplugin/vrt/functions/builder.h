@@ -1,6 +1,7 @@
 /* Turns VRT bands, and the VRT bands that they read, into one chain. */
 #pragma once
 
+#include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/vrt/functions/band_note.h"
 #include "gdalplugin/vrt/functions/source_element.h"
 
@@ -14,7 +15,6 @@ typedef struct {
     Chain *chain;
     Mode mode;
     int depth;
-    bool depends_on_window; /* some source of the band being built does */
     struct BuiltBand *built;
 } Builder;
 
@@ -30,12 +30,6 @@ const char *build_stock_expression(Builder *builder, GDALRasterBandH band, const
                                    PixelType type, Value *result);
 const char *build_stock_kernel(Builder *builder, GDALRasterBandH band, const BandNote *note,
                                PixelType type, Value *result);
-
-/* Whether the type is one for which we give GDAL's conversions exactly. */
-bool converts_as_stock(PixelType type);
-
-/* Whether GDAL turns NaN into zero, as we do, wherever in a buffer it stands. */
-bool converts_nan_as_stock(PixelType from, PixelType to);
 
 /* The band's <SourceTransferType>, or 0. */
 PixelType stated_transfer_type(const CPLXMLNode *band);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/ops/pixelfunc/text/typed.h"
 #include "gdalplugin/vrt/functions/band_note.h"
@@ -48,9 +49,10 @@ static GDALDatasetH open_dataset(Chain *chain, const char *name, const CPLXMLNod
     }
     if (strstr(name, "<VRTDataset"))
         options = gdal.CSLSetNameValue(options, "ROOT_PATH", folder);
-    const bool wanted = band_notes_want_selections(true);
+    CallFrame frame;
+    call_enter(&frame, CALL_SOURCE_OPEN, NULL, NULL);
     GDALDatasetH dataset = chain_open(chain, name, options);
-    band_notes_want_selections(wanted);
+    call_leave(&frame);
     gdal.CSLDestroy(options);
     return dataset;
 }

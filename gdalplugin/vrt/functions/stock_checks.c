@@ -2,27 +2,14 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/job/self_test.h"
-#include "gdalplugin/vrt/functions/builder.h"
 #include "gdalplugin/support/system.h"
+#include "gdalplugin/vrt/functions/builder.h"
 
 enum { TEST_SIDE = 8 };
-
-static _Thread_local bool only_stock;
-
-bool stock_only_set(bool on)
-{
-    const bool before = only_stock;
-    only_stock = on;
-    return before;
-}
-
-bool stock_only(void)
-{
-    return only_stock;
-}
 
 static bool read_vrt(const char *xml, int side, float *pixels)
 {
@@ -69,9 +56,10 @@ bool stock_accepts_expression(GDALRasterBandH band, const BandNote *note, const 
         gdal.VSIFree(name);
     }
     fputs("</VRTRasterBand></VRTDataset>", out);
-    const bool before = stock_only_set(true);
+    CallFrame frame;
+    call_enter(&frame, CALL_STOCK, NULL, NULL);
     const bool accepted = fclose(out) == 0 && read_vrt(xml, 1, &(float){0});
-    stock_only_set(before);
+    call_leave(&frame);
     free(xml);
     return accepted;
 }
@@ -137,14 +125,15 @@ static bool stock_has_expression(void)
 {
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
-    const bool before = stock_only_set(true);
+    CallFrame frame;
+    call_enter(&frame, CALL_STOCK, NULL, NULL);
     const bool has = read_vrt("<VRTDataset rasterXSize='1' rasterYSize='1'>"
                               "<VRTRasterBand subClass='VRTDerivedRasterBand'>"
                               "<PixelFunctionType>expression</PixelFunctionType>"
                               "<PixelFunctionArguments expression='1'/>"
                               "</VRTRasterBand></VRTDataset>",
                               1, &(float){0});
-    stock_only_set(before);
+    call_leave(&frame);
     error_trap_end(&trap);
     return has;
 }

@@ -3,11 +3,6 @@
 
 #include "gdalplugin/vrt/functions/band_note.h"
 
-/* While on, this thread's reads of GDAL's own functions go to GDAL unreported. Returns the old
- * value. */
-bool stock_only_set(bool on);
-bool stock_only(void);
-
 /* Our syntax is wider than muparser's, and GDAL may have been built without that. No source is
  * read. */
 bool stock_accepts_expression(GDALRasterBandH band, const BandNote *note, const FormulaInput *names,

@@ -197,28 +197,6 @@ bool chain_read_on_demand(Chain *chain, GDALRasterBandH band, PixelType type, Va
     return chain_add_step(chain, step, 0, result) && add_source_band(chain, band, result);
 }
 
-bool type_fits(PixelType from, PixelType to)
-{
-    if (from == to)
-        return true;
-    if (pixel_is_float(to))
-        return pixel_size(from) < pixel_size(to);
-    return !pixel_is_float(from) && pixel_lowest(from) >= pixel_lowest(to) &&
-           pixel_highest(from) <= pixel_highest(to);
-}
-
-bool band_nodata(GDALRasterBandH band, double *nodata)
-{
-    const PixelType type = band_type(band);
-    int has_nodata = 0;
-    const double value =
-        type == PIXEL_I64   ? (double)gdal.GDALGetRasterNoDataValueAsInt64(band, &has_nodata)
-        : type == PIXEL_U64 ? (double)gdal.GDALGetRasterNoDataValueAsUInt64(band, &has_nodata)
-                            : gdal.GDALGetRasterNoDataValue(band, &has_nodata);
-    *nodata = has_nodata ? value : (double)NAN;
-    return has_nodata;
-}
-
 double nodata_as_pixel(double nodata, PixelType type)
 {
     if (type == PIXEL_F16)

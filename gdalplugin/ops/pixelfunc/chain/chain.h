@@ -2,7 +2,9 @@
 #pragma once
 
 #include "cuda/pixelfunc/operand.h"
-#include "gdalplugin/io/source.h"
+#include "gdalplugin/engine/node.h"
+#include "gdalplugin/gdal/conversions.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/ops/pixelfunc/text/problem.h"
 
 /* One band of a step's result. The doubles are those of an Operand. */
@@ -19,9 +21,9 @@ typedef struct {
     const Step *step;
     const Operand *inputs;
     Target target;
-    Window extent;          /* the whole raster */
-    const char *constants;  /* the chain's, on the back end */
-    Source *const *sources; /* by step */
+    Window extent;         /* the whole raster */
+    const char *constants; /* the chain's, on the back end */
+    Node *const *sources;  /* by step */
 } StepRun;
 
 /* How a step's results are stored: see Target. */
@@ -109,12 +111,6 @@ static inline PixelType value_type(const Chain *chain, Value value)
 {
     return chain->steps[value.step].storage.type;
 }
-
-/* Whether every value of one real type is also one of the other. */
-bool type_fits(PixelType from, PixelType to);
-
-/* Whether the band has a nodata value. If not, *nodata is NaN. */
-bool band_nodata(GDALRasterBandH band, double *nodata);
 
 /* Makes the value read as missing wherever GDAL takes a pixel of `type` for `nodata`. */
 void value_set_nodata(Value *value, double nodata, PixelType type);

@@ -96,7 +96,7 @@ static Raster interleave(const Chain *chain, Lane *lane, const Raster *results, 
     return all.raster;
 }
 
-Raster chain_evaluate(const Chain *chain, Lane *lane, Source *const *sources, const char *constants,
+Raster chain_evaluate(const Chain *chain, Lane *lane, Node *const *sources, const char *constants,
                       Window window)
 {
     Window *windows = chain_windows(chain, window);
@@ -111,7 +111,7 @@ Raster chain_evaluate(const Chain *chain, Lane *lane, Source *const *sources, co
                                  .sources = sources};
             if (!window_is_empty(windows[i]))
                 results[i] = run.step->run ? run_step(run, windows[i], results)
-                                           : source_fetch(sources[i], lane, windows[i]);
+                                           : node_fetch(sources[i], lane, windows[i]);
         }
         outputs = interleave(chain, lane, results, window);
     } else {

@@ -10,5 +10,5 @@ Window *chain_windows(const Chain *chain, Window window);
 double chain_footprint(const Chain *chain, int width, int height);
 
 /* The outputs as the bands of one raster, in memory from lane_alloc(). */
-Raster chain_evaluate(const Chain *chain, Lane *lane, Source *const *sources, const char *constants,
+Raster chain_evaluate(const Chain *chain, Lane *lane, Node *const *sources, const char *constants,
                       Window window);

@@ -11,11 +11,11 @@ typedef struct {
     double marker;
     bool is_gray;
     double gray_weights[3];
-} Details;
+} FormulaDetails;
 
 static bool suits_gray_kernel(const StepRun *run)
 {
-    const Details *details = run->step->details;
+    const FormulaDetails *details = run->step->details;
     const Raster *rgb = &run->inputs[0].raster;
     const Raster *gray = &run->target.raster;
     bool suits = details->is_gray && rgb->type == PIXEL_U8 && rgb->bands == 3 &&
@@ -29,7 +29,7 @@ static bool suits_gray_kernel(const StepRun *run)
 
 static void run_formula(const StepRun *run)
 {
-    const Details *details = run->step->details;
+    const FormulaDetails *details = run->step->details;
     const Window window = run->target.raster.window;
     if (suits_gray_kernel(run)) {
         GrayArgs args = {
@@ -61,7 +61,7 @@ static bool may_hold(const Chain *chain, Value value, double marker)
 bool chain_add_formula(Chain *chain, const FormulaStep *step, Value *result)
 {
     const Formula *formula = step->formula;
-    Details details = {
+    FormulaDetails details = {
         .length = formula->length, .marker = step->marker, .is_gray = step->gray_weights != NULL};
     if (step->gray_weights)
         memcpy(details.gray_weights, step->gray_weights, sizeof details.gray_weights);

@@ -11,11 +11,11 @@ typedef struct {
     bool skips_nan;
     int weight_rows; /* 0 without weights */
     Value weights;
-} Details;
+} RowDetails;
 
 static void run_scan(const StepRun *run)
 {
-    const Details *details = run->step->details;
+    const RowDetails *details = run->step->details;
     const RowScanArgs args = {run->inputs[0], run->target, details->skips_nan};
     lane_launch(run->lane, &pixelfunc_row_scan, &args, run->target.raster.window.height, 1);
 }
@@ -23,10 +23,10 @@ static void run_scan(const StepRun *run)
 /* Rows of the weights as columns of a plane, so that neighbouring pixels read neighbours. */
 static Raster transposed_weights(const StepRun *run, int first, int count)
 {
-    const Value weights = ((const Details *)run->step->details)->weights;
+    const Value weights = ((const RowDetails *)run->step->details)->weights;
     const int length = run->extent.width;
     const Raster rows =
-        source_fetch(run->sources[weights.step], run->lane, (Window){0, first, length, count});
+        node_fetch(run->sources[weights.step], run->lane, (Window){0, first, length, count});
     const TransposeArgs args = {
         {rows, 0, weights.nodata, NAN, weights.tolerance},
         lane_alloc_raster(run->lane, (Window){first, 0, count, length}, 1, PIXEL_F64)};
@@ -36,7 +36,7 @@ static Raster transposed_weights(const StepRun *run, int first, int count)
 
 static void run_weighted_sum(const StepRun *run)
 {
-    const Details *details = run->step->details;
+    const RowDetails *details = run->step->details;
     Lane *lane = run->lane;
     const Window rows = {0, run->target.raster.window.y, run->extent.width,
                          run->target.raster.window.height};
@@ -65,7 +65,7 @@ static void run_weighted_sum(const StepRun *run)
     }
 }
 
-static bool add_row_step(const Call *call, Step step, Details details, Value *result)
+static bool add_row_step(const Call *call, Step step, RowDetails details, Value *result)
 {
     details.skips_nan = argument_flag(&call->arguments, "partial", false);
     step.details = &details;
@@ -79,7 +79,7 @@ static bool add_row_step(const Call *call, Step step, Details details, Value *re
 
 bool add_row_scan(const Call *call, Value *result)
 {
-    return add_row_step(call, (Step){.run = run_scan, .nanoseconds = 5}, (Details){0}, result);
+    return add_row_step(call, (Step){.run = run_scan, .nanoseconds = 5}, (RowDetails){0}, result);
 }
 
 /* A relative name is looked for beside the VRT, then as it stands. */
@@ -91,7 +91,7 @@ static GDALDatasetH open_weights(const Call *call, const char *name)
     return dataset ? dataset : chain_open(call->chain, name, NULL);
 }
 
-static bool read_weights(const Call *call, const char *name, Details *details)
+static bool read_weights(const Call *call, const char *name, RowDetails *details)
 {
     const Arguments *arguments = &call->arguments;
     GDALDatasetH dataset = open_weights(call, name);
@@ -127,7 +127,7 @@ static bool read_weights(const Call *call, const char *name, Details *details)
 bool add_row_weighted_sum(const Call *call, Value *result)
 {
     const char *name = argument_text(&call->arguments, "weights");
-    Details details = {0};
+    RowDetails details = {0};
     if (name && !read_weights(call, name, &details))
         return false;
     const Step step = {.run = run_weighted_sum,

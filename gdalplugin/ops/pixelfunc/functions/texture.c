@@ -22,7 +22,7 @@ typedef struct {
     Matrices matrices;
     TextureFeature feature_of_band[TEXTURE_FEATURE_COUNT];
     size_t c_log_c, closeness;
-} Details;
+} TextureDetails;
 
 static int most_pairs(const Matrices *matrices)
 {
@@ -53,7 +53,7 @@ static int run_length(const Matrices *matrices)
 
 static bool counts_cells(const Step *step)
 {
-    const Details *details = step->details;
+    const TextureDetails *details = step->details;
     bool counts = false;
     for (int band = 0; band < step->bands; band++)
         counts |= details->feature_of_band[band] <= TEXTURE_ENTROPY;
@@ -72,7 +72,7 @@ static Raster quantise(const StepRun *run, const Matrices *matrices)
 
 static void run_texture(const StepRun *run)
 {
-    const Details *details = run->step->details;
+    const TextureDetails *details = run->step->details;
     const Matrices *matrices = &details->matrices;
     const bool all_directions = matrices->direction == DIRECTIONS;
     const bool on_host = lane_job(run->lane)->backend == &host_backend;
@@ -100,7 +100,7 @@ static void run_texture(const StepRun *run)
                       run->step->nanoseconds * args.run);
 }
 
-static bool add_tables(Chain *chain, Details *details)
+static bool add_tables(Chain *chain, TextureDetails *details)
 {
     const int counts = 2 * most_pairs(&details->matrices) + 1;
     int64_t *table = chain_add_constants(chain, (size_t)counts * sizeof *table, &details->c_log_c);
@@ -118,7 +118,7 @@ static bool shares_pass(const Step *step, const Matrices *b, Value input)
 {
     if (step->run != run_texture)
         return false;
-    const Matrices *a = &((const Details *)step->details)->matrices;
+    const Matrices *a = &((const TextureDetails *)step->details)->matrices;
     const Value own = step->inputs[0];
     return own.step == input.step && own.band == input.band &&
            (own.nodata == input.nodata || (isnan(own.nodata) && isnan(input.nodata))) &&
@@ -135,7 +135,7 @@ static bool find_pass(Chain *chain, const Matrices *matrices, Value input, Value
         if (shares_pass(&chain->steps[i], matrices, input))
             return true;
     }
-    Details details = {.matrices = *matrices};
+    TextureDetails details = {.matrices = *matrices};
     /* The last run of a unit may be short, but has a whole table. */
     const double table_bytes = 1.25 * table_slots(matrices, false) * sizeof(uint32_t);
     const Step step = {.run = run_texture,
@@ -156,7 +156,7 @@ static bool add_feature(const Call *call, const Matrices *matrices, TextureFeatu
     if (!find_pass(call->chain, matrices, call->inputs[0], &pass))
         return false;
     Step *step = &call->chain->steps[pass.step];
-    Details *details = step->details;
+    TextureDetails *details = step->details;
     while (pass.band < step->bands && details->feature_of_band[pass.band] != feature)
         pass.band++;
     if (pass.band == step->bands)

@@ -60,7 +60,7 @@ static size_t token_length(const char *text)
 }
 
 /* Leaves the parser at the end of the text, so that every loop ends. */
-static Node fail_at(Parser *parser, const char *complaint, Name culprit)
+static Term fail_at(Parser *parser, const char *complaint, Name culprit)
 {
     const int place = (int)(culprit.text - parser->text) + 1;
     if (culprit.length)
@@ -72,7 +72,7 @@ static Node fail_at(Parser *parser, const char *complaint, Name culprit)
     return 0;
 }
 
-static Node fail(Parser *parser, const char *complaint)
+static Term fail(Parser *parser, const char *complaint)
 {
     return fail_at(parser, complaint, (Name){parser->at, token_length(parser->at)});
 }
@@ -111,9 +111,9 @@ static Name take_name(Parser *parser)
 
 /* NOLINTBEGIN(misc-no-recursion): `depth` bounds it */
 
-static Node parse_from(Parser *parser, Precedence weakest);
+static Term parse_from(Parser *parser, Precedence weakest);
 
-static Node parse_call(Parser *parser, Name name)
+static Term parse_call(Parser *parser, Name name)
 {
     Translation *translation = &parser->translation;
     MathCall call = {.function = name_function(translation, name)};
@@ -137,7 +137,7 @@ static Node parse_call(Parser *parser, Name name)
     return math_call_end(translation, &call);
 }
 
-static Node parse_operand(Parser *parser)
+static Term parse_operand(Parser *parser)
 {
     Tree *tree = &parser->translation.tree;
     if (take(parser, "-"))
@@ -149,7 +149,7 @@ static Node parse_operand(Parser *parser)
     if (take(parser, "not"))
         return tree_unary(tree, OP_NOT, parse_from(parser, BINDS_COMPARISON));
     if (take(parser, "(")) {
-        const Node inner = parse_from(parser, BINDS_ANY);
+        const Term inner = parse_from(parser, BINDS_ANY);
         return take(parser, ")") ? inner : fail(parser, "needs an operator or ')' before");
     }
     double number = 0;
@@ -162,7 +162,7 @@ static Node parse_operand(Parser *parser)
     const Name name = take_name(parser);
     if (take(parser, "("))
         return parse_call(parser, name);
-    Node node = 0;
+    Term node = 0;
     const char *complaint = name_value(&parser->translation, name, &node);
     return complaint ? fail_at(parser, complaint, name) : node;
 }
@@ -179,22 +179,22 @@ static const Operator *take_operator(Parser *parser, Precedence weakest)
 }
 
 /* Parses as far as operators bind at least as tightly as `weakest`. */
-static Node parse_from(Parser *parser, Precedence weakest)
+static Term parse_from(Parser *parser, Precedence weakest)
 {
     _Static_assert(DEEPEST_FORMULA == 500, "the message states the limit");
     if (parser->depth > DEEPEST_FORMULA)
         return fail(parser, "is nested more than 500 deep before");
     Tree *tree = &parser->translation.tree;
     parser->depth++;
-    Node left = parse_operand(parser);
+    Term left = parse_operand(parser);
     for (const Operator *found = NULL; (found = take_operator(parser, weakest));) {
         /* Only powers group from the right. */
-        const Node right =
+        const Term right =
             parse_from(parser, (Precedence)min_int((int)found->precedence + 1, BINDS_POWER));
         left = tree_binary(tree, found->opcode, left, right);
     }
     if (weakest == BINDS_ANY && take(parser, "?")) {
-        const Node then = parse_from(parser, BINDS_ANY);
+        const Term then = parse_from(parser, BINDS_ANY);
         left = take(parser, ":") ? tree_select(tree, left, then, parse_from(parser, BINDS_ANY))
                                  : fail(parser, "needs ':' before");
     }
@@ -225,7 +225,7 @@ bool formula_compile(const char *text, const FormulaScope *scope, Formula *formu
     Tree *tree = &parser.translation.tree;
     if (tidy && tree_begin(tree, scope->as_muparser)) {
         advance(&parser, 0);
-        const Node root = parse_from(&parser, BINDS_ANY);
+        const Term root = parse_from(&parser, BINDS_ANY);
         if (*parser.at)
             fail(&parser, complaint_about_rest(*parser.at));
         if (!problem_found(problem))

@@ -59,7 +59,7 @@ static bool is(const Translation *translation, Name name, const char *word)
                                            : text_is(name.text, name.length, word);
 }
 
-Node input_node(Translation *translation, int input)
+Term input_node(Translation *translation, int input)
 {
     Tree *tree = &translation->tree;
     const double bound = translation->scope->inputs[input].whole_bound;
@@ -87,18 +87,18 @@ bool name_is_all_inputs(const Translation *translation, Name name)
            (is(translation, name, "BANDS") && find_input(translation, name) < 0);
 }
 
-static Node scaled_centre(Tree *tree, Opcode axis, double scale)
+static Term scaled_centre(Tree *tree, Opcode axis, double scale)
 {
-    const Node index = tree_fetch(tree, axis, 0, INFINITY);
-    const Node centre = tree_accumulate(tree, OP_ADD, index, tree_constant(tree, 0.5));
+    const Term index = tree_fetch(tree, axis, 0, INFINITY);
+    const Term centre = tree_accumulate(tree, OP_ADD, index, tree_constant(tree, 0.5));
     return tree_accumulate(tree, OP_MULTIPLY, centre, tree_constant(tree, scale));
 }
 
 /* `terms` are one half of a geotransform. */
-static Node map_coordinate(Tree *tree, const double *terms)
+static Term map_coordinate(Tree *tree, const double *terms)
 {
-    const Node origin = tree_constant(tree, terms[0]);
-    const Node along_row =
+    const Term origin = tree_constant(tree, terms[0]);
+    const Term along_row =
         tree_accumulate(tree, OP_ADD, origin, scaled_centre(tree, OP_COLUMN, terms[1]));
     return tree_accumulate(tree, OP_ADD, along_row, scaled_centre(tree, OP_ROW, terms[2]));
 }
@@ -124,7 +124,7 @@ static bool find_constant(const Translation *translation, Name name, double *val
     return false;
 }
 
-const char *name_value(Translation *translation, Name name, Node *node)
+const char *name_value(Translation *translation, Name name, Term *node)
 {
     const FormulaScope *scope = translation->scope;
     Tree *tree = &translation->tree;
@@ -164,7 +164,7 @@ const MathFunction *name_function(const Translation *translation, Name name)
     return NULL;
 }
 
-void math_call_add(Translation *translation, MathCall *call, Node argument)
+void math_call_add(Translation *translation, MathCall *call, Term argument)
 {
     Tree *tree = &translation->tree;
     const MathFunction *function = call->function;
@@ -183,7 +183,7 @@ void math_call_add(Translation *translation, MathCall *call, Node argument)
             call->result, argument);
 }
 
-Node math_call_end(Translation *translation, const MathCall *call)
+Term math_call_end(Translation *translation, const MathCall *call)
 {
     const FormulaScope *scope = translation->scope;
     const MathFunction *function = call->function;
@@ -195,7 +195,7 @@ Node math_call_end(Translation *translation, const MathCall *call)
     if (function->form == FORM_MEAN)
         return tree_accumulate(tree, OP_DIVIDE, call->result, tree_constant(tree, call->count));
     if (function->opcode == OP_LOG2 && scope->as_muparser) {
-        const Node logarithm = tree_unary(tree, OP_LOG, call->result);
+        const Term logarithm = tree_unary(tree, OP_LOG, call->result);
         return tree_binary(tree, OP_DIVIDE, logarithm, tree_constant(tree, M_LN2));
     }
     return function->arity == 1 ? tree_unary(tree, function->opcode, call->result) : call->result;

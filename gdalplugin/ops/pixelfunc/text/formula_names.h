@@ -14,13 +14,13 @@ typedef struct {
     bool tests_nodata;
 } Translation;
 
-Node input_node(Translation *translation, int input);
+Term input_node(Translation *translation, int input);
 
 /* Whether the name is the keyword BANDS. In another case it yields to an input's name. */
 bool name_is_all_inputs(const Translation *translation, Name name);
 
 /* Returns NULL and sets *node, or says what is wrong with the name. */
-const char *name_value(Translation *translation, Name name, Node *node);
+const char *name_value(Translation *translation, Name name, Term *node);
 
 typedef enum { FORM_PLAIN, FORM_LIST, FORM_MEAN, FORM_CLAMP, FORM_ISNODATA } FunctionForm;
 
@@ -35,13 +35,13 @@ typedef struct {
 typedef struct {
     const MathFunction *function;
     int count;
-    Node result;
+    Term result;
 } MathCall;
 
 /* NULL if there is none. */
 const MathFunction *name_function(const Translation *translation, Name name);
 
-void math_call_add(Translation *translation, MathCall *call, Node argument);
+void math_call_add(Translation *translation, MathCall *call, Term argument);
 
 /* The count of arguments must suit the function. */
-Node math_call_end(Translation *translation, const MathCall *call);
+Term math_call_end(Translation *translation, const MathCall *call);

@@ -9,7 +9,7 @@ enum { MOST_NODES = 1 << 17 };
 
 typedef struct NodeData {
     Instruction instruction;
-    Node operands[3];
+    Term operands[3];
     int operand_count;
     int identity;       /* of a variable, or of the one in an OP_AFFINE; else 0 */
     double whole_bound; /* as in FormulaInput */
@@ -34,7 +34,7 @@ static void order_operands(const Tree *tree, const NodeData *node, int order[3])
     }
 }
 
-static Node add(Tree *tree, NodeData node)
+static Term add(Tree *tree, NodeData node)
 {
     NodeData *nodes = tree->count < MOST_NODES ? array_with_room(tree->nodes, sizeof *nodes,
                                                                  &tree->capacity, tree->count + 1)
@@ -72,20 +72,20 @@ static double whole_bound_of(double value)
     return value == floor(value) ? fabs(value) : (double)INFINITY;
 }
 
-Node tree_constant(Tree *tree, double value)
+Term tree_constant(Tree *tree, double value)
 {
     return add(tree, (NodeData){.instruction = {.opcode = OP_CONSTANT, .k0 = value},
                                 .whole_bound = whole_bound_of(value)});
 }
 
-Node tree_fetch(Tree *tree, Opcode opcode, int input, double whole_bound)
+Term tree_fetch(Tree *tree, Opcode opcode, int input, double whole_bound)
 {
     return add(tree,
                (NodeData){.instruction = {.opcode = (uint8_t)opcode, .input = (uint16_t)input},
                           .whole_bound = whole_bound});
 }
 
-Node tree_variable(Tree *tree, Node value, int identity)
+Term tree_variable(Tree *tree, Term value, int identity)
 {
     if (!tree->out_of_memory)
         tree->nodes[value].identity = identity;
@@ -107,14 +107,14 @@ static bool is_variable(const NodeData *node)
     return node->identity && !is_affine(node);
 }
 
-static Node fold(Tree *tree, const Instruction *instruction, double a, double b)
+static Term fold(Tree *tree, const Instruction *instruction, double a, double b)
 {
     double result = 0;
     apply_instruction(instruction, 1, &result, &a, &b, &b);
     return tree_constant(tree, result);
 }
 
-static Node apply_to(Tree *tree, Instruction instruction, Node a)
+static Term apply_to(Tree *tree, Instruction instruction, Term a)
 {
     const NodeData *operand = &tree->nodes[a];
     if (is_constant(operand))
@@ -126,17 +126,17 @@ static Node apply_to(Tree *tree, Instruction instruction, Node a)
                                 .whole_bound = stays_whole ? operand->whole_bound : INFINITY});
 }
 
-Node tree_unary(Tree *tree, Opcode opcode, Node a)
+Term tree_unary(Tree *tree, Opcode opcode, Term a)
 {
     return apply_to(tree, (Instruction){.opcode = (uint8_t)opcode}, a);
 }
 
-Node tree_matches(Tree *tree, Node a, double value, bool or_nan)
+Term tree_matches(Tree *tree, Term a, double value, bool or_nan)
 {
     return apply_to(tree, (Instruction){.opcode = OP_MATCHES, .k0 = value, .k1 = or_nan}, a);
 }
 
-Node tree_select(Tree *tree, Node condition, Node then, Node otherwise)
+Term tree_select(Tree *tree, Term condition, Term then, Term otherwise)
 {
     return add(tree, (NodeData){.instruction = {.opcode = OP_SELECT},
                                 .operands = {condition, then, otherwise},
@@ -144,7 +144,7 @@ Node tree_select(Tree *tree, Node condition, Node then, Node otherwise)
                                 .whole_bound = INFINITY});
 }
 
-Node tree_accumulate(Tree *tree, Opcode opcode, Node a, Node b)
+Term tree_accumulate(Tree *tree, Opcode opcode, Term a, Term b)
 {
     const double bound = opcode == OP_ADD || opcode == OP_SUBTRACT
                              ? tree->nodes[a].whole_bound + tree->nodes[b].whole_bound
@@ -157,19 +157,19 @@ Node tree_accumulate(Tree *tree, Opcode opcode, Node a, Node b)
 
 /* A constant, a variable or an OP_AFFINE, seen as variable * scale + offset. */
 typedef struct {
-    Node variable; /* 0 for a constant */
+    Term variable; /* 0 for a constant */
     double scale, offset;
-} Line;
+} Affine;
 
-static Line line_of(const Tree *tree, Node node)
+static Affine line_of(const Tree *tree, Term node)
 {
     const NodeData *data = &tree->nodes[node];
     if (is_affine(data))
-        return (Line){data->operands[0], data->instruction.k0, data->instruction.k1};
-    return data->identity ? (Line){node, 1, 0} : (Line){0, 0, data->instruction.k0};
+        return (Affine){data->operands[0], data->instruction.k0, data->instruction.k1};
+    return data->identity ? (Affine){node, 1, 0} : (Affine){0, 0, data->instruction.k0};
 }
 
-static Node affine(Tree *tree, Node variable, double scale, double offset)
+static Term affine(Tree *tree, Term variable, double scale, double offset)
 {
     const NodeData *operand = &tree->nodes[variable];
     return add(tree, (NodeData){.instruction = {.opcode = OP_AFFINE, .k0 = scale, .k1 = offset},
@@ -182,7 +182,7 @@ static Node affine(Tree *tree, Node variable, double scale, double offset)
 
 /* muparser gathers the arithmetic on one variable into a multiplication and an addition, which
  * round differently from what was written. Returns 0 where it leaves things alone. */
-static Node gather_as_muparser(Tree *tree, Opcode opcode, Node a, Node b)
+static Term gather_as_muparser(Tree *tree, Opcode opcode, Term a, Term b)
 {
     const NodeData *left = &tree->nodes[a];
     const NodeData *right = &tree->nodes[b];
@@ -191,9 +191,9 @@ static Node gather_as_muparser(Tree *tree, Opcode opcode, Node a, Node b)
             ? left->identity != right->identity
             : !(left->identity && is_constant(right)) && !(right->identity && is_constant(left)))
         return 0;
-    const Line first = line_of(tree, a);
-    const Line second = line_of(tree, b);
-    const Line line = left->identity ? first : second;
+    const Affine first = line_of(tree, a);
+    const Affine second = line_of(tree, b);
+    const Affine line = left->identity ? first : second;
     const double constant = left->identity ? second.offset : first.offset;
     const double sign = opcode == OP_SUBTRACT ? -1 : 1;
     if (opcode == OP_ADD || opcode == OP_SUBTRACT)
@@ -209,7 +209,7 @@ static Node gather_as_muparser(Tree *tree, Opcode opcode, Node a, Node b)
 }
 
 /* Returns 0 if pow() is needed. */
-static Node simple_power(Tree *tree, Node base, double exponent)
+static Term simple_power(Tree *tree, Term base, double exponent)
 {
     const NodeData *data = &tree->nodes[base];
     if (tree->as_muparser && is_variable(data)) {
@@ -229,11 +229,11 @@ static bool is_nan_nodata(const NodeData *node)
     return node->identity && node->instruction.opcode == OP_CONSTANT && isnan(node->instruction.k0);
 }
 
-Node tree_binary(Tree *tree, Opcode opcode, Node a, Node b)
+Term tree_binary(Tree *tree, Opcode opcode, Term a, Term b)
 {
     const bool compares = !tree->as_muparser && (opcode == OP_EQUAL || opcode == OP_UNEQUAL);
     if (compares && (is_nan_nodata(&tree->nodes[a]) || is_nan_nodata(&tree->nodes[b]))) {
-        const Node is_nan = tree_unary(tree, OP_ISNAN, is_nan_nodata(&tree->nodes[a]) ? b : a);
+        const Term is_nan = tree_unary(tree, OP_ISNAN, is_nan_nodata(&tree->nodes[a]) ? b : a);
         return opcode == OP_EQUAL ? is_nan : tree_unary(tree, OP_NOT, is_nan);
     }
     const bool constant_right = is_constant(&tree->nodes[b]);
@@ -246,7 +246,7 @@ Node tree_binary(Tree *tree, Opcode opcode, Node a, Node b)
         }
         return fold(tree, &(Instruction){.opcode = (uint8_t)opcode}, left, right);
     }
-    Node simpler = 0;
+    Term simpler = 0;
     if (opcode == OP_POW && constant_right)
         simpler = simple_power(tree, a, right);
     else if (tree->as_muparser)
@@ -273,7 +273,7 @@ static void place(Tree *tree, const NodeData *node, Instruction *program)
     program[start] = instruction;
 }
 
-bool tree_emit(Tree *tree, Node root, Formula *formula, Problem *problem)
+bool tree_emit(Tree *tree, Term root, Formula *formula, Problem *problem)
 {
     if (tree->out_of_memory || tree->nodes[root].registers > FORMULA_REGISTERS)
         return problem_set(problem, "is too large");
@@ -283,7 +283,7 @@ bool tree_emit(Tree *tree, Node root, Formula *formula, Problem *problem)
         return problem_set(problem, "does not fit in memory");
     /* Operands are older than their nodes, so this goes from the root down without recursion. */
     tree->nodes[root].placed = true;
-    for (Node node = root; node > 0; node--) {
+    for (Term node = root; node > 0; node--) {
         if (tree->nodes[node].placed) {
             place(tree, &tree->nodes[node], formula->program);
             formula->needs_libm |= tree->nodes[node].instruction.opcode >= OP_POW;

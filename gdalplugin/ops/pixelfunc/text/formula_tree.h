@@ -4,7 +4,7 @@
 #include "gdalplugin/ops/pixelfunc/text/formula.h"
 
 /* The index of a node. After memory has run out, every function returns 0. */
-typedef int Node;
+typedef int Term;
 
 typedef struct {
     struct NodeData *nodes;
@@ -15,23 +15,23 @@ typedef struct {
 
 bool tree_begin(Tree *tree, bool as_muparser);
 
-Node tree_constant(Tree *tree, double value);
+Term tree_constant(Tree *tree, double value);
 
 /* A fetching instruction. */
-Node tree_fetch(Tree *tree, Opcode opcode, int input, double whole_bound);
+Term tree_fetch(Tree *tree, Opcode opcode, int input, double whole_bound);
 
 /* Marks what muparser sees as one variable. Equal variables have equal `identity`, from 1. */
-Node tree_variable(Tree *tree, Node value, int identity);
+Term tree_variable(Tree *tree, Term value, int identity);
 
 /* Each node may be the operand of one other only. */
-Node tree_unary(Tree *tree, Opcode opcode, Node a);
-Node tree_binary(Tree *tree, Opcode opcode, Node a, Node b);
-Node tree_matches(Tree *tree, Node a, double value, bool or_nan);
-Node tree_select(Tree *tree, Node condition, Node then, Node otherwise);
+Term tree_unary(Tree *tree, Opcode opcode, Term a);
+Term tree_binary(Tree *tree, Opcode opcode, Term a, Term b);
+Term tree_matches(Tree *tree, Term a, double value, bool or_nan);
+Term tree_select(Tree *tree, Term condition, Term then, Term otherwise);
 
 /* A step inside a function of many arguments, which muparser never simplifies. */
-Node tree_accumulate(Tree *tree, Opcode opcode, Node a, Node b);
+Term tree_accumulate(Tree *tree, Opcode opcode, Term a, Term b);
 
-bool tree_emit(Tree *tree, Node root, Formula *formula, Problem *problem);
+bool tree_emit(Tree *tree, Term root, Formula *formula, Problem *problem);
 
 void tree_end(Tree *tree);

@@ -1,0 +1,180 @@
+"""A chain of GDAL's steps is one job, and so is a copy."""
+
+import os
+
+import numpy as np
+import pytest
+from harness import (
+    Plugin,
+    assert_same_dataset,
+    assert_same_pixels,
+    gdal_version,
+    make_raster,
+    noise,
+    shell,
+)
+from osgeo import gdal
+from vrts import TILED, derived_band, plain_band, source, write_vrt
+
+SIDE = 200
+
+
+def make_parts(folder, count=3, dtype="uint16", **settings):
+    """A square of files, part_*.tif, and parts.vrt of them. Returns their bytes."""
+    names = []
+    for row, column in np.ndindex(count, count):
+        names.append(str(folder / f"part_{row}_{column}.tif"))
+        corner = (300000 + column * SIDE * 10, 10, 0, 5300040 - row * SIDE * 10, 0, -10)
+        pixels = noise(len(names), (3, SIDE, SIDE), dtype)
+        make_raster(pixels, names[-1], options=TILED, transform=corner, **settings)
+    gdal.BuildVRT(str(folder / "parts.vrt"), names)
+    return len(names) * pixels.nbytes
+
+
+def last_job(plugin):
+    lines = plugin.report()
+    return [line for line in lines if line["job"] == lines[-1]["job"]]
+
+
+def assert_one_job(plugin, operations, source_bytes):
+    lines = plugin.report()
+    assert lines == last_job(plugin)
+    assert sorted(line["op"] for line in lines) == sorted(operations)
+    # The rest is coordinates and tables.
+    assert source_bytes <= sum(line["bytes_up"] for line in lines) < 1.4 * source_bytes
+
+
+def test_a_mosaic_warped_scaled_and_written_as_a_cog(plugin):
+    source_bytes = make_parts(plugin.folder, count=5)
+    shell("gdalwarp -r cubic -t_srs EPSG:3857 parts.vrt warped.vrt", plugin.folder)
+    plugin.assert_command_matches(
+        "gdal_translate -of COG -scale 1500 45000 0 255 -ot Byte ../warped.vrt out.tif", None
+    )
+    assert_one_job(plugin, ["warp", "overview", "copy"], source_bytes)
+
+
+@pytest.mark.skipif(gdal_version() < (3, 11, 0), reason="no gdal program")
+def test_the_same_as_a_pipeline(plugin):
+    source_bytes = make_parts(plugin.folder, count=5)
+    plugin.assert_command_matches(
+        "gdal raster pipeline read ../parts.vrt ! reproject -r cubic --dst-crs EPSG:3857"
+        " ! scale --src-min 1500 --src-max 45000 --dst-min 0 --dst-max 255 --ot Byte"
+        " ! write --of COG out.tif >/dev/null",
+        None,
+    )
+    assert_one_job(plugin, ["warp", "overview", "copy"], source_bytes)
+
+
+def test_a_formula_feeding_a_warp(plugin):
+    pixels = noise(1, (2, 700, 800), "uint16")
+    make_raster(pixels, plugin.folder / "in.tif", options=TILED)
+    sources = source("in.tif", 1, name="red") + source("in.tif", 2, name="nir")
+    band = derived_band("cuda_expression", sources, "Float32", expression="(B2 - B1) / (B2 + B1)")
+    vrt = str(write_vrt(plugin.folder / "ndvi.vrt", pixels.shape, band))
+    options = "-of MEM -r cubic -s_srs EPSG:32633 -t_srs EPSG:3857"
+    want = gdal.Warp("", vrt, options=options).ReadAsArray()
+    with plugin.on():
+        got = gdal.Warp("", vrt, options=options).ReadAsArray()
+    plugin.assert_did(None)
+    assert_same_pixels(want, got)
+    assert_one_job(plugin, ["warp", "pixelfunc"], pixels.nbytes)
+    assert sum(line["bytes_down"] for line in plugin.report()) < 1.1 * got.nbytes
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint32", "float32", "float64"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-co COMPRESS=DEFLATE -co PREDICTOR=2 -co TILED=YES",
+        "-b 3 -b 1 -b 1 -co INTERLEAVE=BAND",
+        "-ot Byte",
+        "-srcwin -10 33 150 200",
+        "-scale 10 900 0 255 -ot Byte",
+        "-b 2 -scale 10 900 0 255 -exponent 0.7 -ot Byte",
+        "-scale 0 1000 -1 1 -ot Float32 -a_nodata 7",
+    ],
+)
+def test_a_copy(plugin, dtype, options):
+    pixels = noise(1, (3, 270, 301), dtype)
+    make_raster(pixels % 1000 if dtype == "uint32" else pixels, plugin.folder / "in.tif", 20)
+    plugin.assert_command_matches(f"gdal_translate {options} ../in.tif out.tif", "copy")
+
+
+@pytest.mark.parametrize("driver", ["GTiff", "COG", "MEM"])
+def test_create_copy(plugin, driver):
+    dataset = make_raster(noise(1, (3, 270, 301), "uint8"), plugin.folder / "in.tif")
+    with plugin.on():
+        copy = gdal.GetDriverByName(driver).CreateCopy(str(plugin.folder / "out.tif"), dataset)
+    plugin.assert_did("copy")
+    assert_same_dataset(dataset, copy)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+@pytest.mark.parametrize(
+    "inside",
+    [
+        "<NODATA>7</NODATA>",
+        "<UseMaskBand>true</UseMaskBand>",
+        "<ScaleOffset>0.5</ScaleOffset><ScaleRatio>1.7</ScaleRatio>",
+        "<LUT>-5:9,0:0,100:250.5,200:3</LUT>",
+        "<Exponent>2.2</Exponent><SrcMin>0</SrcMin><SrcMax>99</SrcMax>"
+        "<DstMin>3</DstMin><DstMax>240</DstMax>",
+    ],
+    ids=["nodata", "mask", "linear", "table", "power"],
+)
+def test_a_complex_source_over_another(plugin, dtype, inside):
+    make_raster(noise(1, (270, 301), "uint8"), plugin.folder / "under.tif")
+    over = make_raster(noise(2, (200, 200), dtype) % 230, plugin.folder / "over.tif")
+    over.CreateMaskBand(gdal.GMF_PER_DATASET)
+    over.GetRasterBand(1).GetMaskBand().WriteArray(noise(3, (200, 200), "uint8") // 128 * 255)
+    del over
+    place = (
+        '<SrcRect xOff="10" yOff="5" xSize="180" ySize="190"/>'
+        '<DstRect xOff="150" yOff="40" xSize="180" ySize="190"/>'
+    )
+    sources = source("under.tif") + source("over.tif", 1, "ComplexSource", place + inside)
+    write_vrt(plugin.folder / "in.vrt", (270, 301), plain_band(sources, "Int16"))
+    plugin.assert_command_matches("gdal_translate ../in.vrt out.tif", "copy")
+    assert plugin.report()[0]["blocks_read"]
+
+
+def test_a_colour_table_is_expanded(plugin):
+    dataset = make_raster(noise(1, (270, 301), "uint8"))
+    colours = gdal.ColorTable()
+    colours.CreateColorRamp(0, (255, 0, 9, 255), 255, (0, 200, 90, 255))
+    dataset.GetRasterBand(1).SetColorTable(colours)
+    gdal.Translate(str(plugin.folder / "in.tif"), dataset)
+    plugin.assert_command_matches("gdal_translate -expand rgb ../in.tif out.tif", "copy")
+    assert plugin.report()[0]["blocks_read"]
+
+
+def test_what_only_gdal_can_compute_does_not_end_the_chain(plugin):
+    make_raster(noise(1, (2, 270, 301), "uint8"), plugin.folder / "in.tif")
+    band = derived_band("diff", source("in.tif", 1) + source("in.tif", 2), "Float32")
+    write_vrt(plugin.folder / "diff.vrt", (270, 301), band)
+    plugin.assert_command_matches(
+        "gdal_translate -scale -200 200 0 255 -ot Byte ../diff.vrt out.tif", "copy"
+    )
+    (line,) = plugin.report("copy")
+    assert line["bytes_up"] >= 4 * line["pixels"]
+
+
+def test_the_report_has_the_estimates(plugin):
+    make_raster(noise(1, (3, 900, 900), "uint16"), plugin.folder / "in.tif")
+    estimates = {}
+    for codec in "NONE", "DEFLATE":
+        plugin.run(f"gdal_translate -co COMPRESS={codec} in.tif {codec}.tif")
+        (line,) = plugin.report()
+        estimates[codec] = line["estimate"]
+    assert all(estimates["DEFLATE"][way] > estimates["NONE"][way] for way in ("stock", "cpu", "gpu"))
+
+
+@pytest.mark.parametrize(("allowed", "ran"), [("YES", "host"), ("NO", "stock")])
+def test_auto_recompresses_on_the_cpu_threads(tmp_path, allowed, ran):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("one core")
+    plugin = Plugin("auto", tmp_path)
+    make_raster(noise(1, (3, 1500, 1500), "uint16"), tmp_path / "in.tif")
+    plugin.run("gdal_translate -co COMPRESS=DEFLATE in.tif out.tif", GDAL_CUDA_CPU=allowed)
+    assert [line["ran"] for line in plugin.report()] == [ran]
+    assert_same_dataset(tmp_path / "in.tif", tmp_path / "out.tif")

@@ -1,0 +1,70 @@
+"""Many sources make one job, which encodes each block once and keeps few files open."""
+
+import numpy as np
+import pytest
+from harness import assert_same_dataset, make_raster, noise, shell
+from osgeo import gdal
+
+OUTPUT = "-co TILED=YES -co BLOCKXSIZE=64 -co BLOCKYSIZE=64 -co COMPRESS=DEFLATE"
+
+
+def make_parts(folder, columns, rows, side, **settings):
+    """They overlap by a tenth."""
+    names = []
+    for row, column in np.ndindex(rows, columns):
+        names.append(str(folder / f"part_{row:02}_{column:02}.tif"))
+        corner = (300000 + column * side * 9, 10, 0, 5300040 - row * side * 9, 0, -10)
+        pixels = noise(len(names), (2, side, side), "uint8")
+        make_raster(pixels, names[-1], transform=corner, **settings)
+    return names
+
+
+@pytest.mark.parametrize("options", ["", "-dstalpha", "-srcalpha -dstalpha", "-dstnodata 9"])
+def test_each_block_is_encoded_once_whatever_the_cache(plugin, options):
+    make_parts(plugin.folder, 3, 3, 200, nodata=None if "srcalpha" in options else 5)
+    plugin.assert_command_matches(
+        f"gdalwarp -r cubic -t_srs EPSG:3857 {options} {OUTPUT} ../part_*.tif out.tif",
+        "warp",
+        GDAL_CACHEMAX=200000,
+    )
+    (line,) = plugin.report()
+    assert line["runs"] == 1
+    shell(f"gdal_translate {OUTPUT} plugin/out.tif compact.tif", plugin.folder)
+    sizes = [(plugin.folder / name).stat().st_size for name in ("plugin/out.tif", "compact.tif")]
+    assert sizes[0] < 1.01 * sizes[1]
+
+
+@pytest.mark.parametrize("command", ["gdal_translate", "gdalwarp -r bilinear -t_srs EPSG:3857"])
+def test_a_thousand_sources_need_few_files(plugin, command):
+    names = make_parts(plugin.folder, 40, 25, 20, options=["COMPRESS=LZW"])
+    gdal.BuildVRT(str(plugin.folder / "parts.vrt"), names)
+    plugin.assert_command_matches(f"ulimit -n 200; {command} ../parts.vrt out.tif", None)
+    (line,) = plugin.report()
+    assert line["blocks_read"] >= len(names)
+
+
+def warp_all(names, out, **options):
+    gdal.Warp(str(out), names, options="-r bilinear -srcalpha -dstalpha " + OUTPUT, **options)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5, 0.95])
+def test_a_cancel_is_an_error(plugin, share):
+    names = make_parts(plugin.folder, 3, 2, 200)
+    with plugin.on(), pytest.raises(RuntimeError, match="terminated"):
+        warp_all(names, plugin.folder / "out.tif", callback=lambda done, *_: done < share)
+
+
+@pytest.mark.parametrize("damaged", [0, 3, 5])
+def test_a_damaged_source_ends_as_in_stock(plugin, damaged):
+    names = make_parts(plugin.folder, 3, 2, 200, options=["COMPRESS=DEFLATE"])
+    with open(names[damaged], "r+b") as file:
+        file.truncate(50000)
+    command = f"gdalwarp -q -r bilinear -srcalpha -dstalpha {OUTPUT} part_*.tif"
+    stock = shell(f"{command} stock.tif", plugin.folder)
+    ours = plugin.run(f"{command} out.tif")
+    assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr)
+    assert stock.returncode == 1
+    assert "warp" in [line["op"] for line in plugin.report()]
+    assert (plugin.folder / "out.tif").exists() == (plugin.folder / "stock.tif").exists()
+    if (plugin.folder / "stock.tif").exists():
+        assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")

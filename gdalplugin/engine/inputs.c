@@ -1,0 +1,161 @@
+#include "gdalplugin/engine/inputs.h"
+
+#include "gdalplugin/support/memory.h"
+
+enum { TABLE_ROW_BYTES = 256 };
+
+/* Adds a node of `bytes` bytes that begins with `node`. */
+static void *add_node(Graph *graph, Node node, size_t bytes)
+{
+    Node *added = calloc(1, bytes);
+    if (added) {
+        *added = node;
+        added->bytes_per_pixel = node_pixel_bytes(added);
+    }
+    return graph_add_node(graph, added);
+}
+
+/* ---- GDAL's bands ---- */
+
+typedef struct {
+    Node node;
+    ReadPlan plan;
+    OpenFiles *files;
+    Reader *reader;
+} ReadNode;
+
+static bool read_into(Node *node, Lane *lane, const HostBuffer *buffer)
+{
+    return reader_read(((ReadNode *)node)->reader, lane, buffer);
+}
+
+static Raster fetch_read(Node *node, Lane *lane, Window window)
+{
+    Raster raster = {NULL, window, node->bands, node->type};
+    const HostBuffer pixels = host_buffer_packed(lane_staging(lane, raster_bytes(&raster)), window,
+                                                 node->bands, node->type);
+    if (pixels.data && read_into(node, lane, &pixels))
+        raster.samples = lane_send(lane, pixels.data, raster_bytes(&raster));
+    return raster;
+}
+
+static bool start_reading(Node *node, Job *job)
+{
+    ReadNode *read = (ReadNode *)node;
+    read->plan.windows = node->tiles;
+    read->reader = reader_open(job, &read->plan, read->files);
+    if (!read->reader)
+        return false;
+    node->keeps_order = read->plan.freedom != READ_FREELY && !reader_is_parallel(read->reader);
+    if (reader_only_copies(read->reader))
+        node->block = (Window){0};
+    return true;
+}
+
+static void close_read(Node *node)
+{
+    reader_close(((ReadNode *)node)->reader);
+}
+
+Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALRasterBandH stored)
+{
+    static const NodeClass class = {fetch_read, read_into, .start = start_reading,
+                                    .close = close_read};
+    BandSet set = reads->set;
+    set.bands = graph_copy(graph, set.bands, (size_t)set.count, sizeof *set.bands);
+    const Node shape = {&class,
+                        reads->area,
+                        set.count,
+                        reads->type,
+                        .block = block_extent(stored),
+                        .tiles = tiling_make(reads->area, INT32_MAX, INT32_MAX)};
+    ReadNode *read = set.bands ? add_node(graph, shape, sizeof *read) : NULL;
+    if (!read)
+        return NULL;
+    read->plan = (ReadPlan){set, freedom, .why_serial = reads->why_serial,
+                            .is_one_of_many = reads->is_one_of_many};
+    read->files = &graph->files;
+    GraphTotals *totals = &graph->totals;
+    const Estimate cost = reading_estimate(stored, freedom,
+                                           (double)window_pixels(shape.area) * set.count *
+                                               pixel_size(band_type(stored)),
+                                           &totals->density);
+    estimate_add(&totals->estimate, &cost, 1);
+    totals->reads_virtual |= band_is_virtual(set.masked ? set.masked : stored);
+    totals->keeps_order |= freedom != READ_FREELY;
+    return &read->node;
+}
+
+bool read_node_is_parallel(const Node *node)
+{
+    return reader_is_parallel(((const ReadNode *)node)->reader);
+}
+
+Node *cached_node(Graph *graph, Node *input, bool lasts)
+{
+    return input ? graph_add_node(graph, cache_in_blocks(&graph->tiles, input, lasts)) : NULL;
+}
+
+Node *node_for_rereading(Graph *graph, Node *input)
+{
+    return input && input->depth > 0 && !node_is_cached(input) ? cached_node(graph, input, false)
+                                                               : input;
+}
+
+/* ---- Tables ---- */
+
+Node *table_node(Graph *graph, const void *table, size_t bytes)
+{
+    const Window area = {0, 0, TABLE_ROW_BYTES, (int)(bytes / TABLE_ROW_BYTES) + 1};
+    void *rows = graph_alloc(graph, window_pixels(area), 1);
+    if (!rows)
+        return NULL;
+    const HostBuffer buffer =
+        host_buffer_packed(bytes ? memcpy(rows, table, bytes) : rows, area, 1, PIXEL_U8);
+    return graph_add_node(graph, cache_of_buffer(&graph->tiles, &buffer, PIXEL_U8));
+}
+
+const void *table_fetch(Node *table, Lane *lane)
+{
+    return table ? node_fetch(table, lane, table->area).samples : NULL;
+}
+
+/* ---- An earlier output ---- */
+
+typedef struct {
+    Node node;
+    pthread_mutex_t lock;
+    void *samples;
+} KeptNode;
+
+static Raster fetch_kept(Node *node, Lane *lane, Window window)
+{
+    const Raster all = {((KeptNode *)node)->samples, node->area, node->bands, node->type};
+    const Raster part = lane_alloc_raster(lane, window, node->bands, node->type);
+    lane_copy(lane, &part, &all);
+    return part;
+}
+
+Node *kept_node(Graph *graph, const Node *like)
+{
+    static const NodeClass class = {fetch_kept, .close = NULL};
+    KeptNode *kept =
+        add_node(graph, (Node){.class = &class, like->area, like->bands, like->type}, sizeof *kept);
+    if (!kept)
+        return NULL;
+    pthread_mutex_init(&kept->lock, NULL);
+    return &kept->node;
+}
+
+/* The first unit to finish allocates, so that nothing waits for the back end before the reads. */
+bool kept_node_put(Node *node, Lane *lane, const Raster *pixels)
+{
+    KeptNode *kept = (KeptNode *)node;
+    Raster all = {NULL, node->area, node->bands, node->type};
+    pthread_mutex_lock(&kept->lock);
+    if (!kept->samples)
+        kept->samples = lane_alloc_kept(lane, raster_bytes(&all));
+    all.samples = kept->samples;
+    pthread_mutex_unlock(&kept->lock);
+    return lane_copy(lane, &all, pixels) && lane_wait(lane);
+}

@@ -1,0 +1,206 @@
+/* GDALDatasetCopyWholeRaster into a GeoTIFF or into memory. Other drivers may care in which order
+ * they are written, so stock does that, and its reads are offered. */
+#include "gdalplugin/gdal/hooks.h"
+#include "gdalplugin/hooks/copy.h"
+#include "gdalplugin/io/tiff/image.h"
+#include "gdalplugin/support/memory.h"
+#include "gdalplugin/support/system.h"
+#include "gdalplugin/vrt/bands.h"
+#include "gdalplugin/vrt/dry_run.h"
+#include "gdalplugin/vrt/functions/function_bands.h"
+
+/* In `auto`, a smaller copy is not worth a look. What it resamples is offered by itself. */
+#define FEWEST_BYTES (2.0 * MIB)
+
+/* Verifying holds the output in memory, twice. */
+#define MOST_VERIFIED_BYTES (256.0 * MIB)
+
+typedef struct {
+    DryRun dry_run;
+    GDALDatasetH source, destination;
+    char **options;
+    int count;
+    GDALRasterBandH *bands; /* the source's, then the destination's */
+    PixelType type;         /* as which stock reads */
+    double bytes;
+    HostBuffer first_swath;
+    WindowList with_data;
+    FunctionKind function; /* if the offer is only the plugin's */
+    Chain *chain;
+} WholeCopy;
+
+static bool note_swath(DryRun *run, GDALDatasetH dataset, const HostBuffer *buffer, CPLErr *result)
+{
+    WholeCopy *copy = (WholeCopy *)run;
+    if (dataset != copy->source)
+        return false;
+    copy->first_swath = *buffer;
+    *result = CE_Failure;
+    return true;
+}
+
+/* The swath depends on block sizes, compression, the cache and the release. Rather than repeat
+ * those rules, start stock's copy and fail its first read. */
+static bool find_swath(WholeCopy *copy)
+{
+    char **options = gdal.CSLSetNameValue(gdal.CSLDuplicate(copy->options), "SKIP_HOLES", NULL);
+    CallFrame frame;
+    ErrorTrap trap;
+    error_trap_begin(&trap, NULL);
+    gdal.CPLErrorReset();
+    call_enter(&frame, CALL_DRY_RUN, NULL, &copy->dry_run);
+    stock_copy_whole_raster(copy->source, copy->destination, options, NULL, NULL);
+    call_leave(&frame);
+    const bool warned = gdal.CPLGetLastErrorType() >= CE_Warning;
+    error_trap_end(&trap);
+    gdal.CSLDestroy(options);
+    return copy->first_swath.bands > 0 && !warned;
+}
+
+static int bands_with_data(const WholeCopy *copy, Window swath, int enough)
+{
+    int count = 0;
+    for (int i = 0; i < copy->count && count < enough; i++)
+        count +=
+            (gdal.GDALGetDataCoverageStatus(copy->bands[i], swath.x, swath.y, swath.width,
+                                            swath.height, GDAL_DATA_COVERAGE_STATUS_DATA, NULL) &
+             GDAL_DATA_COVERAGE_STATUS_DATA) != 0;
+    return count;
+}
+
+/* With SKIP_HOLES, stock writes no swath that the source says is empty. */
+static bool list_swaths_with_data(WholeCopy *copy, Graph *graph, const Tiling *swaths,
+                                  bool together)
+{
+    const bool skips = list_flag(copy->options, "SKIP_HOLES", false);
+    for (int i = 0; i < tiling_count(swaths); i++) {
+        const int needed = together ? 1 : copy->count;
+        const int found = skips ? bands_with_data(copy, tiling_tile(swaths, i), needed) : needed;
+        if (found > 0 && found < needed)
+            return graph_refuse(graph, "the source's bands are empty in different places");
+        if (found > 0 && !window_list_add(&copy->with_data, tiling_tile(swaths, i)))
+            return graph_refuse(graph, OUT_OF_HOST_MEMORY);
+    }
+    return true;
+}
+
+static bool add_output(Offer *offer, Graph *graph, Node *node, const WindowList *parts)
+{
+    const WholeCopy *copy = offer->call;
+    const CreateCopy *call = copy_in_progress();
+    if (node)
+        name_copy_after_nodes(offer, graph, node);
+    return graph_add_output(
+        graph,
+        (Output){node,
+                 {dataset_extent(copy->source), copy->bands + copy->count, copy->count,
+                  .afterwards = THEN_NEXT_STEP},
+                 parts,
+                 .stock_threads =
+                     call ? requested_threads(gdal.CSLFetchNameValue(call->options, "NUM_THREADS"))
+                          : 0});
+}
+
+static bool describe_own_function(Offer *offer, Graph *graph)
+{
+    WholeCopy *copy = offer->call;
+    const BandReads reads = {
+        {copy->bands, copy->count, NULL, false}, copy->type, .area = dataset_extent(copy->source)};
+    return add_output(offer, graph,
+                      function_node(graph, &reads, &copy->function, &copy->chain, node_of_bands),
+                      NULL);
+}
+
+static bool describe(Offer *offer, Graph *graph)
+{
+    WholeCopy *copy = offer->call;
+    const Window area = dataset_extent(copy->source);
+    if (graph->job->options.mode == MODE_AUTO && copy->bytes < FEWEST_BYTES)
+        return graph_refuse(graph, TOO_SMALL);
+    if (!find_swath(copy))
+        return graph_refuse(graph, "GDAL warns about the copy");
+    const Tiling swaths =
+        tiling_make(area, copy->first_swath.area.width, copy->first_swath.area.height);
+    const bool together = copy->first_swath.bands == copy->count;
+    Node *node = node_of_bands(graph, &(BandReads){{copy->bands, copy->count, NULL, !together},
+                                                   copy->type,
+                                                   area,
+                                                   &swaths,
+                                                   .may_narrow = true,
+                                                   .goes_down = true});
+    if (!node || !list_swaths_with_data(copy, graph, &swaths, together))
+        return false;
+    if (graph->totals.keeps_order && !together)
+        return graph_refuse(graph, "the source must be read band after band");
+    const double block_bytes =
+        (double)window_pixels(window_intersection(block_extent(copy->bands[copy->count]), area)) *
+        node_pixel_bytes(node);
+    if (!graph->totals.estimate.needs_gpu && block_bytes > (double)graph->job->unit_bytes)
+        return graph_refuse(graph, "a block of all bands is too large for a lane");
+    const double share = (double)copy->with_data.count / tiling_count(&swaths);
+    if (!add_output(offer, graph, node, share < 1 ? &copy->with_data : NULL))
+        return false;
+    const Estimate all = graph->totals.estimate;
+    estimate_add(&graph->totals.estimate, &all, share - 1);
+    return true;
+}
+
+static CPLErr by_stock(Offer *offer, GDALProgressFunc progress, void *arg)
+{
+    const WholeCopy *copy = offer->call;
+    return stock_copy_whole_raster(copy->source, copy->destination, copy->options, progress, arg);
+}
+
+static CPLErr cancelled(void)
+{
+    gdal.CPLError(CE_Failure, CPLE_UserInterrupt, "User terminated CreateCopy()");
+    return CE_Failure;
+}
+
+static bool list_bands(WholeCopy *copy)
+{
+    GDALDatasetH source = copy->source;
+    GDALDatasetH destination = copy->destination;
+    copy->count =
+        source && destination && source != destination ? gdal.GDALGetRasterCount(source) : 0;
+    if (copy->count == 0 || copy->count != gdal.GDALGetRasterCount(destination) ||
+        !window_equal(dataset_extent(source), dataset_extent(destination)))
+        return false;
+    copy->type = band_type(gdal.GDALGetRasterBand(destination, 1));
+    copy->bytes =
+        (double)window_pixels(dataset_extent(source)) * copy->count * pixel_size(copy->type);
+    copy->bands = calloc(2 * (size_t)copy->count, sizeof *copy->bands);
+    bool suits = copy->bands != NULL;
+    for (int i = 0; suits && i < copy->count; i++) {
+        copy->bands[i] = gdal.GDALGetRasterBand(source, i + 1);
+        GDALRasterBandH band = copy->bands[copy->count + i] =
+            gdal.GDALGetRasterBand(destination, i + 1);
+        suits = band_type(band) == copy->type &&
+                (object_is(band, "MEMRasterBand") ||
+                 (object_is(band, "GTiffRasterBand") && !tiff_writes_may_be_altered()));
+    }
+    return suits && (copy->bytes <= MOST_VERIFIED_BYTES || !options_read().verify);
+}
+
+CPLErr on_copy_whole_raster(GDALDatasetH source, GDALDatasetH destination, char **options,
+                            GDALProgressFunc progress, void *arg)
+{
+    WholeCopy copy = {{.read = note_swath}, source, destination, .options = options};
+    Offer offer = {OP_COPY,  .progress = {.function = progress, .arg = arg},
+                   &copy,    describe,
+                   by_stock, .cancelled = cancelled};
+    const bool suits = !call_state(CALL_DRY_RUN) && list_bands(&copy);
+    if (suits) {
+        offer.source = gdal.GDALGetDescription(source);
+        offer.pixels = window_pixels(dataset_extent(source));
+        offer.only_plugin = function_kind_of(copy.bands, copy.count, copy.type, &copy.function) &&
+                            copy.function.is_own;
+        offer.describe = offer.only_plugin ? describe_own_function : describe;
+        offer.operation = offer.only_plugin ? OP_PIXELFUNC : OP_COPY;
+    }
+    const CPLErr result = suits ? offer_run(&offer) : by_stock(&offer, progress, arg);
+    chain_free(copy.chain);
+    free(copy.with_data.windows);
+    free((void *)copy.bands);
+    return result;
+}

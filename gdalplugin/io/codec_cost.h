@@ -1,0 +1,20 @@
+/* What reading and writing files costs, for stock and on the lanes. */
+#pragma once
+
+#include "gdalplugin/io/read_rule.h"
+#include "gdalplugin/job/cost.h"
+
+/* Of reading so many bytes of pixels from the band's dataset. Sets *density if the file tells. */
+Estimate reading_estimate(GDALRasterBandH band, ReadFreedom freedom, double bytes, double *density);
+
+/* What encodes an output. */
+typedef struct {
+    const char *codec; /* as GTiff's COMPRESS spells it; NULL for memory */
+    int stock_threads; /* 0 for one */
+    bool is_on_lanes;  /* otherwise GDAL does it for the plugin too */
+} Encoding;
+
+/* `density` is from 0 to 1: a codec is quick with pixels that hold little. */
+Estimate writing_estimate(Encoding encoding, double bytes, double density);
+
+#define USUAL_DENSITY 0.5

@@ -1,5 +1,0 @@
-/* The hooks for resampled reads. */
-#pragma once
-
-/* After the hooks were set. */
-void resample_register(void);
