@@ -68,7 +68,7 @@ def test_the_same_as_a_pipeline(plugin):
 def test_a_formula_feeding_a_warp(plugin):
     pixels = noise(1, (2, 700, 800), "uint16")
     make_raster(pixels, plugin.folder / "in.tif", options=TILED)
-    sources = source("in.tif", 1, name="red") + source("in.tif", 2, name="nir")
+    sources = source("in.tif", 1) + source("in.tif", 2)
     band = derived_band("cuda_expression", sources, "Float32", expression="(B2 - B1) / (B2 + B1)")
     vrt = str(write_vrt(plugin.folder / "ndvi.vrt", pixels.shape, band))
     options = "-of MEM -r cubic -s_srs EPSG:32633 -t_srs EPSG:3857"

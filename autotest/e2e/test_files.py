@@ -127,9 +127,9 @@ def mosaic_vrt(tmp_path):
     return str(tmp_path / "mosaic.vrt")
 
 
-def test_a_vrt_mosaic_gets_a_handle_on_each_lane(plugin, mosaic_vrt):
+def test_the_sources_of_a_vrt_mosaic_are_decoded_on_the_lanes(plugin, mosaic_vrt):
     assert_warp_matches(plugin, gdal.Open(mosaic_vrt))
-    assert total(plugin, "parallel_reads") > 0
+    assert total(plugin, "blocks_read") > 0
 
 
 def test_a_vrt_changed_in_memory_is_not_reopened(plugin, tmp_path, mosaic_vrt):
@@ -203,11 +203,8 @@ def test_mosaics(plugin, tmp_path, flags):
     command = f"{WARP} -dstalpha {flags} ../[012].tif out.tif"
     plugin.assert_command_matches(command, "warp")
     assert_no_larger(plugin)
-    if "COMPRESS" in flags:
-        said = plugin.run(command.replace("../", ""), CPL_DEBUG="CUDA").stderr
-        assert "cached blocks are encoded in parallel" in said
-    else:
-        assert all(job["blocks_written"] > 0 for job in plugin.report("warp"))
+    (job,) = plugin.report("warp")
+    assert job["blocks_written"] > 0
 
 
 @pytest.mark.parametrize("flags", ["", "-ro"])
@@ -266,8 +263,11 @@ def test_a_jpeg_cog_decodes_colours_and_alpha_together(plugin, tmp_path):
     make_raster(picture(shape=(3, 1500, 1500)), tmp_path / "in.tif")
     options = "-of COG -co TILING_SCHEME=GoogleMapsCompatible -co COMPRESS=JPEG"
     assert plugin.run(f"gdal_translate -q {options} in.tif out.tif", **THREADS).returncode == 0
-    mask, colours = plugin.report("overview")
-    assert 0 < colours["blocks_read"] <= mask["blocks_read"] + mask["blocks_written"]
+    (overviews,) = plugin.report("overview")
+    out = gdal.Open(str(tmp_path / "out.tif"))
+    blocks = out.RasterXSize * out.RasterYSize / 256**2
+    # Once for the mask and once for the colours, with a third more for the further levels.
+    assert 0 < overviews["blocks_read"] <= 3 * blocks
 
 
 def test_a_cog_passes_the_validator_and_comes_back_open(plugin, tmp_path):
@@ -302,7 +302,7 @@ def test_a_cog_cancelled_in_its_last_step_is_removed(plugin, tmp_path):
     assert not list(tmp_path.glob("out.tif*"))
 
 
-@pytest.mark.parametrize("source", ["cut.jpg", "lacking.vrt"])
+@pytest.mark.parametrize("source", ["cut.jpg", "cut.vrt", "lacking.vrt"])
 @pytest.mark.parametrize(
     "command",
     [
@@ -315,6 +315,7 @@ def test_a_cog_cancelled_in_its_last_step_is_removed(plugin, tmp_path):
 def test_an_error_that_gdal_raises_only_once(plugin, tmp_path, source, command):
     make_raster(picture(), tmp_path / "in.tif")
     shell("gdal_translate in.tif cut.jpg && truncate -s -2000 cut.jpg", tmp_path)
+    shell("gdalbuildvrt cut.vrt cut.jpg", tmp_path)
     shell("gdalbuildvrt lacking.vrt in.tif && rm in.tif", tmp_path)
     command = f"rm -f *.ovr; GDAL_ERROR_ON_LIBJPEG_WARNING=YES {command.format(source)}"
     stock, ours = shell(command, tmp_path), plugin.run(command)

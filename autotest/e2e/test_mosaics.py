@@ -38,7 +38,8 @@ def test_each_block_is_encoded_once_whatever_the_cache(plugin, options):
 def test_a_thousand_sources_need_few_files(plugin, command):
     names = make_parts(plugin.folder, 40, 25, 20, options=["COMPRESS=LZW"])
     gdal.BuildVRT(str(plugin.folder / "parts.vrt"), names)
-    plugin.assert_command_matches(f"ulimit -n 200; {command} ../parts.vrt out.tif", None)
+    limits = "ulimit -n 100; GDAL_MAX_DATASET_POOL_SIZE=20"
+    plugin.assert_command_matches(f"{limits} {command} ../parts.vrt out.tif", None)
     (line,) = plugin.report()
     assert line["blocks_read"] >= len(names)
 

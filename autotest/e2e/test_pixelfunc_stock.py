@@ -201,12 +201,11 @@ def test_stock_and_own_functions_fuse(plugin):
     assert len(plugin.report()) == 1
 
 
-def test_a_warped_source_stays_with_stock(plugin):
+def test_a_warped_source(plugin):
     raster = make_raster(noise(9, (99, 99), "uint8"), plugin.folder / "in.tif")
     size = {"width": SHAPE[1], "height": SHAPE[0]}
     gdal.Warp(str(plugin.folder / "w.vrt"), raster, dstSRS="EPSG:4326", **size)
-    assert not matches_stock(plugin, plain_band(kernel_source(random.Random(0), "w.vrt")))
-    assert "depend on the request" in plugin.report("pixelfunc")[0]["reason"]
+    assert matches_stock(plugin, plain_band(kernel_source(random.Random(0), "w.vrt")))
 
 
 @pytest.fixture

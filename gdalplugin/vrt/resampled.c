@@ -153,6 +153,12 @@ static Window outer_window(const double exact[4], Window within)
                     (int)(fmin(ceil(exact[1] + exact[3]), within.y + within.height) - top)};
 }
 
+/* A dry run may really read, and some drivers tell of a failure only once. */
+static bool bears_a_dry_run(GDALRasterBandH band)
+{
+    return read_freedom(band) == READ_FREELY || object_is(band, "VRTWarpedRasterBand");
+}
+
 Node *resampled_node(Graph *graph, const VrtSource *source, const BandReads *reads)
 {
     const BandSet *set = &reads->set;
@@ -179,8 +185,7 @@ Node *resampled_node(Graph *graph, const VrtSource *source, const BandReads *rea
     for (size_t i = 0; i < count; i++) {
         listening.numbers[i] = gdal.GDALGetBandNumber(set->bands[i]);
         listening.bands[i] = gdal.GDALGetRasterBand(listening.dataset, listening.numbers[i]);
-        /* A dry run may really read, and such a driver may tell of its failure only once. */
-        if (!listening.bands[i] || read_freedom(listening.bands[i]) == READ_IN_STOCKS_PIECES)
+        if (!listening.bands[i] || !bears_a_dry_run(listening.bands[i]))
             return graph_refuse(graph, "a resampled source must be read in stock's order");
     }
     listening.reads = (Reads){.members = listening.members,
