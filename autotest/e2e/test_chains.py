@@ -178,3 +178,26 @@ def test_auto_recompresses_on_the_cpu_threads(tmp_path, allowed, ran):
     plugin.run("gdal_translate -co COMPRESS=DEFLATE in.tif out.tif", GDAL_CUDA_CPU=allowed)
     assert [line["ran"] for line in plugin.report()] == [ran]
     assert_same_dataset(tmp_path / "in.tif", tmp_path / "out.tif")
+
+
+@pytest.mark.parametrize("outer", ["gdal_translate", "gdalwarp -r cubic -t_srs EPSG:3857"])
+def test_a_method_reaches_into_a_nested_vrt(plugin, outer):
+    make_parts(plugin.folder, count=1)
+    shell(
+        "gdal_translate -outsize 90 70 part_0_0.tif inner.vrt;"
+        "gdalbuildvrt -r cubic outer.vrt inner.vrt",
+        plugin.folder,
+    )
+    plugin.assert_command_matches(f"{outer} ../outer.vrt out.tif", None)
+
+
+def test_masked_complex_pixels_are_not_left_unset(plugin):
+    pixels = noise(1, (1, SIDE, SIDE), "complex64")
+    masked = make_raster(pixels)
+    masked.CreateMaskBand(gdal.GMF_PER_DATASET)
+    masked.GetRasterBand(1).GetMaskBand().WriteArray(255 * np.tri(SIDE, dtype="uint8"))
+    gdal.Translate(str(plugin.folder / "in.tif"), masked)
+    command = "MALLOC_PERTURB_=7 gdal_translate -r cubic -outsize 70 90 in.tif"
+    shell(f"{command} stock.tif", plugin.folder)
+    plugin.run(f"{command} out.tif")
+    assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")

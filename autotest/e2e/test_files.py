@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -67,6 +68,52 @@ def test_jpeg_2000_gets_a_handle_on_each_lane(plugin, tmp_path):
     gdal.Translate(name, make_raster(large_picture()), creationOptions=blocks)
     assert_warp_matches(plugin, gdal.Open(name), overviewLevel="NONE")
     assert total(plugin, "parallel_reads") > 0
+
+
+def zipped(folder):
+    with zipfile.ZipFile(folder / "in.zip", "w") as archive:
+        archive.write(folder / "in.tif", "in.tif")
+    return f"/vsizip/{folder}/in.zip/in.tif"
+
+
+def nested(folder):
+    gdal.Translate(str(folder / "inner.xml"), str(folder / "in.tif"), options="-of VRT -b 3 -b 2")
+    gdal.BuildVRT(str(folder / "outer.vrt"), [str(folder / "inner.xml")]).FlushCache()
+    return str(folder / "outer.vrt")
+
+
+def indexed(folder):
+    require_driver("GTI")
+    name = str(folder / "in.gti.gpkg")
+    gdal.TileIndex(name, [str(folder / "in.tif")])
+    return name
+
+
+def converted(driver):
+    def convert(folder):
+        require_driver(driver)
+        name = str(folder / "converted")
+        gdal.Translate(name, str(folder / "in.tif"), format=driver, bandList=[1])
+        return name
+
+    return convert
+
+
+@pytest.mark.parametrize(
+    "wrap, is_serial",
+    [
+        (zipped, False),
+        (nested, False),
+        (indexed, False),
+        (converted("Zarr"), False),
+        (converted("netCDF"), True),
+    ],
+)
+def test_threads_read_by_what_a_source_is(plugin, tmp_path, wrap, is_serial):
+    make_raster(picture(shape=(3, 1000, 1100), dtype="float32"), tmp_path / "in.tif", options=TILED)
+    assert_warp_matches(plugin, gdal.Open(wrap(tmp_path)))
+    assert (total(plugin, "parallel_reads") + total(plugin, "blocks_read") == 0) == is_serial
+    assert any(line.get("serial_read") for line in plugin.report()) == is_serial
 
 
 def test_a_handle_on_a_lane_keeps_the_overview_level(plugin, tmp_path):

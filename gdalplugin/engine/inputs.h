@@ -16,6 +16,7 @@ typedef struct {
     bool goes_down;         /* the node's windows are fetched more or less from the top down */
     bool is_one_of_many;    /* see ReadPlan */
     const char *why_serial; /* likewise */
+    bool names_method;      /* other than nearest, which a VRT hands on to its own sources */
 } BandReads;
 
 /* A node with the pixels of those reads, which are to be converted to their type as RasterIO does.

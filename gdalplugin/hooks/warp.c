@@ -1,6 +1,7 @@
 /* GDALWarp, and the methods of GDALWarpOperation that warp a whole area. */
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/hooks/mosaic.h"
+#include "gdalplugin/hooks/transformers.h"
 #include "gdalplugin/io/created_files.h"
 
 static int count_data_bands(GDALDatasetH dataset)
@@ -20,14 +21,17 @@ GDALDatasetH on_warp(const char *name, GDALDatasetH destination, int count, GDAL
                                       !own.verify && !hooks_inactive(HOOKS_FILES)};
     for (int i = 1; sources && i < count; i++)
         mosaic.sources.are_mixed |= count_data_bands(sources[i]) != count_data_bands(sources[0]);
+    TransformersAhead ahead = {sources, .count = sources && mosaic.may_hold_back ? count : 0};
     Report report;
     FileCall file_call;
-    CallFrame frame;
+    CallFrame frames[2];
     report_begin(&report);
     file_call_begin(&file_call, destination ? NULL : name);
-    call_enter(&frame, CALL_WARP, NULL, &mosaic);
+    call_enter(&frames[0], CALL_WARP, NULL, &mosaic);
+    call_enter(&frames[1], CALL_TRANSFORMERS, NULL, &ahead);
     GDALDatasetH result = stock_warp(name, destination, count, sources, options, usage_error);
-    call_leave(&frame);
+    call_leave(&frames[0]);
+    transformers_ahead_close(&ahead);
     mosaic_close(&mosaic);
     file_call_end(&file_call);
     report_end(&report);

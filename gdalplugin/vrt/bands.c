@@ -86,6 +86,10 @@ static Node *stored_node(Graph *graph, BandReads reads, GDALRasterBandH stored, 
 static Node *node_in_stocks_windows(Graph *graph, BandReads reads, GDALRasterBandH stored,
                                     ReadFreedom freedom)
 {
+    /* A complex resampling skips masked pixels, and only a VRT's dataset fills those in first. */
+    if (band_is_virtual(stored) && pixel_is_complex(reads.type) && reads.set.count == 1 &&
+        !reads.set.one_by_one)
+        return graph_refuse(graph, "GDAL may leave pixels of a complex VRT band unset");
     const Tiling windows = tiling_around(reads.windows, reads.area);
     reads.area = windows.area;
     const double pixels = (double)window_pixels(tiling_largest(&windows));
@@ -170,6 +174,8 @@ static Node *node_of_held(Graph *graph, const BandReads *reads, GDALDatasetH hel
     GDALRasterBandH judged = band_within(held, &(BandSet){&listed, 1, NULL, false}, 0);
     if (!stored || !judged)
         return graph_refuse(graph, "a VRT's source has changed");
+    if (reads->names_method && band_is_virtual(judged))
+        return graph_refuse(graph, "a VRT's resampling method reaches into the VRT that it reads");
     const ReadFreedom freedom = read_freedom(judged);
     const GraphTotals before = graph->totals;
     Node *node = band_is_virtual(judged) ? computed_node(graph, *reads)

@@ -228,6 +228,7 @@ static bool lay_group(Laying *laying, int first, int count)
         place_on_grid(source, layer, &reads, &windows);
         if (window_is_empty(layer->window))
             return true;
+        reads.names_method = source->method != RESAMPLE_NEAREST;
         layer->input = node_of_bands(graph, &reads);
     } else if ((layer->input = resampled_node(graph, source, &reads))) {
         layer->window = window_intersection(layer->input->area, reads.area);

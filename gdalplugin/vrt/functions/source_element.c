@@ -4,6 +4,7 @@
 
 #include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/ops/pixelfunc/text/typed.h"
 #include "gdalplugin/vrt/functions/band_note.h"
 
@@ -84,17 +85,18 @@ static bool is_aligned(const SourceElement *source, Window extent)
            ((!from && !to) || (is_whole_raster(from, extent) && is_whole_raster(to, extent)));
 }
 
-/* Anything that a later GDAL adds counts as processing. */
-static bool is_unprocessed(const CPLXMLNode *xml)
+/* Anything that a later GDAL adds counts as processing. A VRT hands a method on to its sources. */
+static bool is_unprocessed(const CPLXMLNode *xml, GDALRasterBandH band)
 {
+    const char *method = gdal.CPLGetXMLValue(xml, "resampling", "near");
+    if (STARTS_WITH_CI(method, "aver") ||
+        (!STARTS_WITH_CI(method, "near") && band_is_virtual(band)))
+        return false;
     for (const CPLXMLNode *node = xml->psChild; node; node = node->psNext) {
-        const bool averages = is_one_of(node->pszValue, "resampling") && node->psChild &&
-                              strncasecmp(node->psChild->pszValue, "aver", 4) == 0;
-        if (averages || (node->eType != CXT_Comment &&
-                         !is_one_of(node->pszValue,
-                                    "name, resampling, SourceFilename, VRTDataset, OpenOptions, "
-                                    "SourceBand, SourceProperties, SrcRect, DstRect, NODATA, "
-                                    "Kernel, Function")))
+        if (node->eType != CXT_Comment &&
+            !is_one_of(node->pszValue, "name, resampling, SourceFilename, VRTDataset, OpenOptions, "
+                                       "SourceBand, SourceProperties, SrcRect, DstRect, NODATA, "
+                                       "Kernel, Function"))
             return false;
     }
     return true;
@@ -126,7 +128,7 @@ SourceElement source_element_read(Chain *chain, const CPLXMLNode *xml, const cha
         source.band = gdal.GDALGetMaskBand(source.band);
     source.type = band_type(source.band);
     source.aligned = !is_mask && is_aligned(&source, chain->extent);
-    source.unprocessed = is_unprocessed(xml);
+    source.unprocessed = is_unprocessed(xml, source.band);
     source.found = true;
     source.has_band_nodata = band_nodata(source.band, &source.band_nodata);
     if (chain->dataset_count > max_int(datasets_before, MOST_OPEN_DATASETS)) {
