@@ -1,6 +1,6 @@
 add_subdirectory(cuda_double)
 
-foreach(name resident_cubic resident_gray)
+foreach(name resident_cubic resident_encode resident_gray)
   add_executable(${name} benchmark/${name}.c)
   target_link_libraries(${name} PRIVATE plugin_objects)
 endforeach()

@@ -100,6 +100,14 @@ def test_a_copy(plugin, dtype, options):
     plugin.assert_command_matches(f"gdal_translate {options} ../in.tif out.tif", "copy")
 
 
+def test_powers_whose_last_bit_shows_are_the_c_librarys(plugin):
+    make_raster(noise(1, (270, 301), "float64"), plugin.folder / "in.tif")
+    plugin.assert_command_matches(
+        "gdal_translate -scale -1000 1000 0 1 -exponent 0.7 ../in.tif out.tif", "copy"
+    )
+    assert ("powers_on_host" in plugin.report()[0]) == (plugin.mode == "gpu")
+
+
 @pytest.mark.parametrize("driver", ["GTiff", "COG", "MEM"])
 def test_create_copy(plugin, driver):
     dataset = make_raster(noise(1, (3, 270, 301), "uint8"), plugin.folder / "in.tif")
@@ -163,7 +171,7 @@ def test_the_report_has_the_estimates(plugin):
     make_raster(noise(1, (3, 900, 900), "uint16"), plugin.folder / "in.tif")
     estimates = {}
     for codec in "NONE", "DEFLATE":
-        plugin.run(f"gdal_translate -co COMPRESS={codec} in.tif {codec}.tif")
+        plugin.run(f"gdal_translate -co COMPRESS={codec} in.tif {codec}.tif", GDAL_CUDA_ENCODE="libtiff")
         (line,) = plugin.report()
         estimates[codec] = line["estimate"]
     assert all(estimates["DEFLATE"][way] > estimates["NONE"][way] for way in ("stock", "cpu", "gpu"))

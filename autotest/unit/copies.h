@@ -138,6 +138,7 @@ static inline void begin_job(Job *job, size_t cache_bytes)
     job_begin(job, OP_WARP);
     job_take(job, &host_backend);
     job->lanes = 4;
+    job->options.encodes_by_kernels = false; /* sizes are compared with GDAL's */
     if (cache_bytes)
         job->cache_bytes = cache_bytes;
 }

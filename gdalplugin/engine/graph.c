@@ -94,6 +94,16 @@ void *graph_add_node(Graph *graph, void *node)
     return graph_own(graph, node, release_node);
 }
 
+void *graph_new_node(Graph *graph, Node node, size_t bytes)
+{
+    Node *added = calloc(1, bytes);
+    if (added) {
+        *added = node;
+        added->bytes_per_pixel = node_pixel_bytes(added);
+    }
+    return graph_add_node(graph, added);
+}
+
 void graph_undo(Graph *graph, const GraphTotals *before)
 {
     for (int i = graph->totals.owned_count - 1; i >= before->owned_count; i--)
@@ -132,13 +142,13 @@ static Encoding encoding_of(const Output *output)
     if (!object_is(dataset, "GTiffDataset"))
         return (Encoding){.codec = "NONE"};
     const FileCall *call = call_state(CALL_NEW_FILE);
-    int threads = output->stock_threads;
-    if (!threads)
-        threads = call && call->encoder_threads ? call->encoder_threads : requested_threads(NULL);
+    const EncoderSettings settings = output->creation_options || !call
+                                         ? encoder_settings(output->creation_options)
+                                         : call->encoder;
     const bool is_ours = to->afterwards == THEN_NEXT_STEP ||
                          (to->afterwards != THEN_MORE_SOURCES &&
                           (tiff_is_new(dataset) || was_created_in_call(dataset)));
-    return (Encoding){tiff_compression(dataset), threads,
+    return (Encoding){tiff_compression(dataset), settings,
                       is_ours && object_is(to->bands[0], "GTiffRasterBand")};
 }
 
@@ -155,9 +165,12 @@ Output *graph_add_output(Graph *graph, Output output)
     outputs[graph->output_count++] = added;
     if (window_is_empty(added->destination.area))
         added->destination.area = added->node->area;
+    if (added->destination.cog)
+        return added;
     const double bytes =
         (double)window_pixels(added->destination.area) * node_pixel_bytes(added->node);
-    const Estimate writing = writing_estimate(encoding_of(added), bytes, graph->totals.density);
+    const Estimate writing =
+        writing_estimate(encoding_of(added), &graph->job->options, bytes, graph->totals.density);
     estimate_add(&graph->totals.estimate, &writing, 1);
     return added;
 }

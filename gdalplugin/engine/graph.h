@@ -5,15 +5,16 @@
 #include "gdalplugin/io/codec_cost.h"
 #include "gdalplugin/io/open_files.h"
 
-/* A node and where its pixels go. A graph's outputs run one after the other. */
+/* A node and where its pixels go. A graph's outputs run in their order. */
 typedef struct {
     Node *node;
     Destination destination;
     const WindowList *parts; /* optional: the only parts of the area that are written */
-    int stock_threads;       /* that encode, if a creation option says */
+    char **creation_options; /* optional: of the file, for the cost of encoding */
     GDALDatasetH own_level;  /* optional: see Job */
     Node *kept;              /* optional: a kept_node() that gets the pixels too */
-    /* Optional: called after the run, and for a COG's level before it too. False if that fails. */
+    bool joins_previous;     /* runs with it, place by place, since they share what they fetch */
+    /* Optional: called after the run. False if that fails. */
     bool (*flush)(const Destination *destination);
 
     /* After the run. */
@@ -35,9 +36,9 @@ typedef struct {
 typedef struct {
     Job *job; /* the one that describes it */
     GraphTotals totals;
-    const char *why;  /* the latest refusal */
-    int depth;        /* of the VRTs that are being described */
-    Backend *backend; /* set if a node has its pixels on one already */
+    const char *why; /* the latest refusal */
+    int depth;       /* of the VRTs that are being described */
+    struct StandIn *stand_ins;
     TileCache tiles;
     OpenFiles files;
     Output **outputs;
@@ -68,6 +69,10 @@ void *graph_copy(Graph *graph, const void *items, size_t count, size_t item_size
 /* Takes a node from malloc(), or NULL. Its inputs must have been added. */
 void *graph_add_node(Graph *graph, void *node);
 
+/* Adds a node of `bytes` zeroed bytes that begins with `node`, and needs no memory but its pixels.
+ */
+void *graph_new_node(Graph *graph, Node node, size_t bytes);
+
 /* Frees all that was added since the totals were `before`. */
 void graph_undo(Graph *graph, const GraphTotals *before);
 
@@ -75,7 +80,8 @@ void graph_undo(Graph *graph, const GraphTotals *before);
 void *graph_remember(Graph *graph, const char *key, void *value);
 void *graph_recall(const Graph *graph, const char *key);
 
-/* Adds the cost of writing, too. The area is the node's unless the destination has one. */
+/* Adds the cost of writing, too, except for a COG, whose images are known too late. The area is the
+ * node's unless the destination has one. */
 Output *graph_add_output(Graph *graph, Output output);
 
 /* Whether `auto` would leave the job to stock even if `rough`, the cost of all of its kernels, were

@@ -1,19 +1,9 @@
 #include "gdalplugin/engine/inputs.h"
 
+#include "gdalplugin/engine/stand_ins.h"
 #include "gdalplugin/support/memory.h"
 
 enum { TABLE_ROW_BYTES = 256 };
-
-/* Adds a node of `bytes` bytes that begins with `node`. */
-static void *add_node(Graph *graph, Node node, size_t bytes)
-{
-    Node *added = calloc(1, bytes);
-    if (added) {
-        *added = node;
-        added->bytes_per_pixel = node_pixel_bytes(added);
-    }
-    return graph_add_node(graph, added);
-}
 
 /* ---- GDAL's bands ---- */
 
@@ -29,12 +19,12 @@ static bool read_into(Node *node, Lane *lane, const HostBuffer *buffer)
     return reader_read(((ReadNode *)node)->reader, lane, buffer);
 }
 
-static Raster fetch_read(Node *node, Lane *lane, Window window)
+Raster fetch_by_reading(Node *node, Lane *lane, Window window)
 {
     Raster raster = {NULL, window, node->bands, node->type};
     const HostBuffer pixels = host_buffer_packed(lane_staging(lane, raster_bytes(&raster)), window,
                                                  node->bands, node->type);
-    if (pixels.data && read_into(node, lane, &pixels))
+    if (pixels.data && node->class->read(node, lane, &pixels))
         raster.samples = lane_send(lane, pixels.data, raster_bytes(&raster));
     return raster;
 }
@@ -59,8 +49,10 @@ static void close_read(Node *node)
 
 Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALRasterBandH stored)
 {
-    static const NodeClass class = {fetch_read, read_into, .start = start_reading,
+    static const NodeClass class = {fetch_by_reading, read_into, .start = start_reading,
                                     .close = close_read};
+    if (reads_unwritten_file(graph, &reads->set))
+        return graph_refuse(graph, "GDAL would have to read a temporary raster");
     BandSet set = reads->set;
     set.bands = graph_copy(graph, set.bands, (size_t)set.count, sizeof *set.bands);
     const Node shape = {&class,
@@ -69,7 +61,7 @@ Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALR
                         reads->type,
                         .block = block_extent(stored),
                         .tiles = tiling_make(reads->area, INT32_MAX, INT32_MAX)};
-    ReadNode *read = set.bands ? add_node(graph, shape, sizeof *read) : NULL;
+    ReadNode *read = set.bands ? graph_new_node(graph, shape, sizeof *read) : NULL;
     if (!read)
         return NULL;
     read->plan = (ReadPlan){set, freedom, .why_serial = reads->why_serial,
@@ -91,15 +83,14 @@ bool read_node_is_parallel(const Node *node)
     return reader_is_parallel(((const ReadNode *)node)->reader);
 }
 
-Node *cached_node(Graph *graph, Node *input, bool lasts)
+Node *cached_node(Graph *graph, Node *input)
 {
-    return input ? graph_add_node(graph, cache_in_blocks(&graph->tiles, input, lasts)) : NULL;
+    return input ? graph_add_node(graph, cache_in_blocks(&graph->tiles, input)) : NULL;
 }
 
 Node *node_for_rereading(Graph *graph, Node *input)
 {
-    return input && input->depth > 0 && !node_is_cached(input) ? cached_node(graph, input, false)
-                                                               : input;
+    return input && input->depth > 0 && !node_is_cached(input) ? cached_node(graph, input) : input;
 }
 
 /* ---- Tables ---- */
@@ -118,44 +109,4 @@ Node *table_node(Graph *graph, const void *table, size_t bytes)
 const void *table_fetch(Node *table, Lane *lane)
 {
     return table ? node_fetch(table, lane, table->area).samples : NULL;
-}
-
-/* ---- An earlier output ---- */
-
-typedef struct {
-    Node node;
-    pthread_mutex_t lock;
-    void *samples;
-} KeptNode;
-
-static Raster fetch_kept(Node *node, Lane *lane, Window window)
-{
-    const Raster all = {((KeptNode *)node)->samples, node->area, node->bands, node->type};
-    const Raster part = lane_alloc_raster(lane, window, node->bands, node->type);
-    lane_copy(lane, &part, &all);
-    return part;
-}
-
-Node *kept_node(Graph *graph, const Node *like)
-{
-    static const NodeClass class = {fetch_kept, .close = NULL};
-    KeptNode *kept =
-        add_node(graph, (Node){.class = &class, like->area, like->bands, like->type}, sizeof *kept);
-    if (!kept)
-        return NULL;
-    pthread_mutex_init(&kept->lock, NULL);
-    return &kept->node;
-}
-
-/* The first unit to finish allocates, so that nothing waits for the back end before the reads. */
-bool kept_node_put(Node *node, Lane *lane, const Raster *pixels)
-{
-    KeptNode *kept = (KeptNode *)node;
-    Raster all = {NULL, node->area, node->bands, node->type};
-    pthread_mutex_lock(&kept->lock);
-    if (!kept->samples)
-        kept->samples = lane_alloc_kept(lane, raster_bytes(&all));
-    all.samples = kept->samples;
-    pthread_mutex_unlock(&kept->lock);
-    return lane_copy(lane, &all, pixels) && lane_wait(lane);
 }

@@ -28,11 +28,14 @@ typedef Node *(*NodeOfBands)(Graph *graph, const BandReads *reads);
  * band, or the one in GDAL's pool that it stands for. */
 Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALRasterBandH stored);
 
+/* The `fetch` of a node that has a `read`. */
+Raster fetch_by_reading(Node *node, Lane *lane, Window window);
+
 /* After its start: whether lanes can read at the same time. */
 bool read_node_is_parallel(const Node *node);
 
 /* `input`, which may be NULL, through the tile cache: see cache_in_blocks(). */
-Node *cached_node(Graph *graph, Node *input, bool lasts);
+Node *cached_node(Graph *graph, Node *input);
 
 /* The same, if computing a window twice would cost more than caching it. */
 Node *node_for_rereading(Graph *graph, Node *input);
@@ -42,7 +45,3 @@ Node *table_node(Graph *graph, const void *table, size_t bytes);
 
 /* NULL for no node. */
 const void *table_fetch(Node *table, Lane *lane);
-
-/* Takes all that one output writes, for a later output to fetch. */
-Node *kept_node(Graph *graph, const Node *like);
-bool kept_node_put(Node *node, Lane *lane, const Raster *pixels);

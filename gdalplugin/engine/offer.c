@@ -48,11 +48,7 @@ static Choice choose(Offer *offer, Job *job, Graph *graph)
         return CHOICE_ERROR;
     }
     offer->was_judged = !graph->totals.reads_virtual;
-    if (!graph->backend)
-        return job_choose(job, &graph->totals.estimate, fmax(offer->repeats, 1),
-                          !offer->only_plugin);
-    job_take(job, graph->backend);
-    return CHOICE_PLUGIN;
+    return job_choose(job, &graph->totals.estimate, fmax(offer->repeats, 1), !offer->only_plugin);
 }
 
 /* The other operations that ran inside it get a line each. Its own has the bytes and the stages. */
@@ -99,8 +95,7 @@ static CPLErr run_taken(Offer *offer, Job *job, Graph *graph)
     offer->was_done = result == RUN_DONE;
     if (offer->was_done)
         report_nodes(job, graph);
-    if (!offer->was_done || !offer->keeper)
-        tile_cache_empty(&graph->tiles);
+    tile_cache_empty(&graph->tiles);
     if (result == RUN_CANCELLED && offer->cancelled)
         return offer->cancelled();
     if (result == RUN_CANCELLED || result == RUN_WRITE_FAILED)
@@ -149,11 +144,6 @@ CPLErr offer_run(Offer *offer)
         result = leave_to_stock(offer, &job);
     job_end(&job);
     offer->job = NULL;
-    if (offer->was_done && offer->keeper) {
-        graph->backend = job.backend;
-        *offer->keeper = graph;
-    } else {
-        graph_free(graph);
-    }
+    graph_free(graph);
     return result;
 }

@@ -42,7 +42,6 @@ struct Offer {
     bool is_unasked;  /* the pixels are computed ahead, so their failure is nobody's error */
     bool is_silent;   /* if it goes to stock, there is no line for it */
     bool only_judges; /* nothing runs or is reported, and the result is CE_None if it would */
-    Graph **keeper;   /* gets the graph of a job that was done, for graph_free() */
 
     /* ---- Set by offer_run() ---- */
 

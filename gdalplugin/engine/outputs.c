@@ -1,14 +1,28 @@
 #include "gdalplugin/engine/outputs.h"
 
-#include "gdalplugin/engine/inputs.h"
+#include "gdalplugin/engine/kept.h"
 #include "gdalplugin/support/memory.h"
 
 typedef struct {
     Output *output;
     Sink *sink;
     bool skips_back_end;
-    int *pending; /* the units still to do */
 } OutputRun;
+
+typedef struct {
+    const OutputRun *run;
+    int number;
+    int row;      /* of the group's highest units */
+    double right; /* as a share of the width */
+} GroupUnit;
+
+/* Outputs that run together. */
+typedef struct {
+    OutputRun *runs;
+    int count;
+    GroupUnit *pending; /* the units still to do */
+    int unit_count;
+} OutputGroup;
 
 int CPL_STDCALL rising_progress(double complete, const char *message, void *progress)
 {
@@ -17,9 +31,9 @@ int CPL_STDCALL rising_progress(double complete, const char *message, void *prog
     return !state->function || state->function(state->reached, message, state->arg);
 }
 
-static Window unit_window(const OutputRun *run, int unit)
+static Window unit_window(const GroupUnit *unit)
 {
-    return run->output->units.windows[run->pending[unit]];
+    return unit->run->output->units.windows[unit->number];
 }
 
 static bool copy_on_host(const OutputRun *run, Lane *lane, Window window)
@@ -31,33 +45,36 @@ static bool copy_on_host(const OutputRun *run, Lane *lane, Window window)
            sink_write_buffer(run->sink, lane, &pixels);
 }
 
-static bool compute_unit(void *context, Lane *lane, int unit)
+static bool compute_unit(void *context, Lane *lane, int index)
 {
-    const OutputRun *run = context;
+    const GroupUnit *unit = &((const OutputGroup *)context)->pending[index];
+    const OutputRun *run = unit->run;
     const Output *output = run->output;
     if (run->skips_back_end)
-        return copy_on_host(run, lane, unit_window(run, unit));
-    const Raster pixels = node_fetch(output->node, lane, unit_window(run, unit));
+        return copy_on_host(run, lane, unit_window(unit));
+    const Raster pixels = node_fetch(output->node, lane, unit_window(unit));
     return lane_ok(lane) && (!output->kept || kept_node_put(output->kept, lane, &pixels)) &&
            sink_write(run->sink, lane, &pixels);
 }
 
-static bool prepare_unit(void *context, Lane *lane, int unit)
+static bool prepare_unit(void *context, Lane *lane, int index)
 {
-    const OutputRun *run = context;
-    return !run->skips_back_end && node_prepare(run->output->node, lane, unit_window(run, unit));
+    const GroupUnit *unit = &((const OutputGroup *)context)->pending[index];
+    return !unit->run->skips_back_end &&
+           node_prepare(unit->run->output->node, lane, unit_window(unit));
 }
 
-static bool cut_into_units(OutputRun *run, const Graph *graph, Job *job)
+static bool cut_into_units(OutputRun *run, const Graph *graph, Job *job, bool is_alone)
 {
     Output *output = run->output;
     Node *node = output->node;
-    if (node->class->cut && !output->parts && !output->destination.level)
+    if (node->class->cut && !output->parts && !output->destination.cog)
         return node->class->cut(node, job, run->sink, &output->units);
     const Tiling units = sink_tiling(run->sink, node->bytes_per_pixel,
                                      node->class->read ? node->block : (Window){0});
     /* A job that was sent to the GPU goes there, if only with its other outputs. */
-    run->skips_back_end = node->class->read && !node->keeps_order &&
+    run->skips_back_end = node->class->read && !node->keeps_order && is_alone && !output->kept &&
+                          !sink_uses_kernels(run->sink) &&
                           tiling_keeps_blocks_whole(&units, node->block) &&
                           (job->backend == &host_backend || graph->totals.computes);
     if (!output->parts)
@@ -70,14 +87,44 @@ static bool cut_into_units(OutputRun *run, const Graph *graph, Job *job)
     return true;
 }
 
-/* Runs the units that are not done yet. */
-static RunResult run_pending(OutputRun *run, Job *job, Plan plan)
+static int by_place(const void *first, const void *second)
 {
-    Output *output = run->output;
-    for (int unit = 0; unit < output->units.count; unit++)
-        if (!output->done[unit])
-            run->pending[plan.unit_count++] = unit;
-    const double share = (double)plan.unit_count / max_int(output->units.count, 1);
+    const GroupUnit *a = first;
+    const GroupUnit *b = second;
+    if (a->row != b->row)
+        return a->row - b->row;
+    if (a->right != b->right)
+        return a->right < b->right ? -1 : 1;
+    return a->run != b->run ? (int)(a->run - b->run) : a->number - b->number;
+}
+
+/* The outputs cover the same ground at different scales. It is crossed in rows, from left to right,
+ * so that what they share is still in the cache. */
+static void sort_by_place(const OutputGroup *group, int count)
+{
+    double highest = 0;
+    for (const GroupUnit *unit = group->pending; unit < group->pending + count; unit++)
+        highest =
+            fmax(highest, (double)unit_window(unit).height / unit->run->output->node->area.height);
+    for (GroupUnit *unit = group->pending; unit < group->pending + count; unit++) {
+        const Window window = unit_window(unit);
+        const Window area = unit->run->output->node->area;
+        unit->row = (int)((window.y + window.height / 2.0) / area.height / highest);
+        unit->right = (double)(window.x + window.width) / area.width;
+    }
+    qsort(group->pending, (size_t)count, sizeof *group->pending, by_place);
+}
+
+/* Runs the units that are not done yet. */
+static RunResult run_pending(const OutputGroup *group, Job *job, Plan plan)
+{
+    for (const OutputRun *run = group->runs; run < group->runs + group->count; run++)
+        for (int unit = 0; unit < run->output->units.count; unit++)
+            if (!run->output->done[unit])
+                group->pending[plan.unit_count++] = (GroupUnit){run, .number = unit};
+    if (group->count > 1)
+        sort_by_place(group, plan.unit_count);
+    const double share = (double)plan.unit_count / max_int(group->unit_count, 1);
     plan.progress_base += plan.progress_scale * (1 - share);
     plan.progress_scale *= share;
     plan.done = array_zeroed((size_t)plan.unit_count, sizeof *plan.done);
@@ -87,19 +134,19 @@ static RunResult run_pending(OutputRun *run, Job *job, Plan plan)
     }
     job_count(job, "runs", 1);
     const RunResult result = pipeline_run(job, &plan);
-    for (int unit = 0; unit < plan.unit_count; unit++)
-        output->done[run->pending[unit]] = plan.done[unit];
+    for (int i = 0; i < plan.unit_count; i++)
+        group->pending[i].run->output->done[group->pending[i].number] = plan.done[i];
     free(plan.done);
     return result;
 }
 
-static RunResult finish_on_host(OutputRun *run, Graph *graph, Job *job, Plan plan)
+static RunResult finish_on_host(const OutputGroup *group, Graph *graph, Job *job, Plan plan)
 {
-    const WindowList *units = &run->output->units;
     int done = 0;
-    for (int unit = 0; unit < units->count; unit++)
-        done += run->output->done[unit];
-    job_count(job, "units_on_host", (uint64_t)(units->count - done));
+    for (const OutputRun *run = group->runs; run < group->runs + group->count; run++)
+        for (int unit = 0; unit < run->output->units.count; unit++)
+            done += run->output->done[unit];
+    job_count(job, "units_on_host", (uint64_t)(group->unit_count - done));
     job_count(job, "units_on_gpu", (uint64_t)done);
     const Backend *failed = job->backend;
     const double unit_bytes = (double)job->unit_bytes;
@@ -107,62 +154,86 @@ static RunResult finish_on_host(OutputRun *run, Graph *graph, Job *job, Plan pla
     job_limit_lanes(job, MAX_LANES, unit_bytes);
     tile_cache_use(&graph->tiles, job);
     failed->trim();
-    return run_pending(run, job, plan);
+    return run_pending(group, job, plan);
 }
 
-static RunResult run_output(Graph *graph, Job *job, Output *output, Plan plan, bool host_takes_over)
+static bool open_group(OutputGroup *group, Graph *graph, Job *job, Output *const *outputs)
 {
-    const Node *node = output->node;
-    job->own_level = output->own_level;
-    job->unit_bytes /= (size_t)max_int(node->depth, 1);
+    int depth = 1;
+    for (int i = 0; i < group->count; i++)
+        depth = max_int(depth, outputs[i]->node->depth);
+    job->own_level = outputs[0]->own_level;
+    job->unit_bytes /= (size_t)depth;
     tile_cache_use(&graph->tiles, job);
-    OutputRun run = {output, .sink = sink_open(job, &output->destination, node->bands, node->type)};
-    if (run.sink && graph_start(graph, job, node) && cut_into_units(&run, graph, job)) {
-        output->done = array_zeroed((size_t)output->units.count, sizeof *output->done);
-        run.pending = array_zeroed((size_t)output->units.count, sizeof *run.pending);
+    for (int i = 0; i < group->count; i++) {
+        Output *output = outputs[i];
+        const Node *node = output->node;
+        OutputRun *run = &group->runs[i];
+        *run = (OutputRun){output,
+                           .sink = sink_open(job, &output->destination, node->bands, node->type)};
+        if (!run->sink || !graph_start(graph, job, node) ||
+            !cut_into_units(run, graph, job, group->count == 1) ||
+            !(output->done = array_zeroed((size_t)output->units.count, sizeof *output->done)))
+            return false;
+        group->unit_count += output->units.count;
     }
-    plan.context = &run;
+    group->pending = array_zeroed((size_t)group->unit_count, sizeof *group->pending);
+    return group->pending != NULL;
+}
+
+static RunResult run_group(Graph *graph, Job *job, Output *const *outputs, int count, Plan plan,
+                           bool host_takes_over)
+{
+    OutputGroup group = {array_zeroed((size_t)count, sizeof(OutputRun)), .count = count};
+    plan.context = &group;
     RunResult result = RUN_ABANDONED;
-    if (output->done && run.pending) {
-        result = run_pending(&run, job, plan);
+    if (group.runs && open_group(&group, graph, job, outputs)) {
+        result = run_pending(&group, job, plan);
         if (result == RUN_ABANDONED && host_takes_over && job->backend != &host_backend)
-            result = finish_on_host(&run, graph, job, plan);
+            result = finish_on_host(&group, graph, job, plan);
     } else {
         job_decline(job, OUT_OF_HOST_MEMORY);
     }
-    free(run.pending);
-    sink_close(run.sink);
+    for (int i = 0; group.runs && i < count; i++)
+        sink_close(group.runs[i].sink);
+    free(group.pending);
+    free(group.runs);
+    for (int i = 0; i < count && result != RUN_WRITE_FAILED; i++)
+        if (outputs[i]->flush && !outputs[i]->flush(&outputs[i]->destination) && result == RUN_DONE)
+            result = RUN_WRITE_FAILED;
     return result;
+}
+
+static double pixels_of(Output *const *outputs, int count)
+{
+    double pixels = 0;
+    for (int i = 0; i < count; i++)
+        pixels += (double)window_pixels(outputs[i]->destination.area);
+    return pixels;
 }
 
 RunResult outputs_run(Graph *graph, Job *job, Progress *progress, bool host_takes_over)
 {
     const double scale = progress->scale == 0 && progress->base == 0 ? 1 : progress->scale;
-    double total = 0;
-    for (int i = 0; i < graph->output_count; i++)
-        total += (double)window_pixels(graph->outputs[i]->destination.area);
+    Output *const *outputs = graph->outputs;
+    const int count = graph->output_count;
     Plan plan = {.compute = compute_unit,
                  .prepare = prepare_unit,
                  .progress = rising_progress,
                  .progress_arg = progress,
                  .progress_base = progress->base};
     RunResult result = rising_progress(progress->base, "", progress) ? RUN_DONE : RUN_CANCELLED;
-    for (int i = 0; i < graph->output_count && result == RUN_DONE; i++) {
-        Output *output = graph->outputs[i];
+    for (int first = 0, end = 1; first < count && result == RUN_DONE; first = end++) {
+        while (end < count && outputs[end]->joins_previous)
+            end++;
         plan.progress_base += plan.progress_scale;
-        plan.progress_scale = i + 1 == graph->output_count
-                                  ? progress->base + scale - plan.progress_base
-                                  : scale * (double)window_pixels(output->destination.area) / total;
+        plan.progress_scale = end == count ? progress->base + scale - plan.progress_base
+                                           : scale * pixels_of(outputs + first, end - first) /
+                                                 pixels_of(outputs, count);
         const int lanes = job->lanes;
         const size_t unit_bytes = job->unit_bytes;
-        const bool flushes_first = output->flush && output->destination.level;
-        result = flushes_first && !output->flush(&output->destination)
-                     ? RUN_WRITE_FAILED
-                     : run_output(graph, job, output, plan, host_takes_over);
-        if (output->flush && result != RUN_WRITE_FAILED && !output->flush(&output->destination) &&
-            result == RUN_DONE)
-            result = RUN_WRITE_FAILED;
-        if (i + 1 < graph->output_count) {
+        result = run_group(graph, job, outputs + first, end - first, plan, host_takes_over);
+        if (end < count) {
             job->lanes = lanes;
             job->unit_bytes = unit_bytes;
         }

@@ -13,7 +13,7 @@ typedef enum { TILE_ABSENT, TILE_LOADING, TILE_CACHED } TileState;
 
 typedef struct Tile {
     TileState state;
-    bool lasts, is_prepared;
+    bool is_prepared;
     int pins; /* lanes that have copies from it under way */
     void *samples;
     size_t bytes;
@@ -26,7 +26,6 @@ typedef struct {
     TileCache *cache;
     Node *input; /* NULL for a buffer */
     HostBuffer buffer;
-    bool lasts;
     Tile *tiles;
     pthread_mutex_t order_lock;
     int tiles_in_order; /* how many have been read once */
@@ -43,34 +42,23 @@ typedef struct {
 
 /* ---- The cache ---- */
 
-static struct TileList *list_of(TileCache *cache, const Tile *tile)
-{
-    return tile->lasts ? &cache->lasting : &cache->passing;
-}
-
-/* With the mutex held. */
-static void count_out(TileCache *cache, const Tile *tile)
-{
-    cache->bytes -= tile->bytes;
-    cache->lasting_bytes -= tile->lasts ? tile->bytes : 0;
-}
-
 /* With the mutex held, which it gives up. */
 static void evict(TileCache *cache, Tile *tile)
 {
     const Tile gone = *tile;
-    TAILQ_REMOVE(list_of(cache, tile), tile, by_use);
-    count_out(cache, tile);
+    TAILQ_REMOVE(&cache->cached, tile, by_use);
+    cache->bytes -= tile->bytes;
     tile->state = TILE_ABSENT;
     pthread_mutex_unlock(&cache->mutex);
     cache->registration.backend->release(gone.samples, gone.bytes);
 }
 
 /* Frees the tile that has gone unused for longest. False if every tile is in use. */
-static bool evict_from(TileCache *cache, struct TileList *list)
+static bool evict_any(void *owner)
 {
+    TileCache *cache = owner;
     pthread_mutex_lock(&cache->mutex);
-    Tile *tile = TAILQ_FIRST(list);
+    Tile *tile = TAILQ_FIRST(&cache->cached);
     while (tile && tile->pins)
         tile = TAILQ_NEXT(tile, by_use);
     if (tile)
@@ -80,27 +68,17 @@ static bool evict_from(TileCache *cache, struct TileList *list)
     return tile != NULL;
 }
 
-static bool evict_any(void *owner)
-{
-    TileCache *cache = owner;
-    return evict_from(cache, &cache->passing) || evict_from(cache, &cache->lasting);
-}
-
-/* Lasting tiles take the job's unplanned fifth, and then part of the others' share. */
 static void set_limits(TileCache *cache, const Job *job)
 {
     cache->lanes = job->lanes;
     cache->most_bytes = job->cache_bytes;
-    cache->most_in_all = job->cache_bytes / 7 * 11;
-    cache->most_lasting_bytes = job->cache_bytes / 7 * 8;
 }
 
 void tile_cache_open(TileCache *cache, const Job *job)
 {
     *cache =
         (TileCache){.mutex = PTHREAD_MUTEX_INITIALIZER, .load_ended = PTHREAD_COND_INITIALIZER};
-    TAILQ_INIT(&cache->passing);
-    TAILQ_INIT(&cache->lasting);
+    TAILQ_INIT(&cache->cached);
     set_limits(cache, job);
 }
 
@@ -135,15 +113,11 @@ bool tile_cache_has_room_for(const TileCache *cache, double bytes)
     return bytes * FEWEST_TILES_IN_CACHE <= (double)cache->most_bytes;
 }
 
-static bool count_in(TileCache *cache, Tile *tile, bool may_last)
+static bool count_in(TileCache *cache, const Tile *tile)
 {
     pthread_mutex_lock(&cache->mutex);
-    tile->lasts = may_last && cache->lasting_bytes + tile->bytes <= cache->most_lasting_bytes;
-    const size_t passing = cache->bytes - cache->lasting_bytes + (tile->lasts ? 0 : tile->bytes);
-    const bool allowed =
-        passing <= cache->most_bytes && cache->bytes + tile->bytes <= cache->most_in_all;
+    const bool allowed = cache->bytes + tile->bytes <= cache->most_bytes;
     cache->bytes += allowed ? tile->bytes : 0;
-    cache->lasting_bytes += allowed && tile->lasts ? tile->bytes : 0;
     pthread_mutex_unlock(&cache->mutex);
     return allowed;
 }
@@ -151,7 +125,7 @@ static bool count_in(TileCache *cache, Tile *tile, bool may_last)
 static void give_up_room(TileCache *cache, const Tile *tile)
 {
     pthread_mutex_lock(&cache->mutex);
-    count_out(cache, tile);
+    cache->bytes -= tile->bytes;
     pthread_mutex_unlock(&cache->mutex);
 }
 
@@ -160,13 +134,13 @@ static void *make_room(const CachedNode *cached, Lane *lane, Tile *tile)
 {
     TileCache *cache = cached->cache;
     do {
-        if (!count_in(cache, tile, cached->lasts))
+        if (!count_in(cache, tile))
             continue;
         void *memory = lane_try_alloc(lane, tile->bytes);
         if (memory)
             return memory;
         give_up_room(cache, tile);
-    } while (lane_ok(lane) && evict_from(cache, &cache->passing));
+    } while (lane_ok(lane) && evict_any(cache));
     return NULL;
 }
 
@@ -264,7 +238,7 @@ static void load_and_copy(Gathering *gathering, Tile *tile)
     tile->samples = samples;
     if (samples) {
         tile->pins = 1;
-        TAILQ_INSERT_TAIL(list_of(cache, tile), tile, by_use);
+        TAILQ_INSERT_TAIL(&cache->cached, tile, by_use);
     }
     pthread_cond_broadcast(&cache->load_ended);
     pthread_mutex_unlock(&cache->mutex);
@@ -282,8 +256,8 @@ static bool try_gather(Gathering *gathering, Tile *tile)
         tile->state = TILE_LOADING;
     if (found == TILE_CACHED) {
         tile->pins++;
-        TAILQ_REMOVE(list_of(cache, tile), tile, by_use);
-        TAILQ_INSERT_TAIL(list_of(cache, tile), tile, by_use);
+        TAILQ_REMOVE(&cache->cached, tile, by_use);
+        TAILQ_INSERT_TAIL(&cache->cached, tile, by_use);
     }
     pthread_mutex_unlock(&cache->mutex);
     if (found == TILE_ABSENT)
@@ -465,15 +439,13 @@ static Tiling choose_tiles(const TileCache *cache, const Node *node)
                             (size_t)((most < 4096 ? TILE_BYTES : most) / pixel) + 1);
 }
 
-Node *cache_in_blocks(TileCache *cache, Node *input, bool lasts)
+Node *cache_in_blocks(TileCache *cache, Node *input)
 {
     Node shape = *input;
     shape.tiles = choose_tiles(cache, input);
     Node *node = new_node(cache, shape, input);
-    if (node) {
-        node->class = input->class->read ? &CACHED_FILE : &CACHED;
-        ((CachedNode *)node)->lasts = lasts;
-    }
+    if (node && input->class->read)
+        node->class = &CACHED_FILE;
     return node;
 }
 

@@ -17,11 +17,11 @@ TAILQ_HEAD(TileList, Tile);
 typedef struct {
     Cache registration;
     int lanes;
-    size_t most_bytes, most_lasting_bytes, most_in_all;
+    size_t most_bytes;
     pthread_mutex_t mutex;
     pthread_cond_t load_ended;
-    struct TileList passing, lasting; /* the least recently used first */
-    size_t bytes, lasting_bytes;      /* the first counts both lists */
+    struct TileList cached; /* the least recently used first */
+    size_t bytes;
     ReadAhead read_ahead;
 } TileCache;
 
@@ -38,9 +38,8 @@ void tile_cache_close(TileCache *cache);
 
 /* These return a node for node_free(), or NULL if out of memory. */
 
-/* `input` in tiles of its blocks. With `lasts`, they are wanted again after the whole has been
- * fetched, and the first ones stay in place of the latest. */
-Node *cache_in_blocks(TileCache *cache, Node *input, bool lasts);
+/* `input` in tiles of its blocks. */
+Node *cache_in_blocks(TileCache *cache, Node *input);
 
 /* `input` in exactly these windows. */
 Node *cache_in_windows(TileCache *cache, Node *input, const Tiling *windows);

@@ -1,17 +1,23 @@
 /* Follows the COG driver. It makes a COG in steps: a warp and overviews go to temporary files,
- * which are then copied. Each is offered by itself. Here the temporary files get a quicker
- * compression, and pixels that were computed for the overviews are kept for the copy. */
+ * which are then copied. The plugin puts the first steps off, so that those files stay empty, and
+ * does all in one job at the last. If it cannot, the driver starts again, and each step is offered
+ * by itself.
+ */
 #pragma once
 
-#include "gdalplugin/engine/inputs.h"
 #include "gdalplugin/hooks/copy.h"
+#include "gdalplugin/hooks/mosaic.h"
+#include "gdalplugin/ops/overview/levels.h"
 
 /* Any driver's CreateCopy, which may be the COG driver's or its last step. */
 GDALDatasetH cog_create_copy(const CreateCopy *call);
 
-/* node_of_bands() for the source of overviews. Inside the COG driver, a node that computes is kept.
- */
-Node *cog_node_of_bands(Graph *graph, const BandReads *reads);
+/* False if the driver must start again first, since the source has not been warped yet itself. */
+bool cog_allows_warp(GDALDatasetH source);
 
-/* For Offer.keeper: NULL unless the graph has such a node. */
-Graph **cog_keeper_of(const Graph *graph);
+/* Moves the driver's own warp, which has stayed held back, out of `mosaic`. False if it is
+ * not that. */
+bool cog_takes_warp(Mosaic *mosaic);
+
+/* If true, the call is not to be made now, and has this result. */
+bool cog_puts_off_overviews(const OverviewCall *call, int calls_to_come, CPLErr *result);

@@ -1,112 +1,22 @@
 #include "gdalplugin/hooks/cog_copy.h"
 
-#include "gdalplugin/gdal/hooks.h"
-#include "gdalplugin/gdal/setting.h"
+#include "gdalplugin/hooks/cog_file.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/job/self_test.h"
-#include "gdalplugin/ops/paste.h"
-#include "gdalplugin/support/memory.h"
-#include "gdalplugin/vrt/bands.h"
-#include "gdalplugin/vrt/dry_run.h"
+#include "gdalplugin/support/system.h"
+
+/* Of the progress, if the blocks wait until all are encoded. */
+#define ENCODING_SHARE 0.8
 
 typedef struct {
-    DryRun dry_run;
     const CreateCopy *call;
-    const KeptSource *kept;
-    GDALDatasetH overviews, mask_overviews; /* what the COG driver has made; each may be NULL */
-    Node *full_resolution;
-    bool has_mask;
-
-    GDALDatasetH destination; /* from when GDAL has made it */
-    GDALDatasetH result;
-    ErrorLog
-        messages;     /* raised only if the file is kept, since otherwise stock raises them again */
-    CogLevel *levels; /* from the first read on */
-    int level_count;
-    bool is_possible;
-    char *blank;
-    int reads;
-    const void *filled; /* GDAL's buffer, while it is known to be blank */
+    CogLevels levels;
+    CogFile file;
+    bool must_restart;
 } CogCopy;
 
-/* ---- Where the pixels come from ---- */
-
-static GDALDatasetH open_named(char **options, const char *key)
-{
-    const char *name = gdal.CSLFetchNameValueDef(options, key, "");
-    return name[0] ? gdal.GDALOpenEx(name, GDAL_OF_RASTER | GDAL_OF_INTERNAL, NULL, NULL, NULL)
-                   : NULL;
-}
-
-/* Level 0 is the full resolution. */
-static GDALRasterBandH band_at(GDALDatasetH dataset, int number, int level)
-{
-    GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, number);
-    return band && level > 0 ? gdal.GDALGetOverview(band, level - 1) : band;
-}
-
-static GDALRasterBandH source_band(const CogCopy *copy, int number, int level)
-{
-    return level > 0 && copy->overviews ? band_at(copy->overviews, number, level - 1)
-                                        : band_at(copy->call->source, number, level);
-}
-
-static Node *kept_node_for(const CogCopy *copy, Graph *graph, const BandSet *set, PixelType type)
-{
-    const KeptSource *kept = copy->kept;
-    if (!kept->graph || kept->node->bands != set->count || kept->node->type != type ||
-        !window_equal(kept->node->area, band_extent(set->bands[0])) ||
-        memcmp((const void *)kept->bands, (const void *)set->bands,
-               (size_t)set->count * sizeof *set->bands) != 0)
-        return NULL;
-    graph->backend = kept->graph->backend;
-    graph->totals.computes = true;
-    return kept->node;
-}
-
-/* As GTiffDataset::CopyImageryAndMask reads a level, with the mask as one more band. */
-static Node *level_node(const CogCopy *copy, Graph *graph, int level)
-{
-    const int count = gdal.GDALGetRasterCount(copy->call->source);
-    GDALRasterBandH *bands = graph_alloc(graph, (size_t)count + 1, sizeof *bands);
-    for (int i = 0; bands && i < count; i++)
-        if (!(bands[i] = source_band(copy, i + 1, level)) ||
-            !window_equal(band_extent(bands[i]), band_extent(bands[0])))
-            return graph_refuse(graph, "the bands' overviews differ");
-    if (!bands)
-        return NULL;
-    const bool is_made = level > 0 && copy->mask_overviews;
-    GDALRasterBandH mask = bands[count] = !copy->has_mask ? NULL
-                                          : is_made ? band_at(copy->mask_overviews, 1, level - 1)
-                                                    : gdal.GDALGetMaskBand(bands[0]);
-    if (copy->has_mask && (!mask || !window_equal(band_extent(mask), band_extent(bands[0]))))
-        return graph_refuse(graph, "the mask's overviews differ from the bands'");
-    const int side = (int)list_number(copy->call->options, "BLOCKXSIZE", 0);
-    const Tiling blocks = tiling_make(band_extent(bands[0]), side, side);
-    const PixelType type = band_type(source_band(copy, 1, 0));
-    BandReads reads = {{bands, count + 1, NULL, false}, type, .area = blocks.area};
-    if (bands_are_read_with_mask(bands[0], mask)) {
-        Node *both = kept_node_for(copy, graph, &reads.set, type);
-        if (both || (both = node_of_bands(graph, &reads)))
-            return both;
-    }
-    reads.set.count = count;
-    reads.windows = &blocks;
-    Node *pixels = kept_node_for(copy, graph, &reads.set, type);
-    if (!pixels)
-        pixels = node_of_bands(graph, &reads);
-    if (!pixels || !mask)
-        return pixels;
-    const BandReads of_mask = {{&bands[count], 1, is_made ? NULL : bands[0], true},
-                               PIXEL_U8,
-                               blocks.area,
-                               .windows = &blocks};
-    return joined_node(graph, selection_node(graph, pixels, NULL, count, type),
-                       node_of_bands(graph, &of_mask));
-}
-
 /* Only where a failed attempt can be deleted. From a JPEG, GDAL copies without decoding. */
-static const char *why_impossible(const CreateCopy *call, const Options *options)
+const char *why_gdal_writes_cog(const CreateCopy *call)
 {
     if (list_flag(call->options, "@SUPPRESS_ASAP", false) ||
         (STARTS_WITH(call->name, "/vsi") && !STARTS_WITH(call->name, "/vsimem/")))
@@ -114,209 +24,149 @@ static const char *why_impossible(const CreateCopy *call, const Options *options
     if (strcmp(driver_name(call->source), "JPEG") == 0)
         return "GDAL may copy a JPEG without decoding it";
     if (!EQUAL(gdal.CSLFetchNameValueDef(call->options, "INTERLEAVE", "PIXEL"), "PIXEL") ||
-        gdal.CSLFetchNameValue(call->options, "NBITS") ||
-        !(list_number(call->options, "BLOCKXSIZE", 0) >= 16 &&
-          list_number(call->options, "BLOCKXSIZE", 0) <= 1 << 14))
+        gdal.CSLFetchNameValue(call->options, "NBITS"))
         return "the COG's blocks are not whole pixels of a plain type";
-    return options->verify ? "GDAL_CUDA_VERIFY compares each read of the last step" : NULL;
+    const char *codec = gdal.CSLFetchNameValueDef(call->options, "COMPRESS", "");
+    if (STARTS_WITH_CI(codec, "LERC") || STARTS_WITH_CI(codec, "JXL"))
+        return "only GDAL encodes LERC and JPEG XL";
+    return options_read().verify ? "GDAL_CUDA_VERIFY compares each read of the last step" : NULL;
+}
+
+static void add_writing_cost(const CogCopy *copy, Graph *graph, double bytes)
+{
+    const Options *options = &graph->job->options;
+    Estimate *sum = &graph->totals.estimate;
+    const Encoding encoding = {gdal.CSLFetchNameValue(copy->call->options, "COMPRESS"),
+                               encoder_settings(copy->call->options), true};
+    /* The overviews add a third. Stock also writes its temporary files. */
+    const Estimate writing =
+        writing_estimate(encoding, options, bytes * 4 / 3, graph->totals.density);
+    estimate_add(sum, &writing, 1);
+    const PutOffSteps *steps = copy->levels.steps;
+    const double temporary = (steps->warp ? bytes : 0) + (steps->overview_count ? bytes / 3 : 0);
+    sum->stock_seconds += writing_estimate((Encoding){"LZW", encoding.settings, false}, options,
+                                           temporary, graph->totals.density)
+                              .stock_seconds;
 }
 
 static bool describe(Offer *offer, Graph *graph)
 {
     CogCopy *copy = offer->call;
-    const CreateCopy *call = copy->call;
-    const char *why = why_impossible(call, &graph->job->options);
+    const double side = list_number(copy->call->options, "BLOCKXSIZE", 0);
+    const char *why = side >= 16 && side <= 1 << 14 ? why_gdal_writes_cog(copy->call)
+                                                    : "the COG's blocks have an unusual size";
     if (why)
         return graph_refuse(graph, why);
-    copy->has_mask = gdal.GDALGetMaskFlags(source_band(copy, 1, 0)) == GMF_PER_DATASET;
-    Node *node = copy->full_resolution = level_node(copy, graph, 0);
-    if (!node)
+    if (!cog_levels_describe(&copy->levels, graph))
         return false;
+    const Node *node = copy->levels.early[0][OF_PIXELS].node;
     name_copy_after_nodes(offer, graph, node);
-    /* The overviews add a third. */
-    const Encoding encoding = {gdal.CSLFetchNameValue(call->options, "COMPRESS"), offer->most_lanes,
-                               true};
-    const Estimate writing = writing_estimate(
-        encoding, (double)offer->pixels * node_pixel_bytes(node) * 4 / 3, graph->totals.density);
-    estimate_add(&graph->totals.estimate, &writing, 1);
+    add_writing_cost(copy, graph, (double)offer->pixels * node_pixel_bytes(node));
+    offer->progress.scale = copy->levels.spool ? ENCODING_SHARE : 1;
     return true;
 }
 
-/* ---- The dry run ---- */
-
-static bool suits(const TiffImage *image)
+static bool flush_image(const Destination *destination)
 {
-    return image->tiled && image->planes == 1 && block_format_can_encode(&image->format);
+    return cog_image_flush(destination->cog);
 }
 
-static bool plan_level(const CogCopy *copy, int index, CogLevel *level)
+static bool add_image(CogCopy *copy, Graph *graph, int level, int kind, bool with_level_0)
 {
-    GDALRasterBandH target = band_at(copy->destination, 1, index);
-    level->skips_blanks = list_flag(copy->call->options, "SPARSE_OK", false);
-    level->has_mask = gdal.GDALGetMaskFlags(target) == GMF_PER_DATASET;
-    if (!tiff_image_of(target, &level->pixels) || !suits(&level->pixels) ||
-        level->has_mask != copy->has_mask)
-        return false;
-    if (level->has_mask)
-        return tiff_image_of_bit_mask(gdal.GDALGetMaskBand(target), &level->mask) &&
-               level->mask.bands == 1 && suits(&level->mask) &&
-               window_equal(tiling_largest(&level->mask.blocks),
-                            tiling_largest(&level->pixels.blocks));
-    /* GDAL copies any other kind of mask afterwards, and will not get that far. */
-    bool has_stored_mask = false;
-    for (int i = 0; index == 0 && i < level->pixels.bands; i++)
-        has_stored_mask |=
-            (gdal.GDALGetMaskFlags(source_band(copy, i + 1, 0)) & ~GMF_PER_DATASET) == 0;
-    return !has_stored_mask;
+    CogImage *image = &copy->file.images[level][kind];
+    const Tiling *blocks = &image->image.blocks;
+    const bool is_early = level < copy->levels.early_count;
+    if ((is_early && copy->levels.early[level][kind].reads_level_0) != with_level_0)
+        return true;
+    const ImageSource source = cog_image_source(&copy->levels, graph, level, kind);
+    if (source.node && !window_equal(source.node->area, blocks->area))
+        return graph_refuse(graph, "a level of the COG differs in size from its source");
+    image->spool = copy->levels.spool;
+    image->waiting = graph_alloc(graph, (size_t)tiling_count(blocks), sizeof *image->waiting);
+    const bool joins = image->spool && graph->output_count > 0 && with_level_0;
+    return image->waiting &&
+           graph_add_output(graph, (Output){source.node,
+                                            {blocks->area, .cog = image},
+                                            .kept = source.kept,
+                                            .joins_previous = joins,
+                                            .flush = image->spool ? NULL : flush_image});
 }
 
-static bool plan_levels(CogCopy *copy)
+static bool add_level(CogCopy *copy, Graph *graph, int level, bool with_level_0)
 {
-    const int count = 1 + gdal.GDALGetOverviewCount(gdal.GDALGetRasterBand(copy->destination, 1));
-    copy->levels = calloc((size_t)count, sizeof *copy->levels);
-    copy->level_count = copy->levels ? count : 0;
-    ErrorTrap trap;
-    error_trap_begin(&trap, NULL);
-    bool possible = copy->levels != NULL;
-    for (int i = 0; possible && i < count; i++)
-        possible = plan_level(copy, i, &copy->levels[i]);
-    copy->blank = possible ? tiff_image_blank_pixel(&copy->levels[0].pixels) : NULL;
-    error_trap_end(&trap);
-    return copy->blank != NULL;
+    return add_image(copy, graph, level, OF_PIXELS, with_level_0) &&
+           (!copy->levels.has_mask || add_image(copy, graph, level, OF_MASK, with_level_0));
 }
 
-static bool answer_pixels(CogCopy *copy, const HostBuffer *buffer)
+static bool flush_all(const CogFile *file)
 {
-    CallFrame frame;
-    call_enter(&frame, CALL_DRY_RUN, NULL, NULL);
-    if (copy->reads++ == 0)
-        copy->is_possible = plan_levels(copy);
-    /* As for a nodata value that the type cannot hold, GDAL may not take the block for blank. */
-    else if (copy->reads == 2 && copy->is_possible)
-        copy->is_possible = !tiff_image_has_block(&copy->levels[copy->level_count - 1].pixels, 0);
-    call_leave(&frame);
-    const TiffImage *image = copy->is_possible ? &copy->levels[0].pixels : NULL;
-    if (!image || buffer->bands != image->bands || buffer->type != image->type ||
-        buffer->pixel_space != image->bands * pixel_size(image->type))
-        return false;
-    /* GDAL clears its buffer before a block that reaches past the edge, and may then take another.
-     */
-    const bool is_whole =
-        buffer->area.width == image->format.width && buffer->area.height == image->format.height;
-    if (!is_whole || copy->filled != buffer->data || buffer->area.x == 0)
-        host_buffer_fill(buffer, buffer->area, copy->blank);
-    copy->filled = is_whole ? buffer->data : NULL;
-    return true;
+    bool flushed = true;
+    for (int level = file->level_count - 1; flushed && level >= 0; level--)
+        for (int kind = 0; flushed && kind <= file->has_mask; kind++)
+            flushed = cog_image_flush(&file->images[level][kind]);
+    return flushed;
 }
 
-/* A mask's blocks are neither read nor written. Any other read of a band is not foreseen. */
-static bool answer_with_blank(DryRun *run, GDALDatasetH dataset, const HostBuffer *buffer,
-                              CPLErr *result)
-{
-    CogCopy *copy = (CogCopy *)run;
-    if (!copy->destination)
-        return false;
-    copy->is_possible = dataset ? answer_pixels(copy, buffer) : copy->is_possible && copy->has_mask;
-    *result = copy->is_possible ? CE_None : CE_Failure;
-    return true;
-}
-
-static CogCopy *copy_in_dry_run(void)
-{
-    DryRun *run = call_state(CALL_DRY_RUN);
-    return run && run->read == answer_with_blank ? (CogCopy *)run : NULL;
-}
-
-CPLErr on_clone_info(GDALDatasetH dataset, GDALDatasetH source, int flags)
-{
-    CogCopy *copy = copy_in_dry_run();
-    if (copy && copy->call->source == source && object_is(dataset, "GTiffDataset"))
-        copy->destination = dataset;
-    return stock_clone_info(dataset, source, flags);
-}
-
-CPLErr on_write_block(GDALRasterBandH band, int column, int row, void *data)
-{
-    const CogCopy *copy = copy_in_dry_run();
-    return copy && copy->is_possible ? CE_None : stock_write_block(band, column, row, data);
-}
-
-static bool is_empty(const CogCopy *copy)
-{
-    for (const CogLevel *level = copy->levels; level < copy->levels + copy->level_count; level++)
-        if (tiff_image_has_any_block(&level->pixels, level->pixels.blocks.area, 0) ||
-            (level->has_mask && tiff_image_has_any_block(&level->mask, level->mask.blocks.area, 0)))
-            return false;
-    return true;
-}
-
-static bool make_empty_file(CogCopy *copy)
-{
-    CreateCopy dry = *copy->call;
-    dry.options = gdal.CSLSetNameValue(gdal.CSLDuplicate(dry.options), "SPARSE_OK", "YES");
-    dry.progress = NULL;
-    Setting deletes = setting_begin("GTIFF_DELETE_ON_ERROR", "YES");
-    CallFrame frame;
-    ErrorTrap trap;
-    error_trap_begin(&trap, &copy->messages);
-    call_enter(&frame, CALL_DRY_RUN, NULL, &copy->dry_run);
-    copy->result = create_copy_by_stock(&dry);
-    call_leave(&frame);
-    error_trap_end(&trap);
-    setting_end(&deletes);
-    gdal.CSLDestroy(dry.options);
-    return copy->result && copy->result == copy->destination && copy->is_possible && is_empty(copy);
-}
-
-/* ---- The job ---- */
-
-/* GDAL holds the last blank block of each image, and writes an image's tables when it is flushed.
- */
-static bool flush_level(const Destination *destination)
-{
-    const CogLevel *level = destination->level;
-    const GUInt32 errors = gdal.CPLGetErrorCounter();
-    gdal.GDALFlushCache(level->pixels.dataset);
-    if (level->has_mask)
-        gdal.GDALFlushCache(level->mask.dataset);
-    return !failure_raised_since(errors);
-}
-
+/* With a spool, all that comes from the full resolution runs first, in one pass. */
 static bool begin(Offer *offer, Graph *graph)
 {
     CogCopy *copy = offer->call;
+    if (!cog_file_make(&copy->file, copy->levels.has_mask))
+        return graph_refuse(graph, "GDAL lays this COG out in a way that the plugin cannot fill");
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
-    gdal.CPLErrorReset();
-    copy->overviews = open_named(copy->call->options, "@OVERVIEW_DATASET");
-    copy->mask_overviews = open_named(copy->call->options, "@MASK_OVERVIEW_DATASET");
-    const bool opened = gdal.CPLGetLastErrorType() < CE_Failure;
+    const bool flushed = flush_all(&copy->file);
     error_trap_end(&trap);
-    if (!opened || !make_empty_file(copy))
-        return graph_refuse(graph, "GDAL lays this COG out in a way that the plugin cannot fill");
-    for (int i = copy->level_count - 1; i >= 0; i--) {
-        const Window area = copy->levels[i].pixels.blocks.area;
-        Node *node = i ? level_node(copy, graph, i) : copy->full_resolution;
-        if (node && !window_equal(node->area, area))
-            return graph_refuse(graph, "a level of the COG differs in size from its source");
-        if (!graph_add_output(
-                graph, (Output){node, {area, .level = &copy->levels[i]}, .flush = flush_level}))
-            return false;
-    }
-    return true;
+    if (!flushed)
+        return graph_refuse(graph, "the COG's directories could not be written");
+    const int count = copy->file.level_count;
+    bool added = true;
+    for (int i = 0; added && i < 2 * count; i++)
+        added = copy->levels.spool ? add_level(copy, graph, i % count, i < count)
+                                   : add_level(copy, graph, count - 1 - i % count, i >= count);
+    return added;
 }
 
-static void drop_file(CogCopy *copy, bool deletes)
+/* Each block of the mask follows that of the pixels. */
+static bool store_level(Offer *offer, const CogImage *images, int kinds, double step, Bytes *buffer)
 {
-    if (!copy->result)
-        return;
-    ErrorTrap trap;
-    error_trap_begin(&trap, NULL);
-    gdal.GDALClose(copy->result);
-    error_trap_end(&trap);
-    copy->result = NULL;
-    if (deletes)
-        gdal.VSIUnlink(copy->call->name);
+    for (int kind = 0; kind < kinds; kind++)
+        if (!tiff_image_begin_writing(&images[kind].image))
+            return false;
+    for (int block = 0; block < tiling_count(&images->image.blocks); block++) {
+        for (int kind = 0; kind < kinds; kind++)
+            if (!cog_image_store(&images[kind], block, buffer))
+                return false;
+        if (!rising_progress(fmin(offer->progress.reached + step, 1), "", &offer->progress))
+            return false;
+    }
+    return cog_image_flush(&images[OF_PIXELS]) && (kinds == 1 || cog_image_flush(&images[OF_MASK]));
+}
+
+static CPLErr complete(Offer *offer, const Graph *graph, bool is_done)
+{
+    (void)graph;
+    const CogCopy *copy = offer->call;
+    const CogFile *file = &copy->file;
+    if (!is_done) {
+        offer->job->line.stock_pixels = offer->pixels;
+        return offer_hand_back(offer);
+    }
+    offer->job->line.pixels = offer->pixels;
+    if (!copy->levels.spool)
+        return CE_None;
+    double blocks = 0;
+    for (int level = 0; level < file->level_count; level++)
+        blocks += tiling_count(&file->images[level]->image.blocks);
+    const double began = seconds_now();
+    Bytes buffer = {0};
+    bool stored = true;
+    for (int level = file->level_count - 1; stored && level >= 0; level--)
+        stored = store_level(offer, file->images[level], 1 + file->has_mask,
+                             (1 - ENCODING_SHARE) / blocks, &buffer);
+    free(buffer.data);
+    job_add_time(offer->job, STAGE_WRITE, began);
+    return stored && rising_progress(1, "", &offer->progress) ? CE_None : CE_Failure;
 }
 
 static CPLErr by_stock(Offer *offer, GDALProgressFunc progress, void *arg)
@@ -325,15 +175,18 @@ static CPLErr by_stock(Offer *offer, GDALProgressFunc progress, void *arg)
     CreateCopy call = *copy->call;
     call.progress = progress;
     call.progress_arg = arg;
-    error_log_replay(&copy->messages, CE_None);
-    drop_file(copy, true);
-    copy->result = create_copy_by_stock(&call);
-    return copy->result ? CE_None : CE_Failure;
+    error_log_replay(&copy->file.messages, CE_None);
+    cog_file_drop(&copy->file, true);
+    copy->must_restart = steps_are_put_off(copy->levels.steps);
+    if (!copy->must_restart)
+        copy->file.dataset = create_copy_by_stock(&call);
+    return copy->file.dataset ? CE_None : CE_Failure;
 }
 
-GDALDatasetH cog_copy_run(const CreateCopy *call, const KeptSource *kept)
+GDALDatasetH cog_copy_run(const CreateCopy *call, const PutOffSteps *steps, bool *must_restart)
 {
-    CogCopy copy = {{.read = answer_with_blank}, call, kept, .messages = ERROR_LOG_INITIALIZER};
+    CogCopy copy = {
+        call, {call, .steps = steps}, {.call = call, .messages = ERROR_LOG_INITIALIZER}, false};
     Offer offer = {OP_COPY,
                    gdal.GDALGetDescription(call->source),
                    NULL,
@@ -343,21 +196,19 @@ GDALDatasetH cog_copy_run(const CreateCopy *call, const KeptSource *kept)
                    describe,
                    by_stock,
                    begin,
+                   complete,
                    .most_lanes =
                        requested_threads(gdal.CSLFetchNameValue(call->options, "NUM_THREADS"))};
     if (offer_run(&offer) != CE_None)
-        drop_file(&copy,
-                  gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GTIFF_DELETE_ON_ERROR", "YES")));
-    error_log_replay(&copy.messages, CE_Failure);
+        cog_file_drop(&copy.file,
+                      gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GTIFF_DELETE_ON_ERROR", "YES")));
+    error_log_replay(&copy.file.messages, CE_Failure);
     if (offer.was_done) {
         self_test_note_work(path_key(PATH_COG_LAST_STEP));
         gdal.CPLDebug("CUDA", "The blocks of %s were encoded in parallel", call->name);
     }
-    free(copy.levels);
-    free(copy.blank);
-    if (copy.overviews)
-        gdal.GDALClose(copy.overviews);
-    if (copy.mask_overviews)
-        gdal.GDALClose(copy.mask_overviews);
-    return copy.result;
+    cog_file_free(&copy.file);
+    cog_levels_close(&copy.levels);
+    *must_restart = copy.must_restart;
+    return copy.file.dataset;
 }

@@ -1,17 +1,12 @@
 /* The last step of making a COG, in which GDAL's GeoTIFF driver copies every level into the file.
- *
- * GDAL first makes a dry run: every read gives it a blank block, which it leaves out. That yields
- * its own directories and its own handle. Then the lanes fetch, encode and store the blocks.
  */
 #pragma once
 
-#include "gdalplugin/hooks/copy.h"
+#include "gdalplugin/hooks/cog_levels.h"
 
-/* Pixels that an earlier step has left on its back end. There are none without a graph. */
-typedef struct {
-    Graph *graph;
-    Node *node;
-    const GDALRasterBandH *bands; /* one for each of the node's */
-} KeptSource;
+/* NULL, or why GDAL must write a COG of this source, with this name and these options. They may be
+ * the COG driver's or the last step's. */
+const char *why_gdal_writes_cog(const CreateCopy *call);
 
-GDALDatasetH cog_copy_run(const CreateCopy *call, const KeptSource *kept);
+/* If steps were put off, stock cannot do the copy: *must_restart is then set instead. */
+GDALDatasetH cog_copy_run(const CreateCopy *call, const PutOffSteps *steps, bool *must_restart);

@@ -1,6 +1,7 @@
 #include "gdalplugin/hooks/mosaic.h"
 
 #include "gdalplugin/engine/offer.h"
+#include "gdalplugin/engine/stand_ins.h"
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/ops/warp/mosaic.h"
@@ -109,16 +110,36 @@ static void *blank_pixel(GDALDatasetH dataset)
 
 /* ---- The job ---- */
 
+static Node *node_of_held(const Mosaic *mosaic, Graph *graph)
+{
+    WarpTask *tasks = graph_alloc(graph, (size_t)mosaic->count, sizeof *tasks);
+    int count = 0;
+    for (int i = 0; tasks && i < mosaic->count; i++)
+        if (mosaic->held[i]->warp.list.count > 0)
+            tasks[count++] = dataset_warp_task(&mosaic->held[i]->warp);
+    return count ? mosaic_node(graph, tasks, count, mosaic->blank, node_of_bands)
+                 : graph_refuse(graph, "no source meets the output");
+}
+
+bool mosaic_stand_in(Mosaic *mosaic, Graph *graph)
+{
+    const DatasetWarp *first = &mosaic->held[0]->warp;
+    GDALDatasetH destination = first->setup.options->hDstDS;
+    if (tiff_blanks_vary(destination))
+        return graph_refuse(graph, "a warp would change on its way through GDAL's file");
+    Node *node = node_of_held(mosaic, graph);
+    if (!node)
+        return false;
+    node->area = dataset_extent(destination); /* it is blank beyond the warps */
+    return stand_in_for(graph, first->bands, cached_node(graph, node), true) != NULL;
+}
+
 static bool describe(Offer *offer, Graph *graph)
 {
     const Mosaic *mosaic = offer->call;
-    WarpTask *tasks = graph_alloc(graph, (size_t)mosaic->count, sizeof *tasks);
     Window with_source = {0};
-    int count = 0;
-    for (int i = 0; tasks && i < mosaic->count; i++) {
-        DatasetWarp *warp = &mosaic->held[i]->warp;
-        if (warp->list.count > 0)
-            tasks[count++] = dataset_warp_task(warp);
+    for (int i = 0; i < mosaic->count; i++) {
+        const DatasetWarp *warp = &mosaic->held[i]->warp;
         offer->pixels += chunk_pixels(warp->list.chunks, warp->list.count);
         for (const Chunk *chunk = warp->list.chunks; chunk < warp->list.chunks + warp->list.count;
              chunk++)
@@ -126,7 +147,7 @@ static bool describe(Offer *offer, Graph *graph)
                               ? with_source
                               : window_union(with_source, chunk->destination);
     }
-    Node *node = count ? mosaic_node(graph, tasks, count, mosaic->blank, node_of_bands) : NULL;
+    Node *node = node_of_held(mosaic, graph);
     offer->is_silent = !node; /* each source is offered */
     /* The first source may fill all of the raster, which the others do not repeat. */
     const Destination destination = {offer->only_judges ? with_source : (Window){0},
@@ -195,13 +216,18 @@ static Offer offer_of(Mosaic *mosaic)
                    .cancelled = error_cancelled};
 }
 
-static CPLErr run_held(Mosaic *mosaic)
+CPLErr mosaic_run(Mosaic *mosaic)
 {
     mosaic->may_hold_back = false;
     if (mosaic->count == 0)
         return CE_None;
     Offer offer = offer_of(mosaic);
-    const CPLErr result = offer_run(&offer);
+    /* A warp that arises inside this one is not one of gdalwarp's. */
+    CallFrame frame;
+    call_enter(&frame, CALL_WARP, NULL, NULL);
+    const CPLErr result =
+        mosaic->count > 1 ? offer_run(&offer) : dataset_warp_run(&mosaic->held[0]->warp, 1);
+    call_leave(&frame);
     mosaic_close(mosaic);
     return result;
 }
@@ -234,16 +260,18 @@ static bool add_held(Mosaic *mosaic, HeldWarp *held)
 
 CPLErr mosaic_warp(Mosaic *mosaic, void *operation, Window area, WarpImageMethod stock)
 {
-    HeldWarp *held = mosaic->may_hold_back ? copy_warp(mosaic, operation, area, stock) : NULL;
+    const bool has_reason = mosaic->sources.count > 1 || mosaic->may_stay_held;
+    HeldWarp *held =
+        mosaic->may_hold_back && has_reason ? copy_warp(mosaic, operation, area, stock) : NULL;
     const bool waits = held && add_held(mosaic, held);
     const int sources_left = max_int(mosaic->sources_left--, 1);
-    if (waits && sources_left > 1) {
+    if (waits && (sources_left > 1 || mosaic->may_stay_held)) {
         if (let_gdalwarp_go_on(held))
             return CE_None;
         mosaic_close(mosaic);
         return error_cancelled();
     }
-    const CPLErr earlier = run_held(mosaic);
+    const CPLErr earlier = mosaic_run(mosaic);
     if (waits)
         return earlier;
     DatasetWarp own = {operation, area, stock, .sources = mosaic->sources};
@@ -254,11 +282,9 @@ CPLErr mosaic_warp(Mosaic *mosaic, void *operation, Window area, WarpImageMethod
     return earlier == CE_None ? result : earlier;
 }
 
-CPLErr mosaic_flush(Mosaic *mosaic, GDALDatasetH dataset)
+bool mosaic_is_held_for(const Mosaic *mosaic, GDALDatasetH dataset)
 {
-    return mosaic->count > 0 && mosaic->held[0]->warp.setup.options->hDstDS == dataset
-               ? run_held(mosaic)
-               : CE_None;
+    return mosaic && mosaic->count > 0 && mosaic->held[0]->warp.setup.options->hDstDS == dataset;
 }
 
 void mosaic_close(Mosaic *mosaic)

@@ -65,9 +65,7 @@ static bool describe(Offer *offer, Graph *graph)
     if (why)
         return graph_refuse(graph, why);
     offer->pixels = levels_pixels(levels);
-    const bool is_described = levels_describe(graph, levels, cog_node_of_bands, node_of_bands);
-    offer->keeper = cog_keeper_of(graph);
-    return is_described;
+    return levels_describe(graph, levels, node_of_bands);
 }
 
 /* GDAL makes the overviews of a dataset's bands in a call for each. */
@@ -95,18 +93,22 @@ static CPLErr handle(const OverviewCall *call)
         !call->sources[0] || !call->resampling || EQUAL(call->resampling, "NONE"))
         return call_stock(call, call->progress, call->progress_arg);
     Levels levels = {.call = call};
-    const CPLErr result =
-        offer_run(&(Offer){OP_OVERVIEW,
-                           band_dataset_name(call->sources[0]),
-                           call->resampling,
-                           pixels_asked_for(call),
-                           {.function = call->progress, .arg = call->progress_arg},
-                           &levels,
-                           describe,
-                           by_stock,
-                           .complete = complete,
-                           .cancelled = error_cancelled,
-                           .repeats = calls_to_come(call)});
+    Offer offer = {OP_OVERVIEW,
+                   band_dataset_name(call->sources[0]),
+                   call->resampling,
+                   pixels_asked_for(call),
+                   {.function = call->progress, .arg = call->progress_arg},
+                   &levels,
+                   describe,
+                   by_stock,
+                   .complete = complete,
+                   .cancelled = error_cancelled,
+                   .repeats = calls_to_come(call)};
+    CPLErr result = CE_None;
+    if (!cog_puts_off_overviews(call, calls_to_come(call), &result))
+        result = offer_run(&offer);
+    else if (result == CE_None && uses_mask(method_of_name(call->resampling), call->sources[0]))
+        raise_stocks_warnings(&offer);
     levels_free(&levels);
     return result;
 }

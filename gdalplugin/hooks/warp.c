@@ -1,5 +1,6 @@
 /* GDALWarp, and the methods of GDALWarpOperation that warp a whole area. */
 #include "gdalplugin/gdal/hooks.h"
+#include "gdalplugin/hooks/cog.h"
 #include "gdalplugin/hooks/mosaic.h"
 #include "gdalplugin/hooks/transformers.h"
 #include "gdalplugin/io/created_files.h"
@@ -14,11 +15,13 @@ static int count_data_bands(GDALDatasetH dataset)
 GDALDatasetH on_warp(const char *name, GDALDatasetH destination, int count, GDALDatasetH *sources,
                      const void *options, int *usage_error)
 {
+    if (count > 0 && sources && !cog_allows_warp(sources[0]))
+        return NULL;
     const Options own = options_read();
     Mosaic mosaic = {{count, false},
                      count,
-                     .may_hold_back = count > 1 && !destination && own.mode != MODE_OFF &&
-                                      !own.verify && !hooks_inactive(HOOKS_FILES)};
+                     .may_hold_back = !destination && own.mode != MODE_OFF && !own.verify &&
+                                      !hooks_inactive(HOOKS_FILES)};
     for (int i = 1; sources && i < count; i++)
         mosaic.sources.are_mixed |= count_data_bands(sources[i]) != count_data_bands(sources[0]);
     TransformersAhead ahead = {sources, .count = sources && mosaic.may_hold_back ? count : 0};
@@ -32,6 +35,11 @@ GDALDatasetH on_warp(const char *name, GDALDatasetH destination, int count, GDAL
     GDALDatasetH result = stock_warp(name, destination, count, sources, options, usage_error);
     call_leave(&frames[0]);
     transformers_ahead_close(&ahead);
+    if (mosaic_is_held_for(&mosaic, result) && !cog_takes_warp(&mosaic) &&
+        mosaic_run(&mosaic) != CE_None) {
+        gdal.GDALClose(result);
+        result = NULL;
+    }
     mosaic_close(&mosaic);
     file_call_end(&file_call);
     report_end(&report);
@@ -42,10 +50,9 @@ GDALDatasetH on_warp(const char *name, GDALDatasetH destination, int count, GDAL
 CPLErr on_flush_cache(GDALDatasetH dataset)
 {
     Mosaic *mosaic = call_state(CALL_WARP);
-    CallFrame frame;
-    call_enter(&frame, CALL_WARP, NULL, NULL);
-    const CPLErr warped = mosaic ? mosaic_flush(mosaic, dataset) : CE_None;
-    call_leave(&frame);
+    const CPLErr warped = mosaic_is_held_for(mosaic, dataset) && !mosaic->may_stay_held
+                              ? mosaic_run(mosaic)
+                              : CE_None;
     const CPLErr flushed = stock_flush_cache(dataset);
     return warped == CE_None ? flushed : warped;
 }

@@ -90,15 +90,12 @@ static bool add_output(Offer *offer, Graph *graph, Node *node, const WindowList 
     const CreateCopy *call = copy_in_progress();
     if (node)
         name_copy_after_nodes(offer, graph, node);
-    return graph_add_output(
-        graph,
-        (Output){node,
-                 {dataset_extent(copy->source), copy->bands + copy->count, copy->count,
-                  .afterwards = THEN_NEXT_STEP},
-                 parts,
-                 .stock_threads =
-                     call ? requested_threads(gdal.CSLFetchNameValue(call->options, "NUM_THREADS"))
-                          : 0});
+    return graph_add_output(graph,
+                            (Output){node,
+                                     {dataset_extent(copy->source), copy->bands + copy->count,
+                                      copy->count, .afterwards = THEN_NEXT_STEP},
+                                     parts,
+                                     .creation_options = call ? call->options : NULL});
 }
 
 static bool describe_own_function(Offer *offer, Graph *graph)

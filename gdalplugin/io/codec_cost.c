@@ -1,5 +1,6 @@
 #include "gdalplugin/io/codec_cost.h"
 
+#include "gdalplugin/io/tiff/kernel_coding.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/support/window.h"
 
@@ -7,16 +8,19 @@
 #define CACHED_NS 0.4 /* the way through GDAL's block cache */
 #define COPIED_NS 0.2
 #define STORED_NS 0.4
+#define KERNEL_CODED_NS 5 /* on the host back end */
 
 typedef struct {
     const char *name;
     double decoding_ns, encoding_ns;
+    bool has_kernel;
 } CodecCost;
 
 static const CodecCost CODECS[] = {
-    {"DEFLATE", 1.5, 14}, {"LZW", 4, 9},  {"ZSTD", 0.8, 18}, {"LZMA", 15, 100},
-    {"PACKBITS", 0.3, 1}, {"JPEG", 2, 3}, {"WEBP", 5, 30},   {"LERC", 3, 6},
-    {"JXL", 15, 60},      {"PNG", 4, 0},  {"JP2", 40, 0},
+    {"DEFLATE", 1.5, 14, true}, {"LZW", 4, 9, true},         {"ZSTD", 0.8, 18, true},
+    {"LZMA", 15, 100, false},   {"PACKBITS", 0.3, 1, false}, {"JPEG", 2, 3, false},
+    {"WEBP", 5, 30, false},     {"LERC", 3, 6, false},       {"JXL", 15, 60, false},
+    {"PNG", 4, 0, false},       {"JP2", 40, 0, false},
 };
 
 /* Names such as "YCbCr JPEG", "LERC_ZSTD" and "JP2OpenJPEG" go by their last entry above. */
@@ -25,7 +29,7 @@ static CodecCost cost_of(const char *name)
     for (int i = COUNT_OF(CODECS) - 1; name && i >= 0; i--)
         if (strcasestr(name, CODECS[i].name))
             return CODECS[i];
-    return (CodecCost){name, 0, 0};
+    return (CodecCost){name, 0, 0, false};
 }
 
 /* Lossless codecs take noisy imagery to a half or more. */
@@ -74,15 +78,33 @@ Estimate reading_estimate(GDALRasterBandH band, ReadFreedom freedom, double byte
     return estimate;
 }
 
-Estimate writing_estimate(Encoding encoding, double bytes, double density)
+EncoderSettings encoder_settings(char **options)
 {
-    const double work = 1e-9 * bytes * cost_of(encoding.codec).encoding_ns * density;
+    const char *threads = gdal.CSLFetchNameValue(options, "NUM_THREADS");
+    return (EncoderSettings){threads ? requested_threads(threads) : 0,
+                             list_number(options, "ZLEVEL", 0) > DEFAULT_DEFLATE_LEVEL ||
+                                 list_number(options, "ZSTD_LEVEL", 0) > DEFAULT_ZSTD_LEVEL};
+}
+
+Estimate writing_estimate(Encoding encoding, const Options *options, double bytes, double density)
+{
+    const CodecCost codec = cost_of(encoding.codec);
+    const int threads = encoding.settings.stock_threads;
+    const double work = 1e-9 * bytes * codec.encoding_ns * density;
     const double storing =
         encoding.codec ? 1e-9 * bytes * STORED_NS * (work > 0 ? density / 2 : 1) : 0;
-    Estimate estimate = {.stock_seconds = 1e-9 * bytes * CACHED_NS +
-                                          work / stock_threads(encoding.stock_threads) + storing,
+    Estimate estimate = {.stock_seconds =
+                             1e-9 * bytes * CACHED_NS + storing +
+                             work / stock_threads(threads ? threads : requested_threads(NULL)),
                          .bytes = bytes};
     estimate.caller_seconds = encoding.is_on_lanes ? storing : estimate.stock_seconds;
-    estimate.lane_seconds = encoding.is_on_lanes ? 1e-9 * bytes * COPIED_NS + work : 0;
+    if (!encoding.is_on_lanes)
+        return estimate;
+    /* Pixels that compress well are rich in matches, and go to the library. */
+    const bool by_kernels = codec.has_kernel && options->encodes_by_kernels &&
+                            !encoding.settings.has_high_level && density >= USUAL_DENSITY;
+    estimate.lane_seconds = 1e-9 * bytes * COPIED_NS + (by_kernels ? 0 : work);
+    estimate.host_seconds = by_kernels ? 1e-9 * bytes * KERNEL_CODED_NS : 0;
+    estimate.needs_overlap = by_kernels && strcmp(codec.name, "LZW") == 0;
     return estimate;
 }

@@ -3,18 +3,27 @@
 
 #include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/job/cost.h"
+#include "gdalplugin/job/options.h"
 
 /* Of reading so many bytes of pixels from the band's dataset. Sets *density if the file tells. */
 Estimate reading_estimate(GDALRasterBandH band, ReadFreedom freedom, double bytes, double *density);
 
+typedef struct {
+    int stock_threads;   /* 0 unless a creation option says */
+    bool has_high_level; /* above GDAL's default */
+} EncoderSettings;
+
+/* From a GeoTIFF's creation options. */
+EncoderSettings encoder_settings(char **options);
+
 /* What encodes an output. */
 typedef struct {
     const char *codec; /* as GTiff's COMPRESS spells it; NULL for memory */
-    int stock_threads; /* 0 for one */
-    bool is_on_lanes;  /* otherwise GDAL does it for the plugin too */
+    EncoderSettings settings;
+    bool is_on_lanes; /* otherwise GDAL does it for the plugin too */
 } Encoding;
 
 /* `density` is from 0 to 1: a codec is quick with pixels that hold little. */
-Estimate writing_estimate(Encoding encoding, double bytes, double density);
+Estimate writing_estimate(Encoding encoding, const Options *options, double bytes, double density);
 
 #define USUAL_DENSITY 0.5

@@ -48,7 +48,7 @@ void note_created(GDALDatasetH dataset, const char *name, char **options)
     if (!call || !call->destination || !dataset)
         return;
     add_created(call, dataset, name_is_temporary(name));
-    call->encoder_threads = requested_threads(gdal.CSLFetchNameValue(options, "NUM_THREADS"));
+    call->encoder = encoder_settings(options);
 }
 
 static const bool *find_created(GDALDatasetH dataset)

@@ -4,6 +4,7 @@
 
 #include "gdalplugin/gdal/api.h"
 #include "gdalplugin/gdal/call_stack.h"
+#include "gdalplugin/io/codec_cost.h"
 
 enum { MAX_CREATED = 4 };
 
@@ -13,7 +14,7 @@ typedef struct {
     GDALDatasetH created[MAX_CREATED];
     bool is_temporary[MAX_CREATED];
     int created_count;
-    int encoder_threads; /* that the last one was created with, or 0 */
+    EncoderSettings encoder; /* of the last one */
 } FileCall;
 
 void file_call_begin(FileCall *call, const char *destination);

@@ -107,3 +107,9 @@ int band_nbits(GDALRasterBandH band)
     const char *text = gdal.GDALGetMetadataItem(band, "NBITS", "IMAGE_STRUCTURE");
     return text ? (int)strtol(text, NULL, 10) : 0;
 }
+
+GDALRasterBandH band_of_level(GDALDatasetH dataset, int number, int level)
+{
+    GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, number);
+    return band && level > 0 ? gdal.GDALGetOverview(band, level - 1) : band;
+}

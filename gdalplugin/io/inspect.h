@@ -26,6 +26,9 @@ const char *driver_name(GDALDatasetH dataset);
 /* For calls that return nothing in some releases. `errors` is an earlier CPLGetErrorCounter(). */
 bool failure_raised_since(GUInt32 errors);
 
+/* Level 0 is the full resolution. NULL if there is no such band. */
+GDALRasterBandH band_of_level(GDALDatasetH dataset, int number, int level);
+
 /* Whether it stands for a dataset of GDAL's pool, which opens and closes those as it needs. */
 bool dataset_is_pooled(GDALDatasetH dataset);
 

@@ -15,23 +15,12 @@ static size_t in_whole_pages(size_t bytes)
     return (bytes + page - 1) / page * page;
 }
 
-/* One mapping in huge pages: many small ones would contend with CUDA's start for the kernel's lock
- * on the address space. */
-static char *map_region(void)
-{
-    void *region = mmap(NULL, MOST_BYTES, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (region == MAP_FAILED)
-        return NULL;
-    (void)madvise(region, MOST_BYTES, MADV_HUGEPAGE);
-    return region;
-}
-
 void *read_ahead_alloc(ReadAhead *store, size_t bytes)
 {
     bytes = in_whole_pages(bytes);
+    /* Many small mappings would contend with CUDA's start for the kernel's lock on them. */
     if (!store->region)
-        store->region = map_region();
+        store->region = map_huge_region(MOST_BYTES);
     if (!store->region || store->used + bytes > MOST_BYTES || !host_budget_take(bytes))
         return NULL;
     store->used += bytes;

@@ -10,6 +10,9 @@
 /* Below this, handing a unit to a lane costs more than it gains. */
 enum { SMALLEST_UNIT_PIXELS = 256 * 256, UNITS_PER_LANE = 2 };
 
+/* The kernels' scratch, in copies of the pixels. It follows that of the nodes. */
+enum { CODING_COPIES = 4 };
+
 struct Sink {
     Job *job;
     int count;
@@ -19,8 +22,7 @@ struct Sink {
     const GDALRasterBandH *bands;
     const HostBuffer *buffer;
     BlockWriter *writer;
-    LevelWriter *level;
-    bool in_memory;
+    bool in_memory, is_cog;
 };
 
 Sink *sink_open(Job *job, const Destination *destination, int count, PixelType type)
@@ -35,22 +37,28 @@ Sink *sink_open(Job *job, const Destination *destination, int count, PixelType t
                    destination->area,
                    {0, 0, 256, 256},
                    destination->bands,
-                   .buffer = destination->buffer};
+                   .buffer = destination->buffer,
+                   .is_cog = destination->cog != NULL};
     if (sink->bands) {
         sink->block = block_extent(sink->bands[0]);
         sink->in_memory = memory_bands_prepare(sink->bands, count);
         if (!window_is_empty(sink->area))
             sink->writer =
                 block_writer_open(job, sink->bands, count, sink->area, destination->afterwards);
-    } else if (destination->level) {
-        const BlockFormat *format = &destination->level->pixels.format;
+    } else if (sink->is_cog) {
+        const BlockFormat *format = &destination->cog->image.format;
         sink->block = (Window){0, 0, format->width, format->height};
-        sink->level = level_writer_open(destination->level);
+        sink->writer = block_writer_open_cog(job, destination->cog);
     }
-    if (!destination->level || sink->level)
+    if (!sink->is_cog || sink->writer)
         return sink;
     free(sink);
     return NULL;
+}
+
+bool sink_uses_kernels(const Sink *sink)
+{
+    return sink->writer && block_writer_uses_kernels(sink->writer);
 }
 
 Window sink_block(const Sink *sink)
@@ -65,14 +73,16 @@ static Window common_block(const Sink *sink, Window read, double most_pixels)
     const Window both = {
         0, 0, read.width > 0 && read.width % own.width == 0 ? read.width : own.width,
         read.height > 0 && read.height % own.height == 0 ? read.height : own.height};
-    return sink->level || (double)window_pixels(both) > most_pixels ? own : both;
+    return sink->is_cog || (double)window_pixels(both) > most_pixels ? own : both;
 }
 
 Tiling sink_tiling(const Sink *sink, double bytes_per_pixel, Window read_block)
 {
     const Job *job = sink->job;
     const double output_bytes = (double)sink->count * pixel_size(sink->type);
-    double most = fmax(1, (double)job->unit_bytes / fmax(bytes_per_pixel, output_bytes));
+    const double coding_bytes = sink_uses_kernels(sink) ? CODING_COPIES * output_bytes : 0;
+    double most =
+        fmax(1, (double)job->unit_bytes / fmax(bytes_per_pixel, output_bytes + coding_bytes));
     const double share =
         (double)window_pixels(sink->area) / max_int(1, job->lanes * UNITS_PER_LANE);
     /* In a narrow area, a unit's strips may have to be read and written whole. */
@@ -82,7 +92,8 @@ Tiling sink_tiling(const Sink *sink, double bytes_per_pixel, Window read_block)
     if ((double)window_pixels(sink->area) <= fmin(wanted, most))
         return tiling_make(sink->area, INT32_MAX, INT32_MAX);
     const Window block = common_block(sink, read_block, fmin(roomy, most));
-    if (sink->level)
+    /* Only whole blocks get the kernels' bytes, which must not depend on the lanes. */
+    if (sink->is_cog || sink_uses_kernels(sink))
         most = fmax(most, (double)window_pixels(block));
     return tiling_of_blocks(sink->area, block.width, block.height, (size_t)wanted, (size_t)most);
 }
@@ -113,8 +124,6 @@ static bool transfer(Sink *sink, Lane *lane, GDALRWFlag direction, const HostBuf
         return true;
     if (!window_holds(sink->area, pixels->area))
         return lane_fail(lane, "a window lies outside the output");
-    if (sink->level)
-        return level_writer_write(sink->level, lane, pixels);
     if (sink->writer && direction == GF_Write)
         return block_writer_write(sink->writer, lane, pixels);
     return (sink->writer && block_writer_read(sink->writer, lane, pixels)) ||
@@ -131,11 +140,19 @@ Raster sink_read(Sink *sink, Lane *lane, Window window)
     return raster;
 }
 
+bool download_raster(Lane *lane, const Raster *raster, HostBuffer *pixels)
+{
+    *pixels = staging_for(lane, raster);
+    return pixels->data && lane_download(lane, pixels->data, raster->samples, raster_bytes(raster));
+}
+
 bool sink_write(Sink *sink, Lane *lane, const Raster *raster)
 {
-    const HostBuffer pixels = staging_for(lane, raster);
-    return pixels.data && lane_download(lane, pixels.data, raster->samples, raster_bytes(raster)) &&
-           transfer(sink, lane, GF_Write, &pixels);
+    if (sink->writer && !window_is_empty(raster->window) &&
+        window_holds(sink->area, raster->window) && block_writer_takes_raster(sink->writer, raster))
+        return block_writer_write_raster(sink->writer, lane, raster);
+    HostBuffer pixels;
+    return download_raster(lane, raster, &pixels) && transfer(sink, lane, GF_Write, &pixels);
 }
 
 bool sink_write_buffer(Sink *sink, Lane *lane, const HostBuffer *pixels)
@@ -148,6 +165,5 @@ void sink_close(Sink *sink)
     if (!sink)
         return;
     block_writer_close(sink->writer);
-    level_writer_close(sink->level);
     free(sink);
 }

@@ -1,8 +1,8 @@
-/* Where a job's output goes: bands of a dataset, the caller's buffer, or a level of a COG. */
+/* Where a job's output goes: bands of a dataset, the caller's buffer, or an image of a COG. */
 #pragma once
 
 #include "gdalplugin/io/host_buffer.h"
-#include "gdalplugin/io/tiff/cog_level.h"
+#include "gdalplugin/io/tiff/cog_image.h"
 #include "gdalplugin/pipeline/pipeline.h"
 
 typedef struct Sink Sink;
@@ -20,14 +20,14 @@ typedef enum {
     THEN_MORE_SOURCES,
 } Afterwards;
 
-/* One of `bands`, `buffer` and `level` is set. */
+/* One of `bands`, `buffer` and `cog` is set. */
 typedef struct {
     Window area; /* all that will be written */
     const GDALRasterBandH *bands;
     int band_count;
     Afterwards afterwards;
     const HostBuffer *buffer;
-    const CogLevel *level;
+    const CogImage *cog;
 } Destination;
 
 /* It takes rasters of `count` bands of `type`, and converts as RasterIO does. Call after
@@ -45,11 +45,17 @@ Window sink_block(const Sink *sink);
 /* The pixels that `window` holds now, in memory from lane_alloc(). */
 Raster sink_read(Sink *sink, Lane *lane, Window window);
 
-/* Downloads and writes `raster`. Any window works; whole blocks are fastest. */
+/* Whether it compresses on the back end, which is then where the pixels should be. */
+bool sink_uses_kernels(const Sink *sink);
+
+/* Any window works; whole blocks are fastest. */
 bool sink_write(Sink *sink, Lane *lane, const Raster *raster);
 
 /* The same for pixels that never were on the back end. */
 bool sink_write_buffer(Sink *sink, Lane *lane, const HostBuffer *pixels);
+
+/* Puts the raster in the lane's staging buffer, as `pixels`. */
+bool download_raster(Lane *lane, const Raster *raster, HostBuffer *pixels);
 
 /* After the last run, on the calling thread; only then may GDAL use the bands again. Accepts NULL.
  */

@@ -44,6 +44,7 @@ void estimate_add(Estimate *sum, const Estimate *part, double times)
     sum->double_ops += times * part->double_ops;
     sum->launch_seconds += times * part->launch_seconds;
     sum->longest_thread = fmax(sum->longest_thread, part->longest_thread);
+    sum->needs_overlap |= part->needs_overlap;
     sum->needs_gpu |= part->needs_gpu;
 }
 

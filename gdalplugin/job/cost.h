@@ -19,6 +19,7 @@ typedef struct {
     double double_ops;     /* double-precision operations in the kernels */
     double launch_seconds; /* what the GPU waits for launches of few, long threads */
     double longest_thread; /* the most steps that one GPU thread must take */
+    bool needs_overlap;    /* it has many launches that each leave most of the card idle */
     bool needs_gpu;        /* it has kernels that the host runs more slowly than stock's loops */
 } Estimate;
 

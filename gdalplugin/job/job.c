@@ -89,7 +89,8 @@ void job_take(Job *job, Backend *backend)
     pthread_once(&once, watch_for_fork);
     if (!job->backend) {
         running_jobs++;
-        outer_jobs += report_count_running_calls(&job->report, 1) == 1;
+        job->is_nested = report_count_running_calls(&job->report, 1) > 1;
+        outer_jobs += !job->is_nested;
     }
     job->backend = backend;
     share_out(job);
@@ -128,6 +129,11 @@ const char *job_lacks_gpu(const Job *job)
     return cuda_unavailable();
 }
 
+static bool wants_overlap(const Estimate *estimate)
+{
+    return estimate->needs_overlap || launches_should_overlap(estimate->longest_thread);
+}
+
 static Choice choose_by_cost(Job *job, const Estimate *estimate, double repeats, bool stock_can)
 {
     const Forecast *each = &job->line.forecast;
@@ -140,7 +146,7 @@ static Choice choose_by_cost(Job *job, const Estimate *estimate, double repeats,
         return take(job, &host_backend);
     if (why)
         return job_decline(job, "%s", why);
-    if (launches_should_overlap(estimate->longest_thread))
+    if (wants_overlap(estimate))
         cuda_prefer_overlap();
     cuda_start(job->options.device);
     job->pace.stock_seconds = each->stock;
@@ -152,7 +158,7 @@ static Choice choose_by_mode(Job *job, const Estimate *estimate, double repeats,
     const bool wants_gpu = job->options.mode == MODE_AUTO || job->options.mode == MODE_GPU;
     if (wants_gpu && thread_is_too_long(estimate->longest_thread))
         return job_decline(job, THREAD_TOO_LONG);
-    if (job->options.mode == MODE_GPU && launches_should_overlap(estimate->longest_thread))
+    if (job->options.mode == MODE_GPU && wants_overlap(estimate))
         cuda_prefer_overlap();
     switch (job->options.mode) {
     case MODE_OFF: return job_decline(job, SWITCHED_OFF);

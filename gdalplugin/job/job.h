@@ -24,6 +24,7 @@ enum { MAX_LANES = 32 };
 typedef struct {
     Options options;
     Backend *backend; /* set by job_choose() */
+    bool is_nested;   /* in another that has a back end */
     int most_lanes;   /* optional: what the user has asked for */
 
     /* As they would be on the GPU, until there is a back end. */

@@ -25,6 +25,10 @@ const char OPTIONS_XML[] =
     "description='Also run stock, report any difference and keep the result of stock'/>"
     "<Option name='GDAL_CUDA_CPU' type='boolean' default='YES' "
     "description='Whether auto may run a copy on CPU threads'/>"
+    "<Option name='GDAL_CUDA_ENCODE' type='string-select' default='auto' "
+    "description='What compresses the blocks of a GeoTIFF. With libtiff, they have the bytes of "
+    "stock'>"
+    "<Value>auto</Value><Value>libtiff</Value></Option>"
     "<Option name='GDAL_CUDA_DEVICE' type='int' "
     "description='Device number. By default processes spread over the visible devices'/>"
     "<Option name='GDAL_CUDA_MEMORY' type='string' default='1280MB' "
@@ -81,6 +85,12 @@ static bool parse_fit(const char *text, Options *options)
 static bool parse_cpu(const char *text, Options *options)
 {
     return parse_flag(text, &options->allows_cpu);
+}
+
+static bool parse_encode(const char *text, Options *options)
+{
+    options->encodes_by_kernels = !EQUAL(text, "libtiff");
+    return EQUAL(text, "auto") || EQUAL(text, "libtiff");
 }
 
 static bool parse_device(const char *text, Options *options)
@@ -154,10 +164,16 @@ Options options_read(void)
         {"GDAL_CUDA_VERIFY", "YES or NO", parse_verify, 0},
         {"GDAL_CUDA_FIT_COORDINATES", "YES or NO", parse_fit, 0},
         {"GDAL_CUDA_CPU", "YES or NO", parse_cpu, 0},
+        {"GDAL_CUDA_ENCODE", "auto or libtiff", parse_encode, 0},
         {"GDAL_CUDA_DEVICE", "a device number, counted from 0", parse_device, 0},
         {"GDAL_CUDA_MEMORY", "a size such as 512, 512MB, 2GB or 10%", parse_memory, 0},
     };
-    Options options = {MODE_AUTO, false, true, true, ANY_DEVICE, DEFAULT_MEMORY};
+    Options options = {MODE_AUTO,
+                       .fits_coordinates = true,
+                       .allows_cpu = true,
+                       .encodes_by_kernels = !self_test_running(), /* which compares files */
+                       .device = ANY_DEVICE,
+                       .memory = DEFAULT_MEMORY};
     if (self_test_running()) {
         options.mode = self_test_side() == SELF_TEST_STOCK ? MODE_OFF : MODE_HOST;
         return options;

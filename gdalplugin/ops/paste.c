@@ -278,16 +278,3 @@ Node *selection_node(Graph *graph, Node *input, const int *bands, int count, Pix
                                NULL, layers, used)
                   : NULL;
 }
-
-Node *joined_node(Graph *graph, Node *first, Node *second)
-{
-    Layer layers[2];
-    if (!first || !whole_layer(graph, first, first->type, &layers[0]) ||
-        !whole_layer(graph, second, first->type, &layers[1]))
-        return NULL;
-    layers[1].to_band = first->bands;
-    return paste_node(
-        graph,
-        (Node){.area = first->area, .bands = first->bands + second->bands, .type = first->type},
-        NULL, layers, 2);
-}

@@ -27,8 +27,5 @@ bool plain_map(PixelType from, PixelType to, SampleMap *map);
 /* These bands of `input`, counted from 0, as `type`. NULL for `bands` is all of them. */
 Node *selection_node(Graph *graph, Node *input, const int *bands, int count, PixelType type);
 
-/* The bands of `first`, and then those of `second` in the same type. */
-Node *joined_node(Graph *graph, Node *first, Node *second);
-
 /* Fills a raster with one pixel, which is in host memory. */
 void fill_raster(Lane *lane, const Raster *raster, const void *pixel);

@@ -12,6 +12,9 @@
 
 /* Other lanes free their memory within moments, unless they too are waiting for more. */
 #define MEMORY_PATIENCE_SECONDS 1.0
+/* A job that waited in vain is often one of many that a job around it leaves no room for. So for a
+ * time, such jobs do not wait. */
+#define IMPATIENT_SECONDS 20.0
 
 void lane_open(Lane *lane, Job *job, int index)
 {
@@ -111,12 +114,20 @@ static void *allocate_patiently(Lane *lane, size_t bytes)
 {
     const size_t cap = lane->job->options.memory;
     void *memory = lane_try_alloc(lane, bytes);
-    const double deadline = memory ? 0 : seconds_now() + MEMORY_PATIENCE_SECONDS;
-    while (!memory && lane_ok(lane) && bytes <= cap && seconds_now() < deadline) {
-        if (!caches_give_way(lane->backend))
+    static _Atomic double impatient_until;
+    const double began = memory ? 0 : seconds_now();
+    const bool is_nested = lane->job->is_nested;
+    const bool waits = !is_nested || began >= impatient_until;
+    while (!memory && lane_ok(lane) && bytes <= cap) {
+        if (!caches_give_way(lane->backend)) {
+            if (!waits || seconds_now() > began + MEMORY_PATIENCE_SECONDS)
+                break;
             usleep(1000);
+        }
         memory = lane_try_alloc(lane, bytes);
     }
+    if (!memory && waits && lane_ok(lane) && bytes <= cap && is_nested)
+        impatient_until = seconds_now() + IMPATIENT_SECONDS;
     if (!memory)
         lane_fail(lane, "out of %s memory for %zu bytes, with a cap of %zu", lane->backend->name,
                   bytes, cap);
@@ -253,6 +264,11 @@ static bool launch(Lane *lane, Kernel *kernel, const void *args, Window items)
 bool lane_launch(Lane *lane, Kernel *kernel, const void *args, int width, int height)
 {
     return launch(lane, kernel, args, (Window){0, 0, width, height});
+}
+
+bool lane_launch_teams(Lane *lane, Kernel *kernel, const void *args, int width, int height)
+{
+    return lane_launch(lane, kernel, args, width * kernel->block_width, height);
 }
 
 bool lane_launch_steps(Lane *lane, Kernel *kernel, const void *args, int width, int height,

@@ -59,8 +59,11 @@ bool lane_copy(Lane *lane, const Raster *to, const Raster *from);
 /* Runs the kernel for each x below `width` and y below `height`. `args` is copied. */
 bool lane_launch(Lane *lane, Kernel *kernel, const void *args, int width, int height);
 
-/* The same for items of up to `steps` each, as cost.h counts them. On the GPU that may take several
- * launches, or fail the lane. */
+/* The same for a kernel that has a team for each item. */
+bool lane_launch_teams(Lane *lane, Kernel *kernel, const void *args, int width, int height);
+
+/* As lane_launch(), for items of up to `steps` each, as cost.h counts them. On the GPU that may
+ * take several launches, or fail the lane. */
 bool lane_launch_steps(Lane *lane, Kernel *kernel, const void *args, int width, int height,
                        double steps);
 

@@ -3,7 +3,7 @@
 
 #include "gdalplugin/pipeline/lane.h"
 
-enum { MAX_LANE_LOCALS = 2 };
+enum { MAX_LANE_LOCALS = 3 };
 
 typedef struct {
     void *memory;

@@ -21,6 +21,10 @@ size_t usable_memory(void);
 /* What a cache or queue may hold that would like `bytes`: less where memory is short. */
 size_t host_allowance(size_t bytes);
 
+/* Address space for munmap(), which takes memory, in huge pages, only as it is touched. NULL if
+ * there is none. */
+char *map_huge_region(size_t bytes);
+
 /* The start of a file of /proc or /sys, in one read. Empty, and false, if there is none. */
 bool read_text_file(const char *path, char *text, size_t size);
 

@@ -1,5 +1,7 @@
 #include "gdalplugin/vrt/bands.h"
 
+#include "gdalplugin/engine/stand_ins.h"
+#include "gdalplugin/ops/paste.h"
 #include "gdalplugin/gdal/conversions.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
@@ -80,7 +82,7 @@ static Node *stored_node(Graph *graph, BandReads reads, GDALRasterBandH stored, 
     Node *node = read_node(graph, &reads, is_small_image ? READ_FREELY : freedom, stored);
     if (node && is_small_image)
         node->block = extent;
-    return cached_node(graph, node, false);
+    return cached_node(graph, node);
 }
 
 static Node *node_in_stocks_windows(Graph *graph, BandReads reads, GDALRasterBandH stored,
@@ -196,23 +198,55 @@ static GDALRasterBandH alpha_behind(const BandSet *set)
     return band_type(alpha) == PIXEL_U8 ? alpha : NULL;
 }
 
+/* NULL, and no refusal, if the bands have none. */
+static Node *node_of_stand_in(Graph *graph, const BandReads *reads)
+{
+    const int count = reads->set.count;
+    int *numbers = graph->stand_ins ? graph_alloc(graph, (size_t)count, sizeof *numbers) : NULL;
+    Node *node = numbers ? stand_in_of(graph, &reads->set, reads->area, numbers) : NULL;
+    if (!node)
+        return NULL;
+    const bool narrows =
+        reads->may_narrow && type_fits(node->type, reads->type) && !pixel_is_complex(reads->type);
+    bool is_same = count == node->bands && (narrows || node->type == reads->type);
+    for (int i = 0; is_same && i < count; i++)
+        is_same = numbers[i] == i;
+    return is_same
+               ? node
+               : selection_node(graph, node, numbers, count, narrows ? node->type : reads->type);
+}
+
 Node *node_of_bands(Graph *graph, const BandReads *reads)
 {
-    /* Stock meets an error again. It may not open the source again, to repeat a warning. */
-    ErrorLog log = ERROR_LOG_INITIALIZER;
-    ErrorTrap trap;
-    error_trap_begin(&trap, &log);
     BandReads plain = *reads;
     GDALRasterBandH alpha = alpha_behind(&reads->set);
     if (alpha)
         plain.set = (BandSet){&alpha, 1, NULL, true};
+    Node *node = node_of_stand_in(graph, &plain);
+    if (node)
+        return node;
+    /* Stock meets an error again. It may not open the source again, to repeat a warning. */
+    ErrorLog log = ERROR_LOG_INITIALIZER;
+    ErrorTrap trap;
+    error_trap_begin(&trap, &log);
     GDALDatasetH dataset = gdal.GDALGetBandDataset(listed_band(&plain.set, 0));
     GDALDatasetH held = dataset_hold(dataset);
-    Node *node = held || !dataset ? node_of_held(graph, &plain, held)
-                                  : graph_refuse(graph, "a VRT's source does not open");
+    node = held || !dataset ? node_of_held(graph, &plain, held)
+                            : graph_refuse(graph, "a VRT's source does not open");
     dataset_let_go(dataset, held);
     error_trap_end(&trap);
     error_log_replay(&log, CE_Warning);
     return node;
 }
 /* NOLINTEND(misc-no-recursion) */
+
+Node *shared_node_of_bands(Graph *graph, const BandReads *reads)
+{
+    Node *node = node_of_stand_in(graph, reads);
+    if (node || !(node = node_of_bands(graph, reads)))
+        return node;
+    if (reads->windows || node->type != band_type(reads->set.bands[0]))
+        return node;
+    return stand_in_for(graph, reads->set.bands,
+                        node_is_cached(node) ? node : cached_node(graph, node), false);
+}

@@ -8,6 +8,10 @@
 /* See NodeOfBands. */
 Node *node_of_bands(Graph *graph, const BandReads *reads);
 
+/* The same for bands that the graph reads again. If their pixels do not depend on how they are
+ * read, later descriptions of them get this node. */
+Node *shared_node_of_bands(Graph *graph, const BandReads *reads);
+
 /* For a VRT's sources: keeps a pooled dataset open for as long as the graph. Returns the dataset
  * that has the pixels, or NULL. */
 GDALDatasetH hold_for_graph(Graph *graph, GDALDatasetH dataset);

@@ -11,7 +11,7 @@
 /* A warp of more than one block each way, which VRTWarpedDataset may or may not do in blocks. */
 #define WARP "-of VRT -r bilinear -ts 530 140 -wo NUM_THREADS=1"
 
-static const char *const TRANSLATIONS[] = {"", "-ot Byte -scale 0 60000 0 255",
+static const char *const TRANSLATIONS[] = {"-srcwin 0 0 529 140", "-ot Byte -scale 0 60000 0 255",
                                            "-r bilinear -outsize 30% 40% -scale 0 1 0 0.5"};
 
 static void test_chain(int bands, const char *translation)

@@ -128,6 +128,18 @@ def test_virtual_file_systems(plugin, op, where):
         plugin.assert_command_matches(command, op)
 
 
+@pytest.mark.parametrize("where", ["vsicurl"])
+def test_a_url_with_a_query_is_read_in_parallel(plugin, where):
+    gdal.Translate("source.tif", make_source("", (3, 1300, 1400)), creationOptions=["TILED=YES"])
+    with serving(plugin.folder) as address:
+        plugin.assert_command_matches(
+            f"no_proxy=127.0.0.1 gdalwarp -ts 90 80 '/{where}/{address}/source.tif?a=b' out.tif",
+            "warp",
+            GDAL_NUM_THREADS=4,
+        )
+    assert plugin.report()[0]["parallel_reads"] > 0
+
+
 @pytest.mark.parametrize("name", ["warp", "warped_vrt", "translate", "read"])
 @pytest.mark.parametrize("where", ["vsimem", "MEM", "update", "deleted", "replaced"])
 def test_sources_that_a_name_does_not_reach(plugin, name, where):

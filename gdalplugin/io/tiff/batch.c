@@ -32,7 +32,7 @@ Batch *batch_take(BatchPool *pool)
     return batch;
 }
 
-static void put_back(void *argument)
+void batch_put_back(void *argument)
 {
     Batch *batch = argument;
     BatchPool *pool = batch->pool;
@@ -46,8 +46,8 @@ bool batch_submit(Batch *batch, bool complete, Lane *lane, CallerTask write)
 {
     /* Overstated, to keep the queue short: a longer one only touches more memory. */
     if (batch && complete)
-        return lane_write_later(lane, write, put_back, batch, 4 * batch->data.capacity);
+        return lane_write_later(lane, write, batch_put_back, batch, 4 * batch->data.capacity);
     if (batch)
-        put_back(batch);
+        batch_put_back(batch);
     return lane_fail(lane, "a block could not be encoded");
 }

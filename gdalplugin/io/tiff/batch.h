@@ -27,6 +27,7 @@ void batch_pool_free(BatchPool *pool);
 
 /* An empty batch. NULL if out of memory. */
 Batch *batch_take(BatchPool *pool);
+void batch_put_back(void *argument);
 
 /* If `complete`, has `write` called with the batch in the unit's turn; otherwise fails the lane.
  * Either way the batch, which may be NULL, goes back to its pool. */

@@ -155,7 +155,7 @@ HostBuffer block_layout(const BlockReader *reader, const BlockPart *part, void *
     return host_buffer_packed(data, stored, image->format.samples, image->type);
 }
 
-static bool has_all_bands_in_order(const BlockReader *reader)
+bool block_has_bands_in_order(const BlockReader *reader)
 {
     bool ordered = reader->count == reader->image.format.samples;
     for (int i = 0; ordered && reader->image.planes == 1 && i < reader->count; i++)
@@ -176,7 +176,7 @@ void block_exchange(const BlockReader *reader, const BlockPart *part, GDALRWFlag
 {
     if (reader->image.planes > 1)
         exchange(direction, *block, host_buffer_band(buffer, part->plane));
-    else if (has_all_bands_in_order(reader))
+    else if (block_has_bands_in_order(reader))
         exchange(direction, *block, *buffer);
     else
         for (int i = 0; i < reader->count; i++)
@@ -245,7 +245,7 @@ bool block_load(BlockReader *reader, Lane *lane, const BlockPart *part, const Ho
 static bool fits_as_stored(const BlockReader *reader, const HostBuffer *block,
                            const HostBuffer *buffer)
 {
-    return has_all_bands_in_order(reader) && buffer->type == block->type &&
+    return block_has_bands_in_order(reader) && buffer->type == block->type &&
            buffer->pixel_space == block->pixel_space && buffer->line_space == block->line_space &&
            buffer->band_space == block->band_space && window_holds(buffer->area, block->area);
 }

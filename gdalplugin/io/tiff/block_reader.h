@@ -49,6 +49,9 @@ BlockPart block_part(const BlockReader *reader, Window window, int index);
 /* The block's stored rows, as they would lie at `data`. */
 HostBuffer block_layout(const BlockReader *reader, const BlockPart *part, void *data);
 
+/* Whether a pixel of a block is a pixel of the reader's bands. */
+bool block_has_bands_in_order(const BlockReader *reader);
+
 /* Copies between that layout and a buffer of the reader's bands; GF_Read fills the buffer. */
 void block_exchange(const BlockReader *reader, const BlockPart *part, GDALRWFlag direction,
                     const HostBuffer *block, const HostBuffer *buffer);

@@ -1,4 +1,5 @@
-/* Writes a GeoTIFF past GDAL's block cache: lanes encode blocks, the calling thread stores them.
+/* Writes an image of a GeoTIFF past GDAL's block cache: lanes encode blocks, the calling thread
+ * stores them.
  *
  * A block that one window does not complete, or that is written twice, goes through GDAL instead.
  */
@@ -13,19 +14,21 @@ typedef struct BlockWriter BlockWriter;
 BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count, Window area,
                                Afterwards afterwards);
 
+/* For an image that is written once, in whole blocks. NULL if it cannot be done. */
+BlockWriter *block_writer_open_cog(Job *job, const CogImage *cog);
+
 /* False, and the lane has not failed, if GDAL must read the window. */
 bool block_writer_read(BlockWriter *writer, Lane *lane, const HostBuffer *buffer);
 
 /* Returns once the buffer is finished with; the file follows in the unit's turn. */
 bool block_writer_write(BlockWriter *writer, Lane *lane, const HostBuffer *buffer);
 
+/* Whether the kernels encode the image's blocks, and whether they can do so for this raster. */
+bool block_writer_uses_kernels(const BlockWriter *writer);
+bool block_writer_takes_raster(const BlockWriter *writer, const Raster *raster);
+
+/* As block_writer_write(), for such a raster. */
+bool block_writer_write_raster(BlockWriter *writer, Lane *lane, const Raster *raster);
+
 /* Accepts NULL. */
 void block_writer_close(BlockWriter *writer);
-
-/* ---- Shared with the other writers of blocks ---- */
-
-/* Whether storing blocks past GDAL gives the file that GDAL would make. */
-bool image_takes_blocks(const TiffImage *image);
-
-/* Fills the rest of a block whose pixels end at `filled`, as GDAL does before it encodes. */
-void block_pad(const TiffImage *image, const HostBuffer *block, Window filled);

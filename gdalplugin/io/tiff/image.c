@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "gdalplugin/gdal/release.h"
 #include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/hooks.h"
@@ -158,6 +159,20 @@ bool tiff_may_lose(GDALDatasetH dataset)
     static const char *const lossless[] = {"NONE", "LZW", "DEFLATE", "ZSTD", "LZMA", "PACKBITS"};
     return object_is(dataset, "GTiffDataset") &&
            !is_among(tiff_compression(dataset), lossless, COUNT_OF(lossless));
+}
+
+/* Strips as wide as a tile could be count too. */
+static bool has_tile_shape(GDALRasterBandH band)
+{
+    return block_extent(band).width % 16 == 0 && block_extent(band).height % 16 == 0;
+}
+
+bool tiff_padding_is_uncertain(GDALDatasetH dataset)
+{
+    GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, 1);
+    if (!tiff_may_lose(dataset) || !has_tile_shape(band) || !band_has_nonzero_nodata(band))
+        return false;
+    return !gdal_has(JPEG_PADS_EVERY_EDGE_TILE) || !strstr(tiff_compression(dataset), "JPEG");
 }
 
 bool tiff_blanks_vary(GDALDatasetH dataset)

@@ -33,6 +33,10 @@ const char *tiff_compression(GDALDatasetH dataset);
 /* Whether the dataset is a GeoTIFF whose compression can change pixels. */
 bool tiff_may_lose(GDALDatasetH dataset);
 
+/* What a lossy codec makes of a tile's edge depends on the padding. In GDAL's cache that is zero or
+ * nodata, according to how the tile was filled. */
+bool tiff_padding_is_uncertain(GDALDatasetH dataset);
+
 /* Whether it is a GeoTIFF with a 64-bit nodata value, which some of the driver's ways to fill a
  * missing block overlook. */
 bool tiff_blanks_vary(GDALDatasetH dataset);

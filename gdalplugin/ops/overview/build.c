@@ -1,5 +1,6 @@
 #include "gdalplugin/ops/overview/build.h"
 
+#include "gdalplugin/engine/kept.h"
 #include <stdlib.h>
 
 #include "gdalplugin/io/inspect.h"
@@ -136,8 +137,7 @@ static bool is_kept(const LevelBuilder *builder, int index, size_t bytes)
     return found == READS_FROM_BUFFER || (found == READS_AS_WRITTEN && fits);
 }
 
-static void describe_channels(const Levels *levels, const LevelStep *step, Channel *channels,
-                              GDALRasterBandH *targets)
+static void describe_channels(const Levels *levels, const LevelStep *step, Channel *channels)
 {
     const OverviewCall *call = levels->call;
     const ResampleMethod method = levels->method;
@@ -147,7 +147,6 @@ static void describe_channels(const Levels *levels, const LevelStep *step, Chann
         gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_OVR_PROPAGATE_NODATA", "NO"));
     for (int i = 0; i < call->band_count; i++) {
         GDALRasterBandH source = level_band(call, i, step->from);
-        targets[i] = level_band(call, i, step->level);
         channels[i] =
             (Channel){.band = source,
                       .mask = !masked                       ? NULL
@@ -158,7 +157,7 @@ static void describe_channels(const Levels *levels, const LevelStep *step, Chann
                                 .source = type,
                                 .result = type,
                                 .nodata_from = level_band(call, i, step->nodata_from),
-                                .nbits_from = targets[i],
+                                .nbits_from = level_band(call, i, step->level),
                                 .palette = step->palette,
                                 .propagates_nodata = propagates}};
     }
@@ -172,27 +171,37 @@ static bool flush_level(const Destination *level)
     return flushed;
 }
 
+static Node *step_node(Graph *graph, const Levels *levels, const LevelStep *step, ResampleTask task,
+                       NodeOfBands node_of_bands)
+{
+    Channel *channels = graph_alloc(graph, (size_t)levels->call->band_count, sizeof *channels);
+    if (!channels)
+        return NULL;
+    describe_channels(levels, step, channels);
+    task.channels = channels;
+    task.count = levels->call->band_count;
+    task.area = step->area;
+    task.passes_self_test = overviews_pass_self_test;
+    return resample_node(graph, &task, node_of_bands);
+}
+
 static bool describe_step(LevelBuilder *builder, int index, NodeOfBands node_of_bands)
 {
     Graph *graph = builder->graph;
     const OverviewCall *call = builder->levels->call;
     const LevelStep *step = &builder->levels->steps[index];
-    Channel *channels = graph_alloc(graph, (size_t)call->band_count, sizeof *channels);
     GDALRasterBandH *targets = graph_alloc(graph, (size_t)call->band_count, sizeof *targets);
-    if (!channels || !targets)
+    if (!targets)
         return false;
-    describe_channels(builder->levels, step, channels, targets);
-    const ResampleTask task = {channels,
-                               call->band_count,
-                               step->area,
-                               .feeds_sink = true,
-                               .passes_self_test = overviews_pass_self_test,
-                               .pixels = builder->previous};
+    for (int i = 0; i < call->band_count; i++)
+        targets[i] = level_band(call, i, step->level);
     Output output = {
-        resample_node(graph, &task, node_of_bands),
+        step_node(graph, builder->levels, step,
+                  (ResampleTask){.feeds_sink = true, .pixels = builder->previous}, node_of_bands),
         {step->area, targets, call->band_count, .afterwards = THEN_NEXT_STEP},
-        .stock_threads = requested_threads(gdal.CSLFetchNameValue(call->options, "NUM_THREADS")),
-        .own_level = step->from == BASE ? NULL : gdal.GDALGetBandDataset(channels[0].band),
+        .creation_options = call->options,
+        .own_level =
+            step->from == BASE ? NULL : gdal.GDALGetBandDataset(level_band(call, 0, step->from)),
         .flush = flush_level};
     if (!output.node)
         return false;
@@ -200,24 +209,54 @@ static bool describe_step(LevelBuilder *builder, int index, NodeOfBands node_of_
         job_count(graph->job, "levels_from_device", 1);
     const size_t bytes = window_pixels(step->area) * (size_t)node_pixel_bytes(output.node);
     const bool keeps = is_kept(builder, index, bytes);
-    builder->previous = output.kept = keeps ? kept_node(graph, output.node) : NULL;
+    builder->previous = output.kept = keeps ? kept_node(graph, output.node, NULL) : NULL;
     builder->kept_bytes += keeps ? bytes : 0;
     return (output.kept || !keeps) && graph_add_output(graph, output);
 }
 
-bool levels_describe(Graph *graph, const Levels *levels, NodeOfBands of_base, NodeOfBands of_level)
+static bool admit(Graph *graph, const Levels *levels)
 {
     const char *why = levels_unsupported(levels);
     if (why)
         return graph_refuse(graph, why);
     const Estimate estimate = levels_estimate(levels);
     estimate_add(&graph->totals.estimate, &estimate, 1);
+    return true;
+}
+
+bool levels_describe(Graph *graph, const Levels *levels, NodeOfBands node_of_bands)
+{
+    if (!admit(graph, levels))
+        return false;
     LevelBuilder builder = {graph, .levels = levels};
     for (int i = 0; i < levels->step_count; i++)
-        if (!describe_step(&builder, i, levels->steps[i].from == BASE ? of_base : of_level))
+        if (!describe_step(&builder, i, node_of_bands))
             return false;
     if (graph->job->options.mode == MODE_AUTO && graph->totals.keeps_order &&
         rereads_source(levels))
         return graph_refuse(graph, "each level would read a slow source again");
     return true;
+}
+
+bool levels_admit_unwritten(Graph *graph, const Levels *levels)
+{
+    for (int i = 0; i < levels->step_count; i++) {
+        GDALRasterBandH level = step_target(levels, i);
+        if (levels->steps[i].level != i || !makes_whole_level(levels, i) ||
+            read_back_of(level) != READS_AS_WRITTEN ||
+            tiff_blanks_vary(gdal.GDALGetBandDataset(level)))
+            return graph_refuse(graph, "a level would change on its way through GDAL's file");
+    }
+    return admit(graph, levels);
+}
+
+Node *level_node(Graph *graph, const Levels *levels, int step, NodeOfBands node_of_bands)
+{
+    Node *node = step_node(graph, levels, &levels->steps[step], (ResampleTask){0}, node_of_bands);
+    if (node) {
+        node->operation = OP_OVERVIEW;
+        node->method = levels->call->resampling;
+        node->source = band_dataset_name(levels->call->sources[0]);
+    }
+    return node;
 }

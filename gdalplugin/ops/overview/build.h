@@ -7,6 +7,12 @@
 /* The pixels of all levels. */
 uint64_t levels_pixels(const Levels *levels);
 
-/* False, with the reason in the graph, if stock must make them. `of_base` describes the full
- * resolution, and `of_level` the levels that are read back. */
-bool levels_describe(Graph *graph, const Levels *levels, NodeOfBands of_base, NodeOfBands of_level);
+/* False, with the reason in the graph, if stock must make them. */
+bool levels_describe(Graph *graph, const Levels *levels, NodeOfBands node_of_bands);
+
+/* For levels that are never written. This checks that each would read back as it is computed, and
+ * adds their cost. */
+bool levels_admit_unwritten(Graph *graph, const Levels *levels);
+
+/* The node of one of those steps. */
+Node *level_node(Graph *graph, const Levels *levels, int step, NodeOfBands node_of_bands);

@@ -99,7 +99,9 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
         (sources.count > 1 && tiff_blanks_vary(options->hDstDS));
     if (!may_lose)
         return blanks_vary ? WRITER_GDAL : WRITER_PLUGIN;
-    const bool written_once = setup->initial && sources.count == 1 && tiff_is_new(options->hDstDS);
+    const bool written_once = setup->initial && sources.count == 1 &&
+                              tiff_is_new(options->hDstDS) &&
+                              !tiff_padding_is_uncertain(options->hDstDS);
     if (written_once && chunks_keep_blocks_whole(options->hDstDS, chunks, count))
         return WRITER_PLUGIN;
     if (!cache_holds_all(options, chunks, count, max_int(sources.count, 1)))

@@ -150,7 +150,7 @@ static Node *source_node(Graph *graph, const Step *step, Window area, bool is_ow
             "a source is warped, resampled or computed, so its pixels may depend on the request");
     BandReads tiles = reads;
     tiles.set.one_by_one = false;
-    return cached_node(graph, read_node(graph, &tiles, freedom, step->source_bands[0]), false);
+    return cached_node(graph, read_node(graph, &tiles, freedom, step->source_bands[0]));
 }
 
 static bool describe_sources(Graph *graph, ChainNode *work, bool is_own, NodeOfBands node_of_bands)

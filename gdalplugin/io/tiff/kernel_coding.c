@@ -1,0 +1,62 @@
+#include "gdalplugin/io/tiff/kernel_coding.h"
+
+#include "gdalplugin/support/system.h"
+
+enum { FLOATING_POINT_PREDICTOR = 3 };
+
+/* A smaller block is not worth a table of its own. A larger one would take too much of a lane's
+ * memory, which holds it up to five times. */
+#define FEWEST_BLOCK_BYTES 4096
+#define MOST_BLOCK_BYTES (8 * MIB)
+
+static StreamFormat stream_of_compression(uint16_t compression, int level)
+{
+    switch (compression) {
+    case TIFF_LZW: return STREAM_LZW;
+    case TIFF_DEFLATE:
+    case TIFF_OLD_DEFLATE: return level <= DEFAULT_DEFLATE_LEVEL ? STREAM_ZLIB : STREAM_NONE;
+    case TIFF_ZSTD: return level <= DEFAULT_ZSTD_LEVEL ? STREAM_ZSTD : STREAM_NONE;
+    default: return STREAM_NONE;
+    }
+}
+
+StreamFormat stream_of_format(const BlockFormat *format, const Options *options)
+{
+    const size_t bytes = block_row_bytes(format) * (size_t)format->height;
+    /* With any other, libtiff has its say. */
+    const bool has_known_predictor =
+        format->predictor < FLOATING_POINT_PREDICTOR ||
+        (format->predictor == FLOATING_POINT_PREDICTOR && format->sample_format == TIFF_FLOAT);
+    const bool suits = options->encodes_by_kernels && format->bits >= 8 && format->bits <= 64 &&
+                       has_known_predictor && bytes >= FEWEST_BLOCK_BYTES &&
+                       bytes <= MOST_BLOCK_BYTES;
+    return suits ? stream_of_compression(format->compression, format->settings[0].value)
+                 : STREAM_NONE;
+}
+
+bool encode_raster(CodedBlocks *coded, Lane *lane, const TiffImage *image, const Raster *raster,
+                   const void *blank)
+{
+    const BlockFormat *format = &image->format;
+    const Tiling places = tiling_part(&image->blocks, raster->window);
+    const Window last = tiling_tile(&places, tiling_count(&places) - 1);
+    const int planes = raster->bands / format->samples;
+    const int row = (int)block_row_bytes(format);
+    const int pixel = row / format->width;
+    const ByteBlocks blocks = {.count = tiling_count(&places) * planes,
+                               .size = row * format->height,
+                               .first_short = (tiling_count(&places) - places.columns) * planes,
+                               .short_size = row * tiff_image_stored_rows(image, last)};
+    /* After a predictor, flat ground is zeros. */
+    *coded = (CodedBlocks){
+        stream_of_format(format, &lane_job(lane)->options),
+        .args = {blocks, row, pixel,
+                 .run_distance = format->predictor > 1 || pixel > PIECE_BYTES ? 1 : pixel}};
+    coded_blocks_open(coded, lane);
+    ArrangeArgs args = {*raster,           coded->args.from,        planes,
+                        format->width,     format->height,          format->samples,
+                        format->predictor, .has_data = coded->flags};
+    memcpy(&args.blank, blank, (size_t)pixel_size(raster->type));
+    lane_launch_teams(lane, &arrange_blocks, &args, format->height, blocks.count);
+    return coded_blocks_launch(coded, lane) && coded_blocks_download(coded, lane);
+}
