@@ -132,16 +132,21 @@ class Bench:
                 return {"comparison": comparison, "stock_file_bytes": outputs.size(reference)}
         return {}
 
+    def resident_setting(self) -> tuple[Path, Path, str]:
+        """The build's folder, libgdal, and the back end."""
+        plugins = Path(self.plugin_variables["GDAL_DRIVER_PATH"].split(os.pathsep)[0])
+        maps = Path("/proc/self/maps").read_text().split()
+        libgdal = Path(next(word for word in maps if "/libgdal.so" in word))
+        on_host = self.plugin_variables.get("GDAL_CUDA_MODE") == "host"
+        return plugins.parent, libgdal, "host" if on_host else "gpu"
+
     def run_resident(self, name: str, size: int) -> Result:
         """Runs one of the programs that time a kernel on data already on the card."""
-        plugins = Path(self.plugin_variables["GDAL_DRIVER_PATH"].split(os.pathsep)[0])
-        program = plugins.parent / "autotest" / name
+        build, libgdal, where = self.resident_setting()
+        program = build / "autotest" / name
         if not program.exists():
             raise RuntimeError(f"{program} is missing: build with the tests")
-        maps = Path("/proc/self/maps").read_text().split()
-        libgdal = next(word for word in maps if "/libgdal.so" in word)
-        where = "host" if self.plugin_variables.get("GDAL_CUDA_MODE") == "host" else "gpu"
-        finished = process.run([str(program), libgdal, str(size), where], {})
+        finished = process.run([str(program), str(libgdal), str(size), where], {})
         return dict(json.loads(finished.output))
 
     def smallest_job_seconds(self) -> float:

@@ -1,5 +1,6 @@
 """Measurements that are more than one command's time. Each gives rows like a job's."""
 
+import contextlib
 import json
 import statistics
 import sys
@@ -9,11 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import encoders
+import numpy as np
+import nvcomp
 import pixel_functions
 import process
 import shapes
 from bench import Bench, Result, summarise_report
 from jobs import SCENE, SWEEP, TENFOLD
+from osgeo import gdal
 
 Rows = Iterator[tuple[str, Result]]
 WORKLOADS = Path(__file__).with_name("workloads.py")
@@ -100,6 +105,30 @@ def resident_cubic(bench: Bench) -> Rows:
     yield "resident-cubic", {"plugin": seconds, "note": f"{seconds * 1000:.2f} ms"}
 
 
+def resident_encode(bench: Bench) -> Rows:
+    """The encoder kernels on tiles of the scene after predictor 2, and nvCOMP if it is there."""
+    scene = gdal.Open(str(bench.inputs.paths(SCENE.source)[0]))
+    side, across = 512, min(scene.RasterXSize // 512, 16)
+    tiles = []
+    for row, column in np.ndindex(across, across):
+        planes = scene.ReadAsArray(column * side, row * side, side, side)
+        differences = np.diff(planes, prepend=np.uint16(0))
+        tiles.append(np.moveaxis(differences, 0, -1).tobytes())
+    pixel, total = len(tiles[0]) // side**2, sum(map(len, tiles))
+
+    def row_of(seconds: float, size: int) -> Result:
+        note = f"{total / seconds / 1e9:.3g} GB/s, to {size / total:.4f} of {total:,} bytes"
+        return {"plugin": seconds, "note": note}
+
+    for codec in encoders.FORMATS:
+        request = encoders.Request(codec, tiles, side * pixel, pixel, timed_launches=3)
+        (answer,) = encoders.encode(*bench.resident_setting(), [request])
+        yield f"encode-{codec.lower()}", row_of(answer.seconds, sum(map(len, answer.streams)))
+    with contextlib.suppress(ImportError, OSError):
+        for name, algorithm in ("huffman", 0), ("default", 1):
+            yield f"nvcomp-{name}", row_of(*nvcomp.deflate(b"".join(tiles), 1 << 16, algorithm))
+
+
 def cold(bench: Bench) -> Rows:
     """Small to middling jobs, each in a new process."""
     # Stock and the plugin take turns, often enough for a median; the sizes share the machine.
@@ -159,6 +188,7 @@ SCENARIOS = {
     "small": Scenario(small, ("ortho.tif",)),
     "view": Scenario(view, ("ortho.tif",)),
     "resident-cubic": Scenario(resident_cubic, ()),
+    "resident-encode": Scenario(resident_encode, (SCENE.source,)),
     "cold": Scenario(cold, SWEEP_SOURCES),
     "warm": Scenario(warm, SWEEP_SOURCES),
     "shapes": Scenario(shapes.shapes, ()),

@@ -7,7 +7,7 @@ from sources import NORTH, WEST, source_name
 
 RELEASE = int(gdal.VersionInfo()) // 10000  # 306 for 3.6
 FAMILIES = ["warp"] * 4 + ["translate"] * 3 + ["overviews"] * 2 + ["calls", "update", "mosaic"]
-FAMILIES += ["copy", "chain"] * 3
+FAMILIES += ["copy", "chain"] * 3 + ["cog"] * 2
 TYPES = ["Byte"] * 7 + ["UInt16", "Int16", "Float32"] * 2 + ["Int32", "UInt32", "Float64"]
 TYPES += (
     ["Int64", "CInt16", "CFloat32"] + ["Int8"] * (RELEASE >= 307) + ["Float16"] * (RELEASE >= 311)
@@ -140,10 +140,10 @@ class Draw(random.Random):
             ),
         ]
 
-    def output(self, source, copies):
+    def output(self, source, copies, driver=None):
         """A file name, and the options that make it."""
         kind, bands = source["type"], source["bands"]
-        driver = self.choice(["GTiff"] * 9 + ["COG"] * 4 + ["other"] * 2)
+        driver = driver or self.choice(["GTiff"] * 9 + ["COG"] * 4 + ["other"] * 2)
         if driver == "other":
             driver = self.choice(["VRT", "VRT", "HFA", "ENVI", "PNG", "JPEG", "GPKG"])
             return f"out.{ {'HFA': 'img', 'ENVI': 'dat'}.get(driver, driver.lower()) }", [
@@ -395,7 +395,10 @@ class Draw(random.Random):
         sources, steps = [first], []
         drawn = self.choice(FAMILIES)
         family = family or drawn
-        target, making = self.output(first, copies=family in ("translate", "copy"))
+        driver = None
+        if family == "cog":
+            driver, family = "COG", self.choice(["warp", "mosaic", "copy", "copy", "chain"])
+        target, making = self.output(first, family in ("translate", "copy"), driver)
         others = {"mosaic": self.randint(1, 3), "chain": self.randint(0, 3), "update": 1, "calls": 1}
         sources += [self.source(first) for _ in range(others.get(family, 0))]
         if "-co APPEND_SUBDATASET=YES" in making:
