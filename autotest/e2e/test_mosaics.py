@@ -69,14 +69,3 @@ def test_a_damaged_source_ends_as_in_stock(plugin, damaged):
     assert (plugin.folder / "out.tif").exists() == (plugin.folder / "stock.tif").exists()
     if (plugin.folder / "stock.tif").exists():
         assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
-
-
-def test_transformers_made_ahead_size_the_output_as_stocks_do(plugin):
-    """Enough sources, in two zones, for PROJ's searches to be shared among threads."""
-    make_parts(plugin.folder, 20, 15, 10)
-    make_raster(noise(1, (2, 10, 10), "uint8"), plugin.folder / "part_07_zone.tif", epsg=32733)
-    plugin.assert_command_matches(
-        "gdalwarp -t_srs EPSG:3857 -ts 300 3000 ../part_*.tif out.tif", "warp", GDAL_NUM_THREADS=4
-    )
-    want, got = (gdal.Open(str(plugin.folder / side / "out.tif")) for side in ("stock", "plugin"))
-    assert want.GetGeoTransform() == got.GetGeoTransform()

@@ -197,11 +197,14 @@ MATH_FN void add_checksums(DeflateTeam *team, const BytePiece *piece, int segmen
     unsigned sum = 0;
     unsigned weighted = 0;
     for (int cell = segment * SEGMENT_CELLS; cell < segment_end(piece, segment); cell++) {
-        uint64_t bytes = cell_at(piece, cell);
-        for (int left = cell_size(piece, cell); left > 0; left--, bytes >>= 8) {
-            sum += bytes & 255;
-            weighted += sum;
-        }
+        /* The top lane of a product adds up the lanes of one factor, weighted by the other's. */
+        const int size = cell_size(piece, cell);
+        const uint64_t bytes = cell_at(piece, cell) << 8 * (8 - size);
+        const uint64_t even = bytes & 0x00ff00ff00ff00ffU;
+        const uint64_t odd = bytes >> 8 & 0x00ff00ff00ff00ffU;
+        weighted += sum * (unsigned)size +
+                    (unsigned)((even * 0x0008000600040002U + odd * 0x0007000500030001U) >> 48);
+        sum += (unsigned)((even + odd) * 0x0001000100010001U >> 48);
     }
     const int after = max_int(piece->size - (segment + 1) * SEGMENT_BYTES, 0) + piece->rest;
     team_add(&team->sum, sum);

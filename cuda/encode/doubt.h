@@ -1,14 +1,14 @@
 /* How much a search for matches would save on a piece whose bytes are coded one by one.
  *
  * A few bytes of each segment are searched for: a pixel back, a row back, and where the same bytes
- * first occur in the piece. That is the first and not the nearest place, because it must not matter
- * which thread is quicker.
+ * first occur in the piece's first half. That is the first and not the nearest place, because it
+ * must not matter which thread is quicker.
  */
 #pragma once
 
 #include "cuda/encode/runs.h"
 
-enum { PLACE_BITS = 12, PROBED_BYTES = 8, LONGEST_PROBE = 64, SHORT_KEY = 4, LONG_KEY = 8 };
+enum { PLACE_BITS = 13, INDEXED_CELLS = PIECE_BYTES / 2 / 8, PROBED_BYTES = 8, LONGEST_PROBE = 64 };
 
 /* What a match costs beside the bits of its distance, and what a run loses by being whole cells. */
 enum { MATCH_BITS = 9, RUN_EDGE_BYTES = 1 };
@@ -17,14 +17,13 @@ enum { MATCH_BITS = 9, RUN_EDGE_BYTES = 1 };
 enum { SMALL_RESULT_BYTES = 2048 };
 
 typedef struct {
-    unsigned first_places[2][1 << PLACE_BITS]; /* by the hash of a short key, and of a long one */
+    unsigned first_places[1 << PLACE_BITS]; /* by the hash of four bytes */
     unsigned saved_bits, run_count;
 } MatchSearch;
 
-MATH_FN unsigned *first_place(MatchSearch *search, uint64_t bytes, int key)
+MATH_FN unsigned *first_place(MatchSearch *search, uint64_t bytes)
 {
-    const uint64_t hash = (bytes << (64 - 8 * key)) * 0x9e3779b97f4a7c15U;
-    return &search->first_places[key == LONG_KEY][hash >> (64 - PLACE_BITS)];
+    return &search->first_places[(unsigned)bytes * 0x9e3779b1U >> (32 - PLACE_BITS)];
 }
 
 /* The bits saved for each byte, in sixteenths. The match may reach back past `at`. */
@@ -51,21 +50,19 @@ MATH_FN int match_saving(const BytePiece *piece, const RunMarks *runs, const Huf
 MATH_FN unsigned match_doubt(MatchSearch *search, const EncodeArgs *args, const BytePiece *piece,
                              const RunMarks *runs, const HuffmanCode *literals)
 {
-    const int last = piece->size - LONG_KEY;
+    const int last = piece->size - 8;
     EACH (i, 1 << PLACE_BITS)
-        search->first_places[0][i] = search->first_places[1][i] = PIECE_BYTES;
+        search->first_places[i] = PIECE_BYTES;
     ALONE search->saved_bits = search->run_count = 0;
     team_meet();
     EACH (cell, last / 8) {
         if (begins_run(runs, cell))
             team_add(&search->run_count, 1);
-        if (is_in_run(runs, cell))
+        if (cell >= INDEXED_CELLS || is_in_run(runs, cell))
             continue;
-        for (int at = 8 * cell; at < 8 * cell + 8; at++) {
-            const uint64_t bytes = eight_bytes_at(piece, at);
-            team_min(first_place(search, bytes, SHORT_KEY), (unsigned)at);
-            team_min(first_place(search, bytes, LONG_KEY), (unsigned)at);
-        }
+        UNROLL
+        for (int at = 8 * cell; at < 8 * cell + 8; at++)
+            team_min(first_place(search, eight_bytes_at(piece, at)), (unsigned)at);
     }
     team_meet();
     EACH (segment, SEGMENTS) {
@@ -75,12 +72,10 @@ MATH_FN unsigned match_doubt(MatchSearch *search, const EncodeArgs *args, const 
         for (int at = first; at < min_int(first + PROBED_BYTES, last); at++) {
             if (is_in_run(runs, at / 8))
                 continue;
-            const uint64_t bytes = eight_bytes_at(piece, at);
             const int distances[] = {args->pixel_bytes, args->row_bytes,
-                                     at - (int)*first_place(search, bytes, SHORT_KEY),
-                                     at - (int)*first_place(search, bytes, LONG_KEY)};
+                                     at - (int)*first_place(search, eight_bytes_at(piece, at))};
             int best = 0;
-            for (int i = 0; i < 4; i++)
+            for (int i = 0; i < 3; i++)
                 best = max_int(best, match_saving(piece, runs, literals, at, distances[i]));
             saved += best;
         }

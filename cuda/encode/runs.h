@@ -51,6 +51,13 @@ MATH_FN int run_size(const RunMarks *runs, int cell)
     return 8 * (end - cell);
 }
 
+MATH_FN void count_bytes(HuffmanCode *literals, uint64_t bytes, int count)
+{
+    UNROLL
+    for (int i = 0; i < count; i++)
+        team_add(&literals->counts[bytes >> 8 * i & 255], 1);
+}
+
 /* Marks the runs, and counts the other bytes. A lone cell is cheaper as bytes. */
 MATH_FN void find_runs(RunMarks *runs, HuffmanCode *literals, const BytePiece *piece, int distance)
 {
@@ -68,10 +75,13 @@ MATH_FN void find_runs(RunMarks *runs, HuffmanCode *literals, const BytePiece *p
         marks &= marks << 1 | marks >> 1;
         runs->marks[segment] = (uint16_t)marks;
         for (int cell = first; cell < end; cell++) {
-            uint64_t bytes = cell_at(piece, cell);
-            for (int left = marks >> (cell - first) & 1 ? 0 : cell_size(piece, cell); left > 0;
-                 left--, bytes >>= 8)
-                team_add(&literals->counts[bytes & 255], 1);
+            const uint64_t bytes = cell_at(piece, cell);
+            if (marks >> (cell - first) & 1)
+                continue;
+            if (cell_size(piece, cell) == 8)
+                count_bytes(literals, bytes, 8);
+            else
+                count_bytes(literals, bytes, cell_size(piece, cell));
         }
     }
     team_meet();

@@ -18,7 +18,6 @@ typedef enum {
     CALL_COG,            /* the COG driver's */
     CALL_COPY,           /* GDALCreateCopy's */
     CALL_WARP,           /* GDALWarp's */
-    CALL_TRANSFORMERS,   /* TransformersAhead */
     CALL_CHUNK_LIST,     /* where to put the chunks of the subject, a warp operation */
     CALL_CUBIC_ORDER,    /* the order of addition that a self-test tries */
     CALL_OVERVIEWS,      /* GDAL makes overviews that the plugin has declined */

@@ -2,7 +2,6 @@
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/hooks/cog.h"
 #include "gdalplugin/hooks/mosaic.h"
-#include "gdalplugin/hooks/transformers.h"
 #include "gdalplugin/io/created_files.h"
 
 static int count_data_bands(GDALDatasetH dataset)
@@ -24,17 +23,14 @@ GDALDatasetH on_warp(const char *name, GDALDatasetH destination, int count, GDAL
                                       !hooks_inactive(HOOKS_FILES)};
     for (int i = 1; sources && i < count; i++)
         mosaic.sources.are_mixed |= count_data_bands(sources[i]) != count_data_bands(sources[0]);
-    TransformersAhead ahead = {sources, .count = sources && mosaic.may_hold_back ? count : 0};
     Report report;
     FileCall file_call;
-    CallFrame frames[2];
+    CallFrame frame;
     report_begin(&report);
     file_call_begin(&file_call, destination ? NULL : name);
-    call_enter(&frames[0], CALL_WARP, NULL, &mosaic);
-    call_enter(&frames[1], CALL_TRANSFORMERS, NULL, &ahead);
+    call_enter(&frame, CALL_WARP, NULL, &mosaic);
     GDALDatasetH result = stock_warp(name, destination, count, sources, options, usage_error);
-    call_leave(&frames[0]);
-    transformers_ahead_close(&ahead);
+    call_leave(&frame);
     if (mosaic_is_held_for(&mosaic, result) && !cog_takes_warp(&mosaic) &&
         mosaic_run(&mosaic) != CE_None) {
         gdal.GDALClose(result);

@@ -7,7 +7,7 @@
 #include "gdalplugin/support/system.h"
 
 /* A block that the codec's library might make smaller by more than this goes there. */
-#define MOST_DOUBT 0.02
+#define MOST_DOUBT 0.025
 
 typedef struct {
     BlockWriter *writer;
