@@ -12,6 +12,7 @@ typedef struct {
     const CreateCopy *call;
     CogLevels levels;
     CogFile file;
+    _Atomic uint64_t bytes_waiting;
     bool must_restart;
 } CogCopy;
 
@@ -82,6 +83,7 @@ static bool add_image(CogCopy *copy, Graph *graph, int level, int kind, bool wit
     if (source.node && !window_equal(source.node->area, blocks->area))
         return graph_refuse(graph, "a level of the COG differs in size from its source");
     image->spool = copy->levels.spool;
+    image->bytes_waiting = &copy->bytes_waiting;
     image->waiting = graph_alloc(graph, (size_t)tiling_count(blocks), sizeof *image->waiting);
     const bool joins = image->spool && graph->output_count > 0 && with_level_0;
     return image->waiting &&
@@ -186,7 +188,7 @@ static CPLErr by_stock(Offer *offer, GDALProgressFunc progress, void *arg)
 GDALDatasetH cog_copy_run(const CreateCopy *call, const PutOffSteps *steps, bool *must_restart)
 {
     CogCopy copy = {
-        call, {call, .steps = steps}, {.call = call, .messages = ERROR_LOG_INITIALIZER}, false};
+        call, {call, .steps = steps}, .file = {.call = call, .messages = ERROR_LOG_INITIALIZER}};
     Offer offer = {OP_COPY,
                    gdal.GDALGetDescription(call->source),
                    NULL,

@@ -5,6 +5,7 @@
 
 #include "gdalplugin/engine/graph.h"
 #include "gdalplugin/hooks/dataset_warp.h"
+#include "gdalplugin/io/tiff/preallocation.h"
 
 /* Starts as zero, but for the first four. */
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     struct HeldWarp **held;
     int count, capacity;
     void *blank;
+    Preallocation preallocation;
 } Mosaic;
 
 /* Runs one source's warp, now or later. */

@@ -15,6 +15,7 @@
 /* Stock's estimates err low by about this much. */
 #define MOST_OVERRUN 3
 #define PATIENCE_SECONDS 1.0
+#define LANES_THAT_FILL_CARD 8
 
 struct KeptBlock {
     struct KeptBlock *next;
@@ -38,9 +39,10 @@ static void share_out(Job *job)
     memory /= (size_t)max_int(1, running_jobs + waiting);
     const int requested = job->most_lanes ? job->most_lanes : requested_threads(NULL);
     const int others = outer_jobs - (!waiting || report_count_running_calls(&job->report, 0) > 0);
-    const int threads = call_is_active(CALL_LANE) ? 1
-                        : requested               ? requested
-                                                  : usable_cores() / max_int(1, others + 1);
+    int cores = usable_cores() / max_int(1, others + 1);
+    if (job->waits_long && job->backend == &cuda_backend)
+        cores = max_int(cores, min_int(2 * cores, LANES_THAT_FILL_CARD));
+    const int threads = call_is_active(CALL_LANE) ? 1 : requested ? requested : cores;
     const size_t scratch = memory / 10 * 3;
     const size_t affordable = scratch / LEAST_UNIT_BYTES;
     job->lanes = clamp_int(affordable < (size_t)threads ? (int)affordable : threads, 1, MAX_LANES);
@@ -171,6 +173,7 @@ static Choice choose_by_mode(Job *job, const Estimate *estimate, double repeats,
 
 Choice job_choose(Job *job, const Estimate *estimate, double repeats, bool stock_can)
 {
+    job->waits_long = estimate->needs_overlap;
     share_out(job);
     job->line.forecast = forecast_of(estimate, min_int(job->lanes, usable_cores()));
     job->line.forecast.gpu += gpu_start_seconds();

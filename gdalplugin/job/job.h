@@ -24,6 +24,7 @@ enum { MAX_LANES = 32 };
 typedef struct {
     Options options;
     Backend *backend; /* set by job_choose() */
+    bool waits_long;  /* for the GPU, so that it pays to have more lanes than cores */
     bool is_nested;   /* in another that has a back end */
     int most_lanes;   /* optional: what the user has asked for */
 

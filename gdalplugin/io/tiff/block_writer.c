@@ -1,5 +1,7 @@
 #include "gdalplugin/io/tiff/block_writer.h"
 
+#include <stdatomic.h>
+
 #include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/tiff/flush.h"
@@ -101,13 +103,19 @@ static bool spool_batch(BlockWriter *writer, Lane *lane, const Batch *batch)
     const PackedPart *entries = (const PackedPart *)batch->pieces.data;
     const double began = seconds_now();
     bool spooled = true;
+    size_t bytes = 0;
     for (size_t i = 0; spooled && i < batch->pieces.size / sizeof *entries; i++) {
         if (entries[i].kind == PACKED_BLANK)
             continue;
         spooled = spool_put(cog->spool, lane, batch->data.data + entries[i].begin, entries[i].size,
                             &cog->waiting[entries[i].part.block]);
+        bytes += entries[i].size;
         writer->blocks_written++;
     }
+    /* The file will be at least so long. */
+    const uint64_t before = atomic_fetch_add(cog->bytes_waiting, bytes);
+    if (file_is_in_memory(cog->image.descriptor))
+        preallocate(cog->image.descriptor, before, bytes);
     job_add_time(writer->job, STAGE_WRITE, began);
     return spooled;
 }

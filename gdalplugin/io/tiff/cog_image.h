@@ -10,10 +10,11 @@
 enum { FRAME_BYTES = 4 };
 
 typedef struct {
-    TiffImage image;   /* of one plane */
-    bool skips_blanks; /* leaves out the blocks that hold only nodata */
-    Spool *spool;      /* NULL if blocks go straight to the file */
-    Spooled *waiting;  /* by block, with their frames; of size 0 if left out */
+    TiffImage image;                 /* of one plane */
+    bool skips_blanks;               /* leaves out the blocks that hold only nodata */
+    Spool *spool;                    /* NULL if blocks go straight to the file */
+    _Atomic uint64_t *bytes_waiting; /* in all of the file's images */
+    Spooled *waiting;                /* by block, with their frames; of size 0 if left out */
 } CogImage;
 
 /* Has GDAL write what it holds of the image: its last blank block, and its tables. Call before and
