@@ -4,7 +4,8 @@
 
 BUILD_PACKAGES=(build-essential cmake libgdal-dev gdal-bin python3-gdal python3-numpy)
 # shellcheck disable=SC2034 # for the scripts that source this one
-TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-scipy grass-core)
+TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-scipy python3-tifffile
+    grass-core)
 
 # Installs those of the named Debian packages that are missing.
 install_packages() {

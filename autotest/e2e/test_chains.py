@@ -209,3 +209,10 @@ def test_masked_complex_pixels_are_not_left_unset(plugin):
     shell(f"{command} stock.tif", plugin.folder)
     plugin.run(f"{command} out.tif")
     assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
+
+
+@pytest.mark.parametrize("size", ["40 30", "700 500"])
+def test_a_copy_of_a_warped_vrt_that_shrinks(plugin, size):
+    make_raster(noise(1, (1, 900, 1000), "uint8"), plugin.folder / "in.tif")
+    shell(f"gdalwarp -r cubic -t_srs EPSG:4326 -ts {size} -wm 1 in.tif in.vrt", plugin.folder)
+    plugin.assert_command_matches("gdal_translate ../in.vrt out.tif", None)

@@ -90,6 +90,11 @@ static BlockPieces pieces_of(const CodedBlocks *coded, int block)
     return all;
 }
 
+size_t coded_block_bytes(const CodedBlocks *coded, int block)
+{
+    return pieces_of(coded, block).total.bytes;
+}
+
 double coded_block_doubt(const CodedBlocks *coded, int block)
 {
     const CodedPiece total = pieces_of(coded, block).total;

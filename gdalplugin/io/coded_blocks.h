@@ -27,6 +27,7 @@ bool coded_blocks_launch(const CodedBlocks *coded, Lane *lane);
 bool coded_blocks_download(CodedBlocks *coded, Lane *lane);
 
 unsigned coded_block_flags(const CodedBlocks *coded, int block);
+size_t coded_block_bytes(const CodedBlocks *coded, int block);
 
 /* The share of its bytes that the codec's own library might save. Infinite if it has no stream. */
 double coded_block_doubt(const CodedBlocks *coded, int block);

@@ -73,7 +73,10 @@ static Window common_block(const Sink *sink, Window read, double most_pixels)
     const Window both = {
         0, 0, read.width > 0 && read.width % own.width == 0 ? read.width : own.width,
         read.height > 0 && read.height % own.height == 0 ? read.height : own.height};
-    return sink->is_cog || (double)window_pixels(both) > most_pixels ? own : both;
+    /* With its own blocks, they reach the file row by row whatever the size of the units. */
+    return sink->is_cog || sink_uses_kernels(sink) || (double)window_pixels(both) > most_pixels
+               ? own
+               : both;
 }
 
 Tiling sink_tiling(const Sink *sink, double bytes_per_pixel, Window read_block)

@@ -202,6 +202,11 @@ static GDALRasterBandH alpha_behind(const BandSet *set)
 static Node *node_of_stand_in(Graph *graph, const BandReads *reads)
 {
     const int count = reads->set.count;
+    GDALRasterBandH masked = reads->set.masked;
+    if (graph->stand_ins && masked && gdal.GDALGetMaskFlags(masked) == GMF_ALL_VALID &&
+        reads->type == PIXEL_U8)
+        return paste_node(graph, (Node){.area = reads->area, .bands = 1, .type = PIXEL_U8},
+                          &(uint8_t){255}, NULL, 0);
     int *numbers = graph->stand_ins ? graph_alloc(graph, (size_t)count, sizeof *numbers) : NULL;
     Node *node = numbers ? stand_in_of(graph, &reads->set, reads->area, numbers) : NULL;
     if (!node)

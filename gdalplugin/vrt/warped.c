@@ -61,6 +61,8 @@ static bool list_request(Listing *listing, Window request)
     if (!operation_find_source(setup->operation, &chunk))
         return graph_refuse(listing->graph,
                             "GDAL finds no source window for a read of a warped VRT");
+    /* Stock passes these to an overload that takes them for a range of progress. */
+    chunk.extra_x = chunk.extra_y = 0;
     const double bytes = internals.warp_working_bytes(
         setup->operation, chunk.source.width, chunk.source.height, request.width, request.height);
     if (bytes <= setup->options->dfWarpMemoryLimit || request.width < 2 || request.height < 2)

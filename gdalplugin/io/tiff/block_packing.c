@@ -6,9 +6,6 @@
 #include "gdalplugin/io/tiff/writer_state.h"
 #include "gdalplugin/support/system.h"
 
-/* A block that the codec's library might make smaller by more than this goes there. */
-#define MOST_DOUBT 0.025
-
 typedef struct {
     BlockWriter *writer;
     Lane *lane;
@@ -16,6 +13,7 @@ typedef struct {
     PackedPart *entries; /* the batch's */
     int count;
     const HostBuffer *buffer;
+    bool is_quick; /* see BLOCK_NEEDS_QUICK_SEARCH */
 } Packing;
 
 static bool begin_packing(Packing *packing, Window window, size_t bytes)
@@ -130,7 +128,7 @@ static bool pack_block(const Packing *packing, Encoder *encoder, PackedPart *ent
 {
     BlockWriter *writer = packing->writer;
     BlockReader *reader = writer->reader;
-    const BlockFormat *format = &writer->encoding;
+    const BlockFormat *format = &writer->encoders[packing->is_quick].format;
     const bool is_coded = block_format_is_compressed(format) || format->bits == 1;
     Bytes *output = &packing->batch->data;
     BlockPart all = entry->part;
@@ -175,7 +173,8 @@ static bool pack(const Packing *packing, PackedPart *entry)
     if (is_sole_writer && is_worth_patching(reader, part))
         return pack_pixels(packing, entry, PACKED_ROWS);
     if (is_sole_writer) {
-        Encoder *encoder = encoder_take(&packing->writer->encoders, packing->lane);
+        Encoder *encoder =
+            encoder_take(&packing->writer->encoders[packing->is_quick], packing->lane);
         const bool packed = pack_block(packing, encoder, entry);
         encoder_give_back(encoder);
         if (packed)
@@ -218,7 +217,7 @@ bool block_writer_takes_raster(const BlockWriter *writer, const Raster *raster)
 static bool pack_blank(Packing packing, PackedPart *entry, const Raster *raster)
 {
     BlockWriter *writer = packing.writer;
-    const BlockFormat *format = &writer->encoding;
+    const BlockFormat *format = &writer->reader->image.format;
     const HostBuffer blank = {
         writer->reader->blank,   raster->window, raster->bands, raster->type, 0, 0,
         pixel_size(raster->type)};
@@ -249,9 +248,10 @@ static bool pack_blank(Packing packing, PackedPart *entry, const Raster *raster)
     return packed && end_entry(&packing, entry);
 }
 
-static bool is_for_library(const CodedBlocks *coded, int block)
+static BlockVerdict verdict_on(const Packing *packing, const CodedBlocks *coded, int block)
 {
-    return coded_block_flags(coded, block) && coded_block_doubt(coded, block) > MOST_DOUBT;
+    return judge_block(coded, &packing->writer->encoders->format, block,
+                       window_pixels(packing->entries[block].part.whole));
 }
 
 static bool pack_coded(const Packing *packing, const CodedBlocks *coded, const Raster *raster)
@@ -260,9 +260,10 @@ static bool pack_coded(const Packing *packing, const CodedBlocks *coded, const R
     int by_kernels = 0;
     for (int i = 0; packed && i < packing->count; i++) {
         PackedPart *entry = &packing->entries[i];
-        if (!coded_block_flags(coded, i)) {
+        const BlockVerdict verdict = verdict_on(packing, coded, i);
+        if (verdict == BLOCK_IS_BLANK) {
             packed = pack_blank(*packing, entry, raster);
-        } else if (!is_for_library(coded, i)) {
+        } else if (verdict == BLOCK_IS_CODED) {
             packing->writer->outdated[entry->part.slot] = true;
             packed = begin_entry(packing, entry) &&
                      coded_block_append(coded, i, &packing->batch->data) &&
@@ -280,10 +281,13 @@ static bool pack_for_library(Packing packing, const CodedBlocks *coded, const Ra
     HostBuffer pixels = {0};
     packing.buffer = &pixels;
     bool packed = true;
-    for (int i = 0; packed && i < packing.count; i++)
-        if (is_for_library(coded, i))
+    for (int i = 0; packed && i < packing.count; i++) {
+        const BlockVerdict verdict = verdict_on(&packing, coded, i);
+        packing.is_quick = verdict == BLOCK_NEEDS_QUICK_SEARCH;
+        if (verdict == BLOCK_NEEDS_LIBRARY || packing.is_quick)
             packed = (pixels.data || download_raster(packing.lane, raster, &pixels)) &&
                      pack_entry(&packing, &packing.entries[i]);
+    }
     return packed;
 }
 

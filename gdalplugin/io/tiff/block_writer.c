@@ -166,13 +166,11 @@ static size_t bytes_to_append(const BlockReader *reader)
 }
 
 /* GDAL applies ZSTD_LEVEL_OVERVIEW to the first of a COG's temporary overviews only. */
-static BlockFormat choose_encoding(const TiffImage *image)
+static void quicken_temporary_overview(TiffImage *image)
 {
-    BlockFormat format = image->format;
     const bool is_overview = *gdal.GDALGetDescription(image->dataset) == '\0';
-    if (call_is_active(CALL_COG) && is_overview && format.compression == TIFF_ZSTD)
-        format.settings[0].value = 1;
-    return format;
+    if (call_is_active(CALL_COG) && is_overview && image->format.compression == TIFF_ZSTD)
+        image->format.settings[0].value = 1;
 }
 
 static BlockWriter *new_writer(Job *job, const TiffImage *image, const GDALRasterBandH *bands,
@@ -181,13 +179,13 @@ static BlockWriter *new_writer(Job *job, const TiffImage *image, const GDALRaste
     BlockWriter *writer = malloc(sizeof *writer);
     if (!writer)
         return NULL;
-    *writer = (BlockWriter){job,
-                            block_reader_open(image, bands, count, area),
-                            band_list_copy(bands, count),
-                            .encoding = choose_encoding(image),
-                            .batches = batch_pool_make(writer),
+    *writer = (BlockWriter){job, block_reader_open(image, bands, count, area),
+                            band_list_copy(bands, count), .batches = batch_pool_make(writer),
                             .blank_lock = PTHREAD_MUTEX_INITIALIZER};
-    encoders_open(&writer->encoders, &writer->encoding);
+    BlockFormat format = image->format;
+    encoders_open(&writer->encoders[0], &format);
+    format.settings[0].value = QUICK_SEARCH_LEVEL;
+    encoders_open(&writer->encoders[1], &format);
     const BlockReader *reader = writer->reader;
     const int slots = reader ? block_part_count(reader, area) : 0;
     writer->outdated = array_zeroed((size_t)slots, sizeof *writer->outdated);
@@ -204,9 +202,10 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
                                Afterwards afterwards)
 {
     TiffImage image;
-    BlockWriter *writer = ready_for_blocks(&image, bands, count, area, afterwards)
-                              ? new_writer(job, &image, bands, count, area)
-                              : NULL;
+    const bool is_ready = ready_for_blocks(&image, bands, count, area, afterwards);
+    if (is_ready)
+        quicken_temporary_overview(&image);
+    BlockWriter *writer = is_ready ? new_writer(job, &image, bands, count, area) : NULL;
     if (!writer)
         return NULL;
     writer->blanks = !bands_share_blank(writer->reader) ? BLANKS_STORED
@@ -233,7 +232,6 @@ BlockWriter *block_writer_open_cog(Job *job, const CogImage *cog)
     free((void *)bands);
     if (writer) {
         writer->cog = cog;
-        writer->encoding = image->format;
         writer->blanks = cog->skips_blanks ? BLANKS_SKIPPED : BLANKS_STORED;
     }
     return writer;
@@ -251,7 +249,8 @@ void block_writer_close(BlockWriter *writer)
     preallocation_end(&writer->preallocation);
     if (writer->blocks_written)
         job_count(writer->job, "blocks_written", writer->blocks_written);
-    encoders_close(&writer->encoders);
+    encoders_close(&writer->encoders[0]);
+    encoders_close(&writer->encoders[1]);
     batch_pool_free(&writer->batches);
     block_reader_close(writer->reader);
     free((void *)writer->outdated);

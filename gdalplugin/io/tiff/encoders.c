@@ -23,7 +23,7 @@ void encoders_open(Encoders *encoders, const BlockFormat *format)
 {
     /* A block's pixels, libtiff's copy for the predictor, and its buffer for the result. */
     const size_t each = codec_bytes(format) + 3 * block_row_bytes(format) * (size_t)format->height;
-    *encoders = (Encoders){.count = clamp_int((int)(MOST_BYTES / each), 1, MAX_LANES)};
+    *encoders = (Encoders){*format, .count = clamp_int((int)(MOST_BYTES / each), 1, MAX_LANES)};
     for (int i = 0; i < encoders->count; i++)
         pthread_mutex_init(&encoders->each[i].lock, NULL);
 }

@@ -13,6 +13,7 @@ typedef struct {
 } Encoder;
 
 typedef struct {
+    BlockFormat format;
     int count;
     Encoder each[MAX_LANES];
 } Encoders;

@@ -9,6 +9,9 @@ enum { FLOATING_POINT_PREDICTOR = 3 };
 #define FEWEST_BLOCK_BYTES 4096
 #define MOST_BLOCK_BYTES (8 * MIB)
 
+/* A block that the codec's library might make smaller by more than this goes there. */
+#define MOST_DOUBT 0.025
+
 static StreamFormat stream_of_compression(uint16_t compression, int level)
 {
     switch (compression) {
@@ -59,4 +62,27 @@ bool encode_raster(CodedBlocks *coded, Lane *lane, const TiffImage *image, const
     memcpy(&args.blank, blank, (size_t)pixel_size(raster->type));
     lane_launch_teams(lane, &arrange_blocks, &args, format->height, blocks.count);
     return coded_blocks_launch(coded, lane) && coded_blocks_download(coded, lane);
+}
+
+/* Where wide samples hold few bits, ZSTD finds short matches all over a large block, which no piece
+ * can see. They save up to 7 %, and most of that at a level that is over twice as quick as GDAL's.
+ */
+static bool has_distant_matches(const CodedBlocks *coded, const BlockFormat *format, int block,
+                                size_t pixels)
+{
+    const size_t bytes = pixels * (size_t)coded->args.pixel_bytes;
+    return coded->format == STREAM_ZSTD && format->settings[0].value >= QUICK_SEARCH_LEVEL &&
+           format->bits > 8 && format->predictor != FLOATING_POINT_PREDICTOR &&
+           bytes > 2 * (size_t)PIECE_BYTES && coded_block_bytes(coded, block) < bytes / 4 * 3;
+}
+
+BlockVerdict judge_block(const CodedBlocks *coded, const BlockFormat *format, int block,
+                         size_t pixels)
+{
+    if (!coded_block_flags(coded, block))
+        return BLOCK_IS_BLANK;
+    if (coded_block_doubt(coded, block) > MOST_DOUBT)
+        return BLOCK_NEEDS_LIBRARY;
+    return has_distant_matches(coded, format, block, pixels) ? BLOCK_NEEDS_QUICK_SEARCH
+                                                             : BLOCK_IS_CODED;
 }

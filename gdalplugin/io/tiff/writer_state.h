@@ -28,8 +28,7 @@ struct BlockWriter {
     Job *job;
     BlockReader *reader; /* knows the image, and what it held at the opening */
     GDALRasterBandH *bands;
-    const CogImage *cog; /* or NULL */
-    BlockFormat encoding;
+    const CogImage *cog;    /* or NULL */
     StreamFormat stream;    /* if the kernels encode */
     _Atomic bool *outdated; /* by slot: from now on only GDAL knows the block */
     _Atomic BlankPolicy blanks;
@@ -37,7 +36,7 @@ struct BlockWriter {
     Preallocation preallocation;
     _Atomic uint64_t blocks_written;
     bool has_cached_pixels; /* some went to GDAL, and may be half of a block */
-    Encoders encoders;
+    Encoders encoders[2];   /* the file's, and those of a quick search */
     pthread_mutex_t blank_lock;
     Bytes blank_block; /* a whole one, encoded, once there has been one */
 };

@@ -7,9 +7,6 @@
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/ops/warp/estimate.h"
 
-/* Reading each tile more often than this, on average, loses against stock's cache. */
-#define MOST_PASSES 2.5
-
 enum { PROBES_ACROSS = 3, PROBES = PROBES_ACROSS * PROBES_ACROSS };
 
 typedef struct ModelTile {
@@ -93,7 +90,8 @@ static void fetch(CacheModel *model, const Chunk *chunk, Window window)
     }
 }
 
-bool rereads_too_much(const Warp *warp, const Job *job, const WarpPiece *pieces, int count)
+bool rereads_too_much(const Warp *warp, const Job *job, const WarpPiece *pieces, int count,
+                      double most_passes)
 {
     const WarpTask *task = &warp->task;
     CacheModel model = {warp, job, warp->shared_sources.data->tiles,
@@ -106,7 +104,7 @@ bool rereads_too_much(const Warp *warp, const Job *job, const WarpPiece *pieces,
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
     for (int i = 0; model.entries && i < (pieces ? count : task->chunk_count) &&
-                    model.read <= MOST_PASSES * whole;
+                    model.read <= most_passes * whole;
          i++) {
         const Chunk *chunk = &task->chunks[pieces ? pieces[i].chunk : i];
         if (!window_is_empty(chunk->source))
@@ -114,5 +112,5 @@ bool rereads_too_much(const Warp *warp, const Job *job, const WarpPiece *pieces,
     }
     error_trap_end(&trap);
     free(model.entries);
-    return model.read > MOST_PASSES * model.distinct;
+    return model.read > most_passes * model.distinct;
 }

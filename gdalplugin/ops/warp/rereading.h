@@ -5,6 +5,9 @@
 
 #define REREADS "the warp crosses its source too often for the cache to hold it"
 
+/* Reading each tile more often than this, on average, loses against stock's cache. */
+#define MOST_PASSES 2.5
+
 typedef struct {
     Window window;
     int chunk;
@@ -12,4 +15,5 @@ typedef struct {
 } WarpPiece;
 
 /* If the pieces are computed in this order from the shared sources. NULL is each chunk in turn. */
-bool rereads_too_much(const Warp *warp, const Job *job, const WarpPiece *pieces, int count);
+bool rereads_too_much(const Warp *warp, const Job *job, const WarpPiece *pieces, int count,
+                      double most_passes);

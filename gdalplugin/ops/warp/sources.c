@@ -102,7 +102,7 @@ bool warp_sources_describe(Warp *warp, NodeOfBands node_of_bands)
         return false;
     const GraphTotals before = graph->totals;
     if (describe_shared(warp, reads, node_of_bands))
-        return warp->task.feeds_sink || !rereads_too_much(warp, graph->job, NULL, 0) ||
+        return warp->task.feeds_sink || !rereads_too_much(warp, graph->job, NULL, 0, MOST_PASSES) ||
                graph_refuse(graph, REREADS);
     graph_undo(graph, &before);
     if (!warp->task.feeds_sink)

@@ -4,6 +4,9 @@
 #include "gdalplugin/ops/warp/sources.h"
 #include "gdalplugin/support/memory.h"
 
+/* What the same file for any number of lanes may cost in passes over the source. */
+#define MOST_PASSES_BY_ROWS 1.1
+
 typedef struct {
     const Warp *warp;
     const Job *job;
@@ -12,13 +15,12 @@ typedef struct {
     int count;
 } Cutting;
 
-/* Tiles are ordered by the first chunk that they meet, which keeps the source cache useful. */
-static bool cut_into_pieces(Cutting *cutting)
+/* Unless `by_rows`, tiles are ordered by the first chunk that they meet, which keeps the source
+ * cache useful. */
+static bool cut_into_pieces(Cutting *cutting, bool by_rows)
 {
     const WarpTask *task = &cutting->warp->task;
     const Tiling *tiling = &cutting->tiling;
-    const bool by_rows =
-        list_flag(task->setup->options->papszWarpOptions, "STREAMABLE_OUTPUT", false);
     int *first_chunk = array_zeroed((size_t)tiling_count(tiling), sizeof *first_chunk);
     int capacity = cutting->count = 0;
     bool allocated = first_chunk != NULL;
@@ -73,27 +75,31 @@ static bool list_whole_tiles(const Cutting *cutting, WindowList *units)
     return listed;
 }
 
-static bool suits_cache(const Cutting *cutting)
+static bool suits_cache(const Cutting *cutting, double most_passes)
 {
     const Warp *warp = cutting->warp;
     return !warp->task.feeds_sink || !warp->shared_sources.data ||
-           !rereads_too_much(warp, cutting->job, cutting->pieces, cutting->count);
+           !rereads_too_much(warp, cutting->job, cutting->pieces, cutting->count, most_passes);
 }
 
 /* Whole blocks of the output are best, but a strip of a polar map crosses all of the source. Then
  * chunks are compact, and failing that, GDAL's cache serves them as it serves stock. */
 static bool list_units(Cutting *cutting, Warp *warp, Job *job, WindowList *units)
 {
-    if (!cut_into_pieces(cutting))
-        return false;
-    if (!reads_chunks(warp)) {
-        qsort(cutting->pieces, (size_t)cutting->count, sizeof *cutting->pieces, by_order);
-        if (suits_cache(cutting))
-            return list_whole_tiles(cutting, units);
-        if (!cut_into_pieces(cutting) ||
-            (!suits_cache(cutting) && !warp_sources_follow_stock(warp, job)))
+    const bool is_streamed =
+        list_flag(warp->task.setup->options->papszWarpOptions, "STREAMABLE_OUTPUT", false);
+    const bool prefers_rows = !is_streamed && sink_uses_kernels(warp->sink);
+    for (int by_rows = prefers_rows; !reads_chunks(warp) && by_rows >= 0; by_rows--) {
+        if (!cut_into_pieces(cutting, by_rows || is_streamed))
             return false;
+        qsort(cutting->pieces, (size_t)cutting->count, sizeof *cutting->pieces, by_order);
+        if (suits_cache(cutting, by_rows ? MOST_PASSES_BY_ROWS : MOST_PASSES))
+            return list_whole_tiles(cutting, units);
     }
+    if (!cut_into_pieces(cutting, false) ||
+        (!reads_chunks(warp) && !suits_cache(cutting, MOST_PASSES) &&
+         !warp_sources_follow_stock(warp, job)))
+        return false;
     return list_pieces(cutting, 0, cutting->count, units);
 }
 

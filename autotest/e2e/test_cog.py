@@ -1,0 +1,135 @@
+"""A COG is made in one pass, without temporary rasters."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import assert_same_dataset, gdal_version, make_raster, noise, shell
+from osgeo import gdal
+
+WARP = "gdalwarp -q -r cubic -t_srs EPSG:3857 -of COG -co BLOCKSIZE=128"
+COPY = "gdal_translate -q -of COG -co BLOCKSIZE=128"
+WEB = "gdal_translate -q -of COG -co TILING_SCHEME=GoogleMapsCompatible"
+
+
+def make_source(folder, shape=(3, 700, 900), dtype="uint8", mask=False, **settings):
+    source = make_raster(noise(1, shape, dtype), **settings)
+    if mask:
+        source.CreateMaskBand(gdal.GMF_PER_DATASET)
+        source.GetRasterBand(1).GetMaskBand().WriteArray(255 * np.tri(*shape[1:], dtype="uint8"))
+    gdal.Translate(str(folder / "in.tif"), source, creationOptions=["TILED=YES"])
+    return np.prod(shape) * np.dtype(dtype).itemsize
+
+
+def assert_valid(path):
+    validator = pytest.importorskip("osgeo_utils.samples.validate_cloud_optimized_geotiff")
+    assert validator.validate(str(path), full_check=True)[:2] == ([], [])
+
+
+@pytest.mark.parametrize(
+    "command, source",
+    [
+        (f"{COPY} -co COMPRESS=DEFLATE", {}),
+        (f"{COPY} -co RESAMPLING=AVERAGE -co SPARSE_OK=YES", {"nodata": 3}),
+        (f"{COPY} -co COMPRESS=JPEG", {"mask": True}),
+        (f"{COPY} -co COMPRESS=ZSTD -co OVERVIEW_COMPRESS=JPEG", {"mask": True}),
+        (f"{WARP} -dstalpha", {}),
+        (f"{WARP} -co COMPRESS=DEFLATE -co PREDICTOR=YES", {"dtype": "float32", "nodata": -9}),
+        (f"{WEB} -co COMPRESS=JPEG", {}),
+    ],
+)
+def test_each_source_block_is_read_once(plugin, command, source):
+    source_bytes = make_source(plugin.folder, **source)
+    plugin.assert_command_matches(f"{command} ../in.tif out.tif", None)
+    lines = plugin.report()
+    assert {"overview", "copy"} <= {line["op"] for line in lines}
+    assert sum(line.get("blocks_read", 0) for line in lines) == 3 * 4
+    assert sum(line["bytes_up"] for line in lines) < 2 * source_bytes
+    assert os.listdir(plugin.folder / "plugin") == ["out.tif"]
+    assert_valid(plugin.folder / "plugin/out.tif")
+
+
+def bytes_written():
+    return int(Path("/proc/self/io").read_text().split()[3])
+
+
+def test_little_but_the_file_is_written(plugin):
+    make_source(plugin.folder)
+    name = plugin.folder / "out.tif"
+    before = bytes_written()
+    with plugin.on():
+        gdal.Translate(str(name), str(plugin.folder / "in.tif"), options=WEB.split()[1:])
+    assert bytes_written() - before < 1.2 * name.stat().st_size
+
+
+def test_tifffile_reads_it(plugin):
+    tifffile = pytest.importorskip("tifffile")
+    make_source(plugin.folder, dtype="uint16")
+    plugin.run(f"{COPY} -co COMPRESS=DEFLATE -co PREDICTOR=YES in.tif out.tif")
+    assert plugin.report("copy")[0]["blocks_by_kernels"] > 0
+    want = gdal.Open(str(plugin.folder / "in.tif")).ReadAsArray()
+    assert (np.moveaxis(tifffile.imread(plugin.folder / "out.tif"), -1, 0) == want).all()
+
+
+SMALL_BUDGET = {"GDAL_CUDA_MEMORY": "24MB", "GDAL_NUM_THREADS": 2}
+
+
+def test_past_the_budget_blocks_and_levels_wait_in_a_file(plugin):
+    make_source(plugin.folder, (2, 2400, 2400), "float32")
+    command = f"{COPY} -co RESAMPLING=AVERAGE ../in.tif out.tif"
+    plugin.assert_command_matches(command, None, **SMALL_BUDGET)
+    assert plugin.report("copy")[0]["bytes_spooled"] > 0
+    assert os.listdir(plugin.folder / "plugin") == ["out.tif"]
+    assert_valid(plugin.folder / "plugin/out.tif")
+
+
+def test_a_spool_that_cannot_grow_ends_as_stock_does(plugin):
+    make_source(plugin.folder, (2, 2400, 2400), "float32")
+    command = f"trap '' XFSZ; ulimit -f 2000; {COPY} -co RESAMPLING=AVERAGE in.tif"
+    stock = shell(f"{command} a.tif", plugin.folder)
+    ours = plugin.run(f"{command} b.tif", **SMALL_BUDGET)
+    assert "File too large" in ours.stderr
+    assert ours.returncode == stock.returncode != 0
+    assert "a temporary file" in plugin.report("copy")[0]["reason"]
+    assert not list(plugin.folder.glob("b.tif*"))
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 0.7, 0.95])
+def test_a_cancel_leaves_nothing(plugin, share):
+    make_source(plugin.folder)
+    shares = []
+    with plugin.on(), pytest.raises(Exception):  # noqa: B017, PT011: by release, or the assertion
+        assert gdal.Translate(
+            str(plugin.folder / "out.tif"),
+            str(plugin.folder / "in.tif"),
+            options=WEB.split()[1:],
+            callback=lambda done, *_: shares.append(done) or done < share,
+        )
+    assert shares == sorted(shares)
+    assert not list(plugin.folder.glob("out.tif*"))
+
+
+@pytest.mark.parametrize(
+    "command, since",
+    [
+        (f"{WARP} -co COMPRESS=LERC", 0),
+        (f"{WARP} -co STATISTICS=YES", 8),
+        (f"{WEB} -co STATISTICS=YES", 8),
+        (f"{WARP} -co INTERLEAVE=BAND", 11),
+        (f"{WARP} -ot UInt16 -dstalpha", 0),
+        (f"{WEB} -co RESAMPLING=GAUSS -co WARP_RESAMPLING=CUBIC -co NBITS=7", 7),
+    ],
+)
+def test_what_cannot_be_put_off_runs_in_steps(plugin, command, since):
+    if gdal_version() < (3, since, 0):
+        pytest.skip("no such option")
+    make_source(plugin.folder)
+    stock = shell(f"{command} in.tif stock.tif", plugin.folder)
+    ours = plugin.run(f"{command} in.tif out.tif")
+    assert (ours.returncode, ours.stderr) == (0, stock.stderr)
+    plugin.assert_did("warp")
+    assert all(line["reason"] for line in plugin.report() if line["ran"] == "stock")
+    want, got = (gdal.Open(str(plugin.folder / name)) for name in ("stock.tif", "out.tif"))
+    assert_same_dataset(want, got)
+    assert want.GetRasterBand(1).GetMetadata() == got.GetRasterBand(1).GetMetadata()
