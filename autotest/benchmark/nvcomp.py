@@ -30,7 +30,9 @@ def deflate(data: bytes, chunk: int, algorithm: int) -> tuple[float, int]:
     numbers = torch.arange(count, device="cuda")
     sources, outputs = source.data_ptr() + numbers * chunk, output.data_ptr() + numbers * stride
     sizes, results = torch.full_like(numbers, chunk), torch.zeros_like(numbers)
-    places = [ctypes.c_void_p(each.data_ptr()) for each in (sources, sizes, scratch, outputs, results)]
+    places = [
+        ctypes.c_void_p(each.data_ptr()) for each in (sources, sizes, scratch, outputs, results)
+    ]
     arguments = [*places[:2], size(chunk), size(count), places[2], scratch_bytes, *places[3:]]
     times = []
     for _ in range(REPEATS):

@@ -193,7 +193,9 @@ SCENARIOS = {
     "warm": Scenario(warm, SWEEP_SOURCES),
     "shapes": Scenario(shapes.shapes, ()),
     "batch": Scenario(batch, (SCENE.source,)),
-    "tenfold": Scenario(tenfold, tuple(name for job, larger in TENFOLD for name in (job.source, larger))),
+    "tenfold": Scenario(
+        tenfold, tuple(name for job, larger in TENFOLD for name in (job.source, larger))
+    ),
     "chain": Scenario(pixel_functions.chain, ("ortho.tif",)),
     "texture": Scenario(pixel_functions.texture, ("scene.tif",)),
     "texture-sizes": Scenario(pixel_functions.texture_sizes, pixel_functions.TEXTURE_SOURCES),

@@ -36,7 +36,12 @@ TYPES = [
 TYPES += ["Int8"] * (gdal_version() >= (3, 7)) + ["Float16"] * (gdal_version() >= (3, 11))
 
 # The reasons for which a random case may rightly go to stock.
-KNOWN_REFUSALS = ("this release", "64-bit integers or Float16", "GDAL makes so large a chunk", "with a 64-bit nodata value")
+KNOWN_REFUSALS = (
+    "this release",
+    "64-bit integers or Float16",
+    "GDAL makes so large a chunk",
+    "with a 64-bit nodata value",
+)
 
 
 def seeds(count):

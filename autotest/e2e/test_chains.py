@@ -171,10 +171,14 @@ def test_the_report_has_the_estimates(plugin):
     make_raster(noise(1, (3, 900, 900), "uint16"), plugin.folder / "in.tif")
     estimates = {}
     for codec in "NONE", "DEFLATE":
-        plugin.run(f"gdal_translate -co COMPRESS={codec} in.tif {codec}.tif", GDAL_CUDA_ENCODE="libtiff")
+        plugin.run(
+            f"gdal_translate -co COMPRESS={codec} in.tif {codec}.tif", GDAL_CUDA_ENCODE="libtiff"
+        )
         (line,) = plugin.report()
         estimates[codec] = line["estimate"]
-    assert all(estimates["DEFLATE"][way] > estimates["NONE"][way] for way in ("stock", "cpu", "gpu"))
+    assert all(
+        estimates["DEFLATE"][way] > estimates["NONE"][way] for way in ("stock", "cpu", "gpu")
+    )
 
 
 @pytest.mark.parametrize(("allowed", "ran"), [("YES", "host"), ("NO", "stock")])
@@ -211,8 +215,11 @@ def test_masked_complex_pixels_are_not_left_unset(plugin):
     assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
 
 
-@pytest.mark.parametrize("size", ["40 30", "700 500"])
+@pytest.mark.parametrize("size", ["40 30", "600 500"])
 def test_a_copy_of_a_warped_vrt_that_shrinks(plugin, size):
     make_raster(noise(1, (1, 900, 1000), "uint8"), plugin.folder / "in.tif")
-    shell(f"gdalwarp -r cubic -t_srs EPSG:4326 -ts {size} -wm 1 in.tif in.vrt", plugin.folder)
+    shell(
+        f"gdalwarp -r cubic -te 301000 5292000 309000 5299000 -ts {size} in.tif in.vrt",
+        plugin.folder,
+    )
     plugin.assert_command_matches("gdal_translate ../in.vrt out.tif", None)

@@ -1,5 +1,6 @@
 """A COG is made in one pass, without temporary rasters."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -99,13 +100,15 @@ def test_a_spool_that_cannot_grow_ends_as_stock_does(plugin):
 def test_a_cancel_leaves_nothing(plugin, share):
     make_source(plugin.folder)
     shares = []
-    with plugin.on(), pytest.raises(Exception):  # noqa: B017, PT011: by release, or the assertion
-        assert gdal.Translate(
+    result = None
+    with plugin.on(), contextlib.suppress(RuntimeError):
+        result = gdal.Translate(
             str(plugin.folder / "out.tif"),
             str(plugin.folder / "in.tif"),
             options=WEB.split()[1:],
             callback=lambda done, *_: shares.append(done) or done < share,
         )
+    assert result is None
     assert shares == sorted(shares)
     assert not list(plugin.folder.glob("out.tif*"))
 

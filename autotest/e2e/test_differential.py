@@ -17,7 +17,9 @@ def run_differential(plugin, options):
     return int(run.stdout.splitlines()[-1].split()[0])
 
 
-@pytest.mark.parametrize("family", ["warp", "translate", "overviews", "calls", "update", "mosaic", "copy", "chain"])
+@pytest.mark.parametrize(
+    "family", ["warp", "translate", "overviews", "calls", "update", "mosaic", "copy", "chain"]
+)
 def test_random_cases_match_stock(plugin, family):
     assert run_differential(plugin, f"--family {family} --cases {CASES}") >= CASES // 3
 

@@ -219,7 +219,9 @@ def test_a_source_on_standard_input(plugin, tmp_path):
 def test_lanes_encode_the_output(plugin, tmp_path, options):
     make_raster(picture(), tmp_path / "in.tif")
     flags = " ".join(f"-co {option}" for option in options.split())
-    plugin.assert_command_matches(f"{WARP} {flags} ../in.tif out.tif", "warp", **THREADS, **STOCKS_BYTES)
+    plugin.assert_command_matches(
+        f"{WARP} {flags} ../in.tif out.tif", "warp", **THREADS, **STOCKS_BYTES
+    )
     assert total(plugin, "blocks_written") > 0
     assert_no_larger(plugin)
 

@@ -5,7 +5,7 @@ import re
 
 from harness import ROOT
 
-LAYERS = "support gdal backend job pipeline io engine ops vrt hooks".split()
+LAYERS = ["support", "gdal", "backend", "job", "pipeline", "io", "engine", "ops", "vrt", "hooks"]
 PLUGIN = {path: path.read_text() for path in (ROOT / "gdalplugin").rglob("*.[ch]")}
 KERNELS = {path: path.read_text() for path in (ROOT / "cuda").rglob("*.*")}
 

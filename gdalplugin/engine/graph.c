@@ -156,7 +156,7 @@ Output *graph_add_output(Graph *graph, Output output)
 {
     Output *added = output.node ? graph_copy(graph, &output, 1, sizeof output) : NULL;
     Output **outputs =
-        added ? (Output **)array_with_room((void *)graph->outputs, sizeof *outputs,
+        added ? (Output **)array_with_room((void *)graph->outputs, sizeof(Output *),
                                            &graph->output_capacity, graph->output_count + 1)
               : NULL;
     if (!outputs)

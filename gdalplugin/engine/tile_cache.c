@@ -4,7 +4,7 @@
 #include "gdalplugin/support/system.h"
 
 #define TILE_BYTES (2 * MIB)
-#define SMALLEST_TILE_BYTES (MIB / 2)
+#define SMALLEST_TILE_BYTES (0.5 * MIB)
 #define LARGEST_TILE_BYTES (16 * MIB)
 
 enum { MAX_PINS = 64, FEWEST_TILES_IN_CACHE = 8, USUAL_BLOCK_SIDE = 512 };

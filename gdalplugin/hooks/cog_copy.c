@@ -199,6 +199,8 @@ GDALDatasetH cog_copy_run(const CreateCopy *call, const PutOffSteps *steps, bool
                    by_stock,
                    begin,
                    complete,
+                   /* Stock's last step ends without a message, but not the others. */
+                   steps_are_put_off(steps) ? error_cancelled : NULL,
                    .most_lanes =
                        requested_threads(gdal.CSLFetchNameValue(call->options, "NUM_THREADS"))};
     if (offer_run(&offer) != CE_None)

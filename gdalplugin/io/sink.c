@@ -50,6 +50,10 @@ Sink *sink_open(Job *job, const Destination *destination, int count, PixelType t
         sink->block = (Window){0, 0, format->width, format->height};
         sink->writer = block_writer_open_cog(job, destination->cog);
     }
+    if (sink_uses_kernels(sink))
+        job_limit_lanes(job, MAX_LANES,
+                        (1.0 + CODING_COPIES) * (double)window_pixels(sink->block) * count *
+                            pixel_size(type));
     if (!sink->is_cog || sink->writer)
         return sink;
     free(sink);

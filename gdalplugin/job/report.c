@@ -191,7 +191,7 @@ void report_end(Report *report)
 
 int report_count_running_calls(Report *report, int change)
 {
-    return report->outermost->running_calls += change;
+    return atomic_fetch_add(&report->outermost->running_calls, change) + change;
 }
 
 void report_line_count(ReportLine *line, const char *key, uint64_t value)

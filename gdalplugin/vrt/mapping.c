@@ -205,7 +205,7 @@ static ValueMapping *find_mapping(Graph *graph, const SourceUse *use, PixelType 
 {
     const VrtSource *source = use->source;
     const bool is_small = pixel_size(input_type) <= 2;
-    const int count = is_small ? 1 << (8 * pixel_size(input_type)) : TRICKY_VALUES;
+    const int count = !is_small ? TRICKY_VALUES : pixel_size(input_type) == 1 ? 1 << 8 : 1 << 16;
     SampleMap map = formula_of(use, work_type);
     double *numbers = array_zeroed((size_t)count, 2 * sizeof(double) + 1);
     if (!numbers)

@@ -8,6 +8,8 @@
 #include "gdalplugin/vrt/bands.h"
 #include "gdalplugin/vrt/dry_run.h"
 
+#define NOT_ITS_BANDS "a warped VRT's bands are not simply those of its warp"
+
 typedef struct {
     Graph *graph;
     WarpSetup *setup;
@@ -176,16 +178,17 @@ Node *warped_node(Graph *graph, const BandReads *reads)
     int *places = options && options->hDstDS == dataset
                       ? graph_alloc(graph, (size_t)set->count, sizeof *places)
                       : NULL;
+    if (!places)
+        return graph_refuse(graph, NOT_ITS_BANDS);
     const PixelType own = band_type(set->bands[0]);
-    const int all = dataset ? gdal.GDALGetRasterCount(dataset) : 0;
+    const int all = gdal.GDALGetRasterCount(dataset);
     bool warps_requests =
         gdal_has(WARPED_VRT_WARPS_REQUESTS) &&
         (all == 1 || (!set->one_by_one && set->count >= all)) &&
         gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_VRT_WARP_USE_DATASET_RASTERIO", "YES"));
     for (int i = 0; i < set->count; i++) {
-        if (!places || (places[i] = place_of(options, set->bands[i])) < 0 ||
-            band_type(set->bands[i]) != own)
-            return graph_refuse(graph, "a warped VRT's bands are not simply those of its warp");
+        if ((places[i] = place_of(options, set->bands[i])) < 0 || band_type(set->bands[i]) != own)
+            return graph_refuse(graph, NOT_ITS_BANDS);
         warps_requests &= places[i] < options->nBandCount;
     }
     /* A request that is warped whole skips the band's own type. */

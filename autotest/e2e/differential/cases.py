@@ -335,7 +335,9 @@ class Draw(random.Random):
             (0.1, "-tr 45 45 -r cubic", "-tr 20 20 -r average"),
         )}  # fmt: skip
         if RELEASE >= 311 and self.random() < 0.4:
-            writing = [option.replace("-co ", "--co ").replace("-of ", "--of ") for option in making]
+            writing = [
+                option.replace("-co ", "--co ").replace("-of ", "--of ") for option in making
+            ]
             steps = [f"! {each}" for each in self.pipeline_steps(source)]
             return {**step, "do": "pipeline", "stages": steps, "options": writing}
         step["wrappers"] = [self.wrapper(source["bands"]) for _ in range(self.randint(0, 2))]
@@ -399,7 +401,12 @@ class Draw(random.Random):
         if family == "cog":
             driver, family = "COG", self.choice(["warp", "mosaic", "copy", "copy", "chain"])
         target, making = self.output(first, family in ("translate", "copy"), driver)
-        others = {"mosaic": self.randint(1, 3), "chain": self.randint(0, 3), "update": 1, "calls": 1}
+        others = {
+            "mosaic": self.randint(1, 3),
+            "chain": self.randint(0, 3),
+            "update": 1,
+            "calls": 1,
+        }
         sources += [self.source(first) for _ in range(others.get(family, 0))]
         if "-co APPEND_SUBDATASET=YES" in making:
             steps += [{"do": "translate", "target": target, "options": []}]

@@ -11,6 +11,8 @@
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
+#define MOST_PLACE_BYTES (8 * MIB)
+
 /* ---- On the calling thread ---- */
 
 static bool write_by_gdal(const BlockWriter *writer, const BlockPart *part,
@@ -193,7 +195,11 @@ static BlockWriter *new_writer(Job *job, const TiffImage *image, const GDALRaste
         block_writer_close(writer);
         return NULL;
     }
-    if (bands_share_blank(reader) && (image->planes > 1 || block_has_bands_in_order(reader)))
+    /* A lane holds a block of each plane, five times over. */
+    const size_t place_bytes = (size_t)format.width * (size_t)format.height * (size_t)count *
+                               (size_t)pixel_size(image->type);
+    if (place_bytes <= MOST_PLACE_BYTES && bands_share_blank(reader) &&
+        (image->planes > 1 || block_has_bands_in_order(reader)))
         writer->stream = stream_of_format(&image->format, &job->options);
     return writer;
 }

@@ -1,13 +1,9 @@
 #include "gdalplugin/io/tiff/kernel_coding.h"
 
-#include "gdalplugin/support/system.h"
-
 enum { FLOATING_POINT_PREDICTOR = 3 };
 
-/* A smaller block is not worth a table of its own. A larger one would take too much of a lane's
- * memory, which holds it up to five times. */
+/* A smaller block is not worth a table of its own. */
 #define FEWEST_BLOCK_BYTES 4096
-#define MOST_BLOCK_BYTES (8 * MIB)
 
 /* A block that the codec's library might make smaller by more than this goes there. */
 #define MOST_DOUBT 0.025
@@ -31,8 +27,7 @@ StreamFormat stream_of_format(const BlockFormat *format, const Options *options)
         format->predictor < FLOATING_POINT_PREDICTOR ||
         (format->predictor == FLOATING_POINT_PREDICTOR && format->sample_format == TIFF_FLOAT);
     const bool suits = options->encodes_by_kernels && format->bits >= 8 && format->bits <= 64 &&
-                       has_known_predictor && bytes >= FEWEST_BLOCK_BYTES &&
-                       bytes <= MOST_BLOCK_BYTES;
+                       has_known_predictor && bytes >= FEWEST_BLOCK_BYTES;
     return suits ? stream_of_compression(format->compression, format->settings[0].value)
                  : STREAM_NONE;
 }
