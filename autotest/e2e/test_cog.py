@@ -14,13 +14,10 @@ COPY = "gdal_translate -q -of COG -co BLOCKSIZE=128"
 WEB = "gdal_translate -q -of COG -co TILING_SCHEME=GoogleMapsCompatible"
 
 
-def make_source(folder, shape=(3, 700, 900), dtype="uint8", mask=False, **settings):
-    source = make_raster(noise(1, shape, dtype), **settings)
-    if mask:
-        source.CreateMaskBand(gdal.GMF_PER_DATASET)
-        source.GetRasterBand(1).GetMaskBand().WriteArray(255 * np.tri(*shape[1:], dtype="uint8"))
-    gdal.Translate(str(folder / "in.tif"), source, creationOptions=["TILED=YES"])
-    return np.prod(shape) * np.dtype(dtype).itemsize
+def make_source(folder, shape=(3, 700, 900), dtype="uint8", **settings):
+    pixels = noise(1, shape, dtype)
+    make_raster(pixels, folder / "in.tif", options=["TILED=YES"], **settings)
+    return pixels.nbytes
 
 
 def assert_valid(path):
@@ -33,8 +30,8 @@ def assert_valid(path):
     [
         (f"{COPY} -co COMPRESS=DEFLATE", {}),
         (f"{COPY} -co RESAMPLING=AVERAGE -co SPARSE_OK=YES", {"nodata": 3}),
-        (f"{COPY} -co COMPRESS=JPEG", {"mask": True}),
-        (f"{COPY} -co COMPRESS=ZSTD -co OVERVIEW_COMPRESS=JPEG", {"mask": True}),
+        (f"{COPY} -co COMPRESS=JPEG -mask 2", {}),
+        (f"{COPY} -co COMPRESS=ZSTD -co OVERVIEW_COMPRESS=JPEG -mask 2", {}),
         (f"{WARP} -dstalpha", {}),
         (f"{WARP} -co COMPRESS=DEFLATE -co PREDICTOR=YES", {"dtype": "float32", "nodata": -9}),
         (f"{WEB} -co COMPRESS=JPEG", {}),
@@ -119,7 +116,6 @@ def test_a_cancel_leaves_nothing(plugin, share):
         (f"{WARP} -co COMPRESS=LERC", 0),
         (f"{WARP} -co STATISTICS=YES", 8),
         (f"{WEB} -co STATISTICS=YES", 8),
-        (f"{WARP} -co INTERLEAVE=BAND", 11),
         (f"{WARP} -ot UInt16 -dstalpha", 0),
         (f"{WEB} -co RESAMPLING=GAUSS -co WARP_RESAMPLING=CUBIC -co NBITS=7", 7),
     ],
@@ -130,7 +126,7 @@ def test_what_cannot_be_put_off_runs_in_steps(plugin, command, since):
     make_source(plugin.folder)
     stock = shell(f"{command} in.tif stock.tif", plugin.folder)
     ours = plugin.run(f"{command} in.tif out.tif")
-    assert (ours.returncode, ours.stderr) == (0, stock.stderr)
+    assert (ours.returncode, ours.stderr) == (0, stock.stderr.replace("stock.tif", "out.tif"))
     plugin.assert_did("warp")
     assert all(line["reason"] for line in plugin.report() if line["ran"] == "stock")
     want, got = (gdal.Open(str(plugin.folder / name)) for name in ("stock.tif", "out.tif"))

@@ -7,7 +7,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from harness import assert_same_dataset, make_raster, noise, require_driver, shell
+from harness import assert_same_dataset, gdal_version, make_raster, noise, require_driver, shell
 from osgeo import gdal
 
 THREADS = {"GDAL_NUM_THREADS": 4}
@@ -251,7 +251,7 @@ def test_mosaics(plugin, tmp_path, flags):
         origin = (300000 + east, 10, 0, 5300040 - 500 * i, 0, -10)
         make_raster(picture(i, (3, 120, 340)), tmp_path / f"{i}.tif", nodata=0, transform=origin)
     command = f"{WARP} -dstalpha {flags} ../[012].tif out.tif"
-    plugin.assert_command_matches(command, "warp")
+    plugin.assert_command_matches(command, "warp", **STOCKS_BYTES)
     assert_no_larger(plugin)
     (job,) = plugin.report("warp")
     assert job["blocks_written"] > 0
@@ -306,6 +306,18 @@ def test_a_cog_has_stocks_bytes(plugin, tmp_path, command):
     assert total(plugin, "blocks_read") > 0
     assert (tmp_path / "a.tif").read_bytes() == (tmp_path / "b.tif").read_bytes()
     assert sorted(path.name for path in tmp_path.glob("*.tif*")) == ["a.tif", "b.tif", "in.tif"]
+
+
+@pytest.mark.skipif(gdal_version() < (3, 11, 0), reason="no such option")
+@pytest.mark.parametrize("order", ["BAND", "TILE"])
+@pytest.mark.parametrize(
+    "options", ["", "-mask 2 -co COMPRESS=ZSTD", "-a_nodata 7 -co SPARSE_OK=YES"]
+)
+def test_a_cog_of_planes_has_stocks_bytes(plugin, tmp_path, order, options):
+    make_raster(picture(), tmp_path / "in.tif")
+    command = f"gdal_translate -of COG -co BLOCKSIZE=128 -co INTERLEAVE={order} {options}"
+    plugin.assert_command_matches(f"{command} ../in.tif out.tif", None, **STOCKS_BYTES)
+    assert (tmp_path / "stock/out.tif").read_bytes() == (tmp_path / "plugin/out.tif").read_bytes()
 
 
 def test_a_cog_passes_the_validator_and_comes_back_open(plugin, tmp_path):

@@ -202,7 +202,8 @@ def test_stock_and_own_functions_fuse(plugin):
 
 
 def test_a_warped_source(plugin):
-    raster = make_raster(noise(9, (99, 99), "uint8"), plugin.folder / "in.tif")
+    """One of several bands is warped in blocks, whatever the request."""
+    raster = make_raster(noise(9, (2, 99, 99), "uint8"), plugin.folder / "in.tif")
     size = {"width": SHAPE[1], "height": SHAPE[0]}
     gdal.Warp(str(plugin.folder / "w.vrt"), raster, dstSRS="EPSG:4326", **size)
     assert matches_stock(plugin, plain_band(kernel_source(random.Random(0), "w.vrt")))

@@ -320,9 +320,9 @@ MATH_FN void zstd_piece(const EncodeArgs *args, ZstdTeam *team, BytePiece piece)
         const unsigned own = lay_out(team, &piece, args->run_distance);
         const unsigned table = team->weights_end + JUMP_BYTES;
         claim_heap(args, &piece, team->end);
-        /* The library looks much further back than a piece. */
+        /* The library looks much further back than a piece, and fits its tables of lengths. */
         piece.coded->doubt = doubt + doubt / 2 + table_doubt(&piece, table / 2) +
-                             (unsigned)max_int((int)(team->end - own - table), 0);
+                             (unsigned)max_int((int)(team->end - own - table), 0) / 2;
     }
     team_meet();
     unsigned *words = clear_claim(args, &piece);

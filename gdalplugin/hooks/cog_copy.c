@@ -24,9 +24,8 @@ const char *why_gdal_writes_cog(const CreateCopy *call)
         return "the COG is not a local file";
     if (strcmp(driver_name(call->source), "JPEG") == 0)
         return "GDAL may copy a JPEG without decoding it";
-    if (!EQUAL(gdal.CSLFetchNameValueDef(call->options, "INTERLEAVE", "PIXEL"), "PIXEL") ||
-        gdal.CSLFetchNameValue(call->options, "NBITS"))
-        return "the COG's blocks are not whole pixels of a plain type";
+    if (gdal.CSLFetchNameValue(call->options, "NBITS"))
+        return "only GDAL packs samples into NBITS";
     const char *codec = gdal.CSLFetchNameValueDef(call->options, "COMPRESS", "");
     if (STARTS_WITH_CI(codec, "LERC") || STARTS_WITH_CI(codec, "JXL"))
         return "only GDAL encodes LERC and JPEG XL";
@@ -84,7 +83,8 @@ static bool add_image(CogCopy *copy, Graph *graph, int level, int kind, bool wit
         return graph_refuse(graph, "a level of the COG differs in size from its source");
     image->spool = copy->levels.spool;
     image->bytes_waiting = &copy->bytes_waiting;
-    image->waiting = graph_alloc(graph, (size_t)tiling_count(blocks), sizeof *image->waiting);
+    image->waiting = graph_alloc(graph, (size_t)tiling_count(blocks) * (size_t)image->image.planes,
+                                 sizeof *image->waiting);
     const bool joins = image->spool && graph->output_count > 0 && with_level_0;
     return image->waiting &&
            graph_add_output(graph, (Output){source.node,
@@ -129,20 +129,26 @@ static bool begin(Offer *offer, Graph *graph)
     return added;
 }
 
-/* Each block of the mask follows that of the pixels. */
-static bool store_level(Offer *offer, const CogImage *images, int kinds, double step, Bytes *buffer)
+/* The mask counts as a last plane. */
+static bool store_level(Offer *offer, const CogFile *file, int level, double step, Bytes *buffer)
 {
-    for (int kind = 0; kind < kinds; kind++)
+    const CogImage *images = file->images[level];
+    for (int kind = 0; kind <= file->has_mask; kind++)
         if (!tiff_image_begin_writing(&images[kind].image))
             return false;
-    for (int block = 0; block < tiling_count(&images->image.blocks); block++) {
-        for (int kind = 0; kind < kinds; kind++)
-            if (!cog_image_store(&images[kind], block, buffer))
-                return false;
-        if (!rising_progress(fmin(offer->progress.reached + step, 1), "", &offer->progress))
+    const int places = tiling_count(&images->image.blocks);
+    const int planes = images->image.planes + file->has_mask;
+    for (int i = 0; i < places * planes; i++) {
+        const int place = file->is_by_band ? i % places : i / planes;
+        const int plane = file->is_by_band ? i / places : i % planes;
+        const bool is_mask = plane == images->image.planes;
+        if (!cog_image_store(&images[is_mask], is_mask ? place : plane * places + place, buffer) ||
+            !rising_progress(fmin(offer->progress.reached + step / planes, 1), "",
+                             &offer->progress))
             return false;
     }
-    return cog_image_flush(&images[OF_PIXELS]) && (kinds == 1 || cog_image_flush(&images[OF_MASK]));
+    return cog_image_flush(&images[OF_PIXELS]) &&
+           (!file->has_mask || cog_image_flush(&images[OF_MASK]));
 }
 
 static CPLErr complete(Offer *offer, const Graph *graph, bool is_done)
@@ -164,8 +170,7 @@ static CPLErr complete(Offer *offer, const Graph *graph, bool is_done)
     Bytes buffer = {0};
     bool stored = true;
     for (int level = file->level_count - 1; stored && level >= 0; level--)
-        stored = store_level(offer, file->images[level], 1 + file->has_mask,
-                             (1 - ENCODING_SHARE) / blocks, &buffer);
+        stored = store_level(offer, file, level, (1 - ENCODING_SHARE) / blocks, &buffer);
     free(buffer.data);
     job_add_time(offer->job, STAGE_WRITE, began);
     return stored && rising_progress(1, "", &offer->progress) ? CE_None : CE_Failure;
@@ -180,6 +185,8 @@ static CPLErr by_stock(Offer *offer, GDALProgressFunc progress, void *arg)
     error_log_replay(&copy->file.messages, CE_None);
     cog_file_drop(&copy->file, true);
     copy->must_restart = steps_are_put_off(copy->levels.steps);
+    if (copy->must_restart && offer->job) /* each step is offered again */
+        offer->job->line.stock_pixels = 0;
     if (!copy->must_restart)
         copy->file.dataset = create_copy_by_stock(&call);
     return copy->file.dataset ? CE_None : CE_Failure;

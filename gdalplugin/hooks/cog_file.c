@@ -5,7 +5,7 @@
 
 static bool suits(const TiffImage *image)
 {
-    return image->tiled && image->planes == 1 && block_format_can_encode(&image->format);
+    return image->tiled && block_format_can_encode(&image->format);
 }
 
 static bool plan_level(const CogFile *file, int index, CogImage *images)
@@ -56,27 +56,36 @@ static bool answer_pixels(CogFile *file, const HostBuffer *buffer)
         file->is_possible = !tiff_image_has_block(&file->images[file->level_count - 1]->image, 0);
     call_leave(&frame);
     const TiffImage *image = file->is_possible ? &file->images[0]->image : NULL;
-    if (!image || buffer->bands != image->bands || buffer->type != image->type ||
-        buffer->pixel_space != image->bands * pixel_size(image->type))
+    if (!image || buffer->type != image->type ||
+        buffer->bands != (file->is_by_band ? 1 : image->bands) ||
+        buffer->pixel_space != image->format.samples * pixel_size(image->type))
         return false;
     /* GDAL clears its buffer before a block that reaches past the edge, and may then take another.
      */
     const bool is_whole =
         buffer->area.width == image->format.width && buffer->area.height == image->format.height;
-    if (!is_whole || file->filled != buffer->data || buffer->area.x == 0)
-        host_buffer_fill(buffer, buffer->area, file->blank);
+    const bool is_filled = is_whole && file->filled == buffer->data && buffer->area.x > 0;
+    for (int i = 0; !is_filled && i < buffer->bands / image->format.samples; i++) {
+        const HostBuffer plane = image->planes > 1 ? host_buffer_band(buffer, i) : *buffer;
+        host_buffer_fill(&plane, plane.area, file->blank);
+    }
     file->filled = is_whole ? buffer->data : NULL;
     return true;
 }
 
-/* A mask's blocks are neither read nor written. Any other read of a band is not foreseen. */
+/* A mask's blocks are not written, so it does not matter what they hold. */
 static bool answer_with_blank(DryRun *run, GDALDatasetH dataset, const HostBuffer *buffer,
                               CPLErr *result)
 {
     CogFile *file = (CogFile *)run;
     if (!file->destination)
         return false;
-    file->is_possible = dataset ? answer_pixels(file, buffer) : file->is_possible && file->has_mask;
+    file->is_by_band |= file->reads == 0 && !dataset;
+    const bool is_of_pixels =
+        dataset ||
+        (file->is_by_band && buffer->type == band_type(band_of_level(file->destination, 1, 0)));
+    file->is_possible =
+        is_of_pixels ? answer_pixels(file, buffer) : file->is_possible && file->has_mask;
     *result = file->is_possible ? CE_None : CE_Failure;
     return true;
 }
@@ -106,8 +115,9 @@ static bool is_empty(const CogFile *file)
     for (int level = 0; level < file->level_count; level++) {
         for (int kind = 0; kind <= file->has_mask; kind++) {
             const TiffImage *image = &file->images[level][kind].image;
-            if (tiff_image_has_any_block(image, image->blocks.area, 0))
-                return false;
+            for (int plane = 0; plane < image->planes; plane++)
+                if (tiff_image_has_any_block(image, image->blocks.area, plane))
+                    return false;
         }
     }
     return true;

@@ -19,6 +19,7 @@ typedef struct {
     GDALDatasetH dataset;
     CogImage (*images)[IMAGE_KINDS]; /* by level, from the full resolution */
     int level_count;
+    bool is_by_band; /* a level holds band after band and then its mask, not place after place */
 
     bool has_mask;
     GDALDatasetH destination; /* from when GDAL has made it */

@@ -62,6 +62,11 @@ static GDALRasterBandH *level_bands(const CogLevels *levels, Graph *graph, int l
     return bands;
 }
 
+static bool has_planes(const CogLevels *levels)
+{
+    return EQUAL(gdal.CSLFetchNameValueDef(levels->call->options, "INTERLEAVE", "PIXEL"), "BAND");
+}
+
 /* As GTiffDataset::CopyImageryAndMask reads a level. */
 static Node *copied_node(const CogLevels *levels, Graph *graph, int level, int kind)
 {
@@ -78,6 +83,8 @@ static Node *copied_node(const CogLevels *levels, Graph *graph, int level, int k
         !shared_node_of_bands(graph, &reads))
         graph_undo(graph, &before);
     reads.set.count = count;
+    reads.set.one_by_one =
+        has_planes(levels) && !list_flag(levels->call->options, "@TILE_INTERLEAVE", false);
     reads.windows = &blocks;
     if (kind == OF_MASK) {
         reads.set =
@@ -241,7 +248,7 @@ bool cog_levels_describe(CogLevels *levels, Graph *graph)
     }
     if (planned < steps->overview_count)
         return graph_refuse(graph, UNLIKE_LEVELS);
-    if ((planned || levels->has_mask) &&
+    if ((planned || levels->has_mask || has_planes(levels)) &&
         !(levels->spool =
               graph_own(graph, spool_open(levels->call->name, graph->job->options.memory / 4 * 3),
                         close_spool)))

@@ -8,7 +8,7 @@
 #define CACHED_NS 0.4 /* the way through GDAL's block cache */
 #define COPIED_NS 0.2
 #define STORED_NS 0.4
-#define KERNEL_CODED_NS 10 /* on the host back end */
+#define KERNEL_CODED_NS 8 /* on the host back end */
 
 typedef struct {
     const char *name;

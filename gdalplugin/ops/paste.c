@@ -120,8 +120,9 @@ static void paste_layer(const Layer *layer, Lane *lane, const Raster *from, cons
 static bool hide_background(const PasteNode *paste, const int *found, Window window)
 {
     int bands = 0;
-    for (; paste->layers && *found >= 0; found++) {
+    for (; *found >= 0; found++) {
         const Layer *layer = &paste->layers[*found];
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): none is found without layers */
         if (layer->to_band != bands || !is_opaque(layer) || !window_holds(layer->window, window))
             break;
         bands += layer->bands;

@@ -10,7 +10,7 @@
 enum { FRAME_BYTES = 4 };
 
 typedef struct {
-    TiffImage image;                 /* of one plane */
+    TiffImage image;
     bool skips_blanks;               /* leaves out the blocks that hold only nodata */
     Spool *spool;                    /* NULL if blocks go straight to the file */
     _Atomic uint64_t *bytes_waiting; /* in all of the file's images */

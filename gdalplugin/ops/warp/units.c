@@ -92,8 +92,9 @@ static bool list_units(Cutting *cutting, Warp *warp, Job *job, WindowList *units
     for (int by_rows = prefers_rows; !reads_chunks(warp) && by_rows >= 0; by_rows--) {
         if (!cut_into_pieces(cutting, by_rows || is_streamed))
             return false;
-        if (cutting->pieces)
-            qsort(cutting->pieces, (size_t)cutting->count, sizeof *cutting->pieces, by_order);
+        if (!cutting->pieces)
+            return true;
+        qsort(cutting->pieces, (size_t)cutting->count, sizeof *cutting->pieces, by_order);
         if (suits_cache(cutting, by_rows ? MOST_PASSES_BY_ROWS : MOST_PASSES))
             return list_whole_tiles(cutting, units);
     }
