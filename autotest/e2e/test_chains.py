@@ -223,3 +223,39 @@ def test_a_copy_of_a_warped_vrt_that_shrinks(plugin, size):
         plugin.folder,
     )
     plugin.assert_command_matches("gdal_translate ../in.vrt out.tif", None)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda vrt: gdal.Warp("", vrt, format="MEM", multithread=True),
+        lambda vrt: gdal.Warp("", vrt, format="MEM"),
+        lambda vrt: gdal.Translate("", vrt, format="MEM"),
+        lambda vrt: gdal.Translate("/vsimem/missing.tif", vrt, format="COG"),
+    ],
+)
+def test_a_missing_source_is_named(plugin, job):
+    make_parts(plugin.folder, count=2)
+    (plugin.folder / "part_1_0.tif").unlink()
+    messages = []
+    gdal.PushErrorHandler(lambda level, number, text: messages.append(text))
+    try:
+        with plugin.on(), pytest.raises(RuntimeError) as failure:
+            job(gdal.Open(str(plugin.folder / "parts.vrt")))
+    finally:
+        gdal.PopErrorHandler()
+    assert "part_1_0.tif" in " ".join([*messages, str(failure.value)])
+
+
+@pytest.mark.parametrize("side", [50, 600])
+def test_overviews_on_the_handle_of_a_lossy_copy(plugin, side):
+    def copy(name):
+        options = ["COMPRESS=JPEG", "INTERLEAVE=PIXEL"]
+        source = make_raster(noise(1, (3, side, side), "uint8"))
+        gdal.Translate(str(name), source, creationOptions=options).BuildOverviews("AVERAGE", [2])
+        return name
+
+    with plugin.on():
+        got = copy(plugin.folder / "got.tif")
+    plugin.assert_did("overview")
+    assert_same_dataset(copy(plugin.folder / "want.tif"), got)

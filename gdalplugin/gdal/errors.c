@@ -3,11 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void CPL_STDCALL log_message(CPLErr level, CPLErrorNum number, const char *text)
+static void add_message(ErrorLog *log, CPLErr level, CPLErrorNum number, const char *text)
 {
-    ErrorLog *log = gdal.CPLGetErrorHandlerUserData();
-    if (!log)
-        return;
     pthread_mutex_lock(&log->lock);
     /* Debug lines must leave room for warnings. */
     bool wanted = log->count < (level == CE_Debug ? MAX_LOGGED_MESSAGES / 2 : MAX_LOGGED_MESSAGES);
@@ -20,6 +17,20 @@ static void CPL_STDCALL log_message(CPLErr level, CPLErrorNum number, const char
         log->messages[log->count++].text = copy;
     }
     pthread_mutex_unlock(&log->lock);
+}
+
+static void CPL_STDCALL log_message(CPLErr level, CPLErrorNum number, const char *text)
+{
+    ErrorLog *log = gdal.CPLGetErrorHandlerUserData();
+    if (log)
+        add_message(log, level, number, text);
+}
+
+void error_log_copy_failures(const ErrorLog *from, ErrorLog *to)
+{
+    for (int i = 0; i < from->count; i++)
+        if (from->messages[i].level == CE_Failure)
+            add_message(to, CE_Failure, from->messages[i].number, from->messages[i].text);
 }
 
 void error_log_replay(ErrorLog *log, CPLErr worst)

@@ -26,6 +26,9 @@ typedef struct {
 /* Raises the messages up to level `worst` on this thread, and empties the log. */
 void error_log_replay(ErrorLog *log, CPLErr worst);
 
+/* Adds the failures of one log to another. */
+void error_log_copy_failures(const ErrorLog *from, ErrorLog *to);
+
 typedef struct {
     CPLErr level;
     CPLErrorNum number;

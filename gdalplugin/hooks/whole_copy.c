@@ -1,6 +1,7 @@
 /* GDALDatasetCopyWholeRaster into a GeoTIFF or into memory. Other drivers may care in which order
  * they are written, so stock does that, and its reads are offered. */
 #include "gdalplugin/gdal/hooks.h"
+#include "gdalplugin/gdal/release.h"
 #include "gdalplugin/hooks/copy.h"
 #include "gdalplugin/io/tiff/image.h"
 #include "gdalplugin/support/memory.h"
@@ -108,12 +109,24 @@ static bool describe_own_function(Offer *offer, Graph *graph)
                       NULL);
 }
 
+/* The caller may go on with the handle. Stock then reads what its cache has kept of a lossy file.
+ */
+static bool cache_may_show(GDALDatasetH destination)
+{
+    GDALRasterBandH band = gdal.GDALGetRasterBand(destination, 1);
+    return tiff_may_lose(destination) && !runs_in_gdal_utility() &&
+           (!gdal_has(GTIFF_WRITES_PAST_CACHE) ||
+            window_holds(block_extent(band), band_extent(band)));
+}
+
 static bool describe(Offer *offer, Graph *graph)
 {
     WholeCopy *copy = offer->call;
     const Window area = dataset_extent(copy->source);
     if (graph->job->options.mode == MODE_AUTO && copy->bytes < FEWEST_BYTES)
         return graph_refuse(graph, TOO_SMALL);
+    if (cache_may_show(copy->destination))
+        return graph_refuse(graph, "GDAL keeps a lossy copy's exact pixels in its cache");
     if (!find_swath(copy))
         return graph_refuse(graph, "GDAL warns about the copy");
     const Tiling swaths =

@@ -230,7 +230,7 @@ Node *node_of_bands(Graph *graph, const BandReads *reads)
     Node *node = node_of_stand_in(graph, &plain);
     if (node)
         return node;
-    /* Stock meets an error again. It may not open the source again, to repeat a warning. */
+    /* Stock may not open a source again, to repeat a warning or say why it fails. */
     ErrorLog log = ERROR_LOG_INITIALIZER;
     ErrorTrap trap;
     error_trap_begin(&trap, &log);
@@ -240,6 +240,7 @@ Node *node_of_bands(Graph *graph, const BandReads *reads)
                             : graph_refuse(graph, "a VRT's source does not open");
     dataset_let_go(dataset, held);
     error_trap_end(&trap);
+    error_log_copy_failures(&log, &graph->job->unrepeated);
     error_log_replay(&log, CE_Warning);
     return node;
 }
