@@ -1,6 +1,7 @@
 """A chain of GDAL's steps is one job, and so is a copy."""
 
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -101,11 +102,14 @@ def test_a_copy(plugin, dtype, options):
 
 
 def test_powers_whose_last_bit_shows_are_the_c_librarys(plugin):
-    make_raster(noise(1, (270, 301), "float64"), plugin.folder / "in.tif")
+    """Twice the square of a half lies just between two integers."""
+    make_raster(np.int32(noise(1, (270, 301), "uint8")), plugin.folder / "in.tif")
     plugin.assert_command_matches(
-        "gdal_translate -scale -1000 1000 0 1 -exponent 0.7 ../in.tif out.tif", "copy"
+        "gdal_translate -scale 0 256 0 2 -exponent 2 ../in.tif out.tif", "copy"
     )
-    assert ("powers_on_host" in plugin.report()[0]) == (plugin.mode == "gpu")
+    (line,) = plugin.report()
+    if "blocks_read" in line:  # or GDAL scales, as no variant of the formula is this release's
+        assert ("powers_on_host" in line) == (plugin.mode == "gpu")
 
 
 @pytest.mark.parametrize("driver", ["GTiff", "COG", "MEM"])
@@ -259,3 +263,44 @@ def test_overviews_on_the_handle_of_a_lossy_copy(plugin, side):
         got = copy(plugin.folder / "got.tif")
     plugin.assert_did("overview")
     assert_same_dataset(copy(plugin.folder / "want.tif"), got)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-r cubicspline -outsize 50% 50% -unscale",
+        "-co COMPRESS=LERC -co MAX_Z_ERROR=1.5 -co TILED=YES -a_nodata 100",
+        "-co COMPRESS=LERC -co MAX_Z_ERROR=1.5 -co INTERLEAVE=BAND -a_nodata 100",
+    ],
+)
+def test_states_that_gdal_does_not_show(plugin, options):
+    source = make_raster(
+        noise(1, (2, 173, 200), "uint8") // 64 * 64 * np.tri(173, 200, dtype="uint8"), nodata=0
+    )
+    source.CreateMaskBand(gdal.GMF_PER_DATASET)
+    source.GetRasterBand(1).GetMaskBand().Fill(255)
+    gdal.Translate(str(plugin.folder / "in.tif"), source)
+    command = f"gdal_translate -q {options} in.tif {{0}} && gdaladdo -q -r cubic {{0}} 2 4"
+    shell(command.format("stock.tif"), plugin.folder)
+    plugin.run(command.format("out.tif"))
+    assert any(line["reason"] for line in plugin.report()) or "unscale" in options
+    assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
+
+
+@pytest.mark.parametrize("how", ["option", "attribute"])
+def test_sources_that_are_not_shared_do_not_use_up_the_pool(plugin, how):
+    make_parts(plugin.folder, count=1)
+    shell("gdalbuildvrt outer.vrt parts.vrt", plugin.folder)
+    for vrt in plugin.folder.glob("*.vrt") if how == "attribute" else []:
+        vrt.write_text(vrt.read_text().replace("<SourceFilename ", '<SourceFilename shared="0" '))
+    script = (
+        "from osgeo import gdal; gdal.UseExceptions(); vrt = gdal.Open('outer.vrt');"
+        "[vrt.ReadRaster(buf_xsize=9, buf_ysize=9, resample_alg=gdal.GRIORA_Cubic) and"
+        " gdal.Warp('', vrt, format='MEM') for _ in range(40)]"
+    )
+    settings = {"VRT_SHARED_SOURCE": 0} if how == "option" else {}
+    result = plugin.run(
+        f'{sys.executable} -c "{script}"', GDAL_MAX_DATASET_POOL_SIZE=12, **settings
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    plugin.assert_did("warp")

@@ -25,7 +25,7 @@ enum { SAMPLE_SOURCES = 13 };
     "</ComplexSource>"
 
 /* In bytes from the object's start; 0 if not found. */
-static size_t list_place, count_place, number_places[SOURCE_NUMBER_COUNT];
+static size_t list_place, count_place, flags_place, number_places[SOURCE_NUMBER_COUNT];
 static bool is_known;
 
 static const void *at(const void *object, size_t place)
@@ -51,6 +51,22 @@ void *const *band_sources(GDALRasterBandH band, int *count)
 double source_number(const void *source, SourceNumber number)
 {
     return *(const double *)at(source, number_places[number]);
+}
+
+bool source_has_other_flags(const void *source, int flags)
+{
+    return flags_place && *(const int *)at(source, flags_place) & ~flags;
+}
+
+/* Just before the nodata value, with or without padding. */
+static void find_flags(void *const *sources)
+{
+    for (size_t back = sizeof(int); back <= sizeof(double); back += sizeof(int)) {
+        const size_t place = number_places[SOURCE_NODATA] - back;
+        if (*(const int *)at(sources[0], place) == (PROCESSES_NODATA | PROCESSES_POWER) &&
+            *(const int *)at(sources[1], place) == PROCESSES_LINEARLY)
+            flags_place = place;
+    }
 }
 
 /* A std::vector, or an int and the pointer after it. Objects come from malloc(). */
@@ -93,6 +109,8 @@ static bool find_places(GDALRasterBandH band)
     bool found = object_is(sources[0], "VRTComplexSource");
     for (SourceNumber number = 0; found && number < SOURCE_NUMBER_COUNT; number++)
         found = find_number(sources[number >= SOURCE_OFFSET], number);
+    if (found)
+        find_flags(sources);
     return found;
 }
 

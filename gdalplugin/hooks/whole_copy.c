@@ -127,6 +127,8 @@ static bool describe(Offer *offer, Graph *graph)
         return graph_refuse(graph, TOO_SMALL);
     if (cache_may_show(copy->destination))
         return graph_refuse(graph, "GDAL keeps a lossy copy's exact pixels in its cache");
+    if (tiff_padding_is_uncertain(copy->destination))
+        return graph_refuse(graph, UNCERTAIN_PADDING);
     if (!find_swath(copy))
         return graph_refuse(graph, "GDAL warns about the copy");
     const Tiling swaths =

@@ -119,6 +119,15 @@ static bool read_processing(Graph *graph, const CPLXMLNode *xml, VrtSource *sour
     }
     if (map->has_nodata && source->uses_mask)
         return graph_refuse(graph, "a source has both a nodata value and a mask");
+    /* One that was made in memory can be in a state that its XML does not show. */
+    const int flags = (map->has_nodata ? PROCESSES_NODATA : 0) |
+                      (source->uses_mask ? PROCESSES_MASK : 0) |
+                      (map->scaling == SCALING_LINEAR ? PROCESSES_LINEARLY : 0) |
+                      (map->scaling == SCALING_POWER ? PROCESSES_POWER : 0) |
+                      (source->colour_component ? PROCESSES_COLOURS : 0) |
+                      (text_of(xml, "LUT") ? PROCESSES_LUT : 0);
+    if (source_has_other_flags(object, flags))
+        return graph_refuse(graph, "a source does more than GDAL tells");
     return !text_of(xml, "LUT") || read_lut(graph, text_of(xml, "LUT"), source);
 }
 
@@ -161,6 +170,10 @@ static bool read_xml(Graph *graph, const CPLXMLNode *xml, bool may_be_remote, Vr
     if (!may_be_remote && is_on_server(gdal.CPLGetXMLValue(xml, "SourceFilename", "")))
         return graph_refuse(graph,
                             "opening each of a VRT's remote sources in turn would take too long");
+    /* GDALProxyPoolDataset loses count of such a source if it is held while GDAL looks at it. */
+    if (!gdal.CPLTestBoolean(gdal.CPLGetXMLValue(xml, "SourceFilename.shared", "YES")) ||
+        !gdal.CPLTestBoolean(gdal.CPLGetConfigOption("VRT_SHARED_SOURCE", "YES")))
+        return graph_refuse(graph, "a VRT's source is not shared");
     source->method = method_of_name(gdal.CPLGetXMLValue(xml, "resampling", "near"));
     return read_bands(graph, xml, source) && read_windows(graph, source) &&
            (!source->is_complex || read_processing(graph, xml, source));

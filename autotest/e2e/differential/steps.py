@@ -126,6 +126,9 @@ def describe(name, seen):
     if dataset is None:
         return
     seen["metadata"][name] = gdal.Info(dataset)
+    if os.path.isfile(name) and b"LAYOUT=IFDS_BEFORE_DATA" not in Path(name).read_bytes()[:200]:
+        # GDAL 3.13 says this of any small tiled file whose directory comes first.
+        seen["metadata"][name] = seen["metadata"][name].replace("  LAYOUT=COG\n", "")
     for number in range(1, dataset.RasterCount + 1):
         band = dataset.GetRasterBand(number)
         for level, image in enumerate(

@@ -36,6 +36,7 @@ bool tiff_may_lose(GDALDatasetH dataset);
 /* What a lossy codec makes of a tile's edge depends on the padding. In GDAL's cache that is zero or
  * nodata, according to how the tile was filled. */
 bool tiff_padding_is_uncertain(GDALDatasetH dataset);
+#define UNCERTAIN_PADDING "a lossy tile's pixels depend on whether GDAL pads it with nodata"
 
 /* Whether it is a GeoTIFF with a 64-bit nodata value, which some of the driver's ways to fill a
  * missing block overlook. */

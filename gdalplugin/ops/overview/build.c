@@ -106,6 +106,8 @@ static const char *levels_unsupported(const Levels *levels)
         GDALDatasetH dataset = gdal.GDALGetBandDataset(level);
         if (dataset && tiff_blanks_vary(dataset) && feeds_next_step(levels, i))
             return "with a 64-bit nodata value, a blank block reads back as GDAL's cache has it";
+        if (dataset && tiff_padding_is_uncertain(dataset))
+            return UNCERTAIN_PADDING;
         if (read_back_of(level) != READS_FROM_BUFFER)
             continue;
         if (!makes_whole_level(levels, i) && feeds_next_step(levels, i))

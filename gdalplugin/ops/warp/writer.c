@@ -96,7 +96,7 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
         return WRITER_STOCK_ALONE;
     const bool blanks_vary =
         (gets_zeros && (sources.are_mixed || leaves_bands_out(setup, chunks, count))) ||
-        (sources.count > 1 && tiff_blanks_vary(options->hDstDS));
+        tiff_blanks_vary(options->hDstDS);
     if (!may_lose)
         return blanks_vary ? WRITER_GDAL : WRITER_PLUGIN;
     const bool written_once = setup->initial && sources.count == 1 &&
