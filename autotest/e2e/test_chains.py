@@ -99,6 +99,8 @@ def test_a_copy(plugin, dtype, options):
     pixels = noise(1, (3, 270, 301), dtype)
     make_raster(pixels % 1000 if dtype == "uint32" else pixels, plugin.folder / "in.tif", 20)
     plugin.assert_command_matches(f"gdal_translate {options} ../in.tif out.tif", "copy")
+    if dtype == "uint16":
+        assert plugin.report()[0]["blocks_read"] > 0, "GDAL did the scaling"
 
 
 def test_powers_whose_last_bit_shows_are_the_c_librarys(plugin):

@@ -10,6 +10,9 @@
 /* A count that nothing else in a band is likely to equal. */
 enum { SAMPLE_SOURCES = 13 };
 
+/* Some of VRTComplexSource's PROCESSING_FLAG_ values. */
+enum { PROCESSES_NODATA = 1, PROCESSES_LINEARLY = 4, PROCESSES_POWER = 8 };
+
 /* Source number n has the value 101.25 + n. */
 #define FIRST_VALUE 101.25
 #define WINDOWS                                                                                    \
@@ -53,9 +56,9 @@ double source_number(const void *source, SourceNumber number)
     return *(const double *)at(source, number_places[number]);
 }
 
-bool source_has_other_flags(const void *source, int flags)
+bool source_has_more_than_nodata(const void *source)
 {
-    return flags_place && *(const int *)at(source, flags_place) & ~flags;
+    return flags_place && *(const int *)at(source, flags_place) & ~PROCESSES_NODATA;
 }
 
 /* Just before the nodata value, with or without padding. */

@@ -33,15 +33,5 @@ void *const *band_sources(GDALRasterBandH band, int *count);
 
 double source_number(const void *source, SourceNumber number);
 
-/* VRTComplexSource's PROCESSING_FLAG_ values. */
-enum {
-    PROCESSES_NODATA = 1,
-    PROCESSES_MASK = 2,
-    PROCESSES_LINEARLY = 4,
-    PROCESSES_POWER = 8,
-    PROCESSES_COLOURS = 16,
-    PROCESSES_LUT = 32,
-};
-
-/* Whether a VRTComplexSource has any such flag beyond `flags`. Older releases have none. */
-bool source_has_other_flags(const void *source, int flags);
+/* Whether a VRTComplexSource has any other processing flag. Older releases have no flags. */
+bool source_has_more_than_nodata(const void *source);

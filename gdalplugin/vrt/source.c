@@ -119,15 +119,12 @@ static bool read_processing(Graph *graph, const CPLXMLNode *xml, VrtSource *sour
     }
     if (map->has_nodata && source->uses_mask)
         return graph_refuse(graph, "a source has both a nodata value and a mask");
-    /* One that was made in memory can be in a state that its XML does not show. */
-    const int flags = (map->has_nodata ? PROCESSES_NODATA : 0) |
-                      (source->uses_mask ? PROCESSES_MASK : 0) |
-                      (map->scaling == SCALING_LINEAR ? PROCESSES_LINEARLY : 0) |
-                      (map->scaling == SCALING_POWER ? PROCESSES_POWER : 0) |
-                      (source->colour_component ? PROCESSES_COLOURS : 0) |
-                      (text_of(xml, "LUT") ? PROCESSES_LUT : 0);
-    if (source_has_other_flags(object, flags))
-        return graph_refuse(graph, "a source does more than GDAL tells");
+    /* GDAL resamples in the source's own type if nodata is all that there is to do. For a source of
+     * gdal_translate's it takes that to be more, which the XML does not show. */
+    const bool has_only_nodata = map->has_nodata && map->scaling == SCALING_NONE &&
+                                 !source->colour_component && !text_of(xml, "LUT");
+    if (has_only_nodata && !source_lies_on_grid(source) && source_has_more_than_nodata(object))
+        return graph_refuse(graph, "a resampled source does more than GDAL tells");
     return !text_of(xml, "LUT") || read_lut(graph, text_of(xml, "LUT"), source);
 }
 
