@@ -77,6 +77,9 @@ static bool list_swaths_with_data(WholeCopy *copy, Graph *graph, const Tiling *s
     for (int i = 0; i < tiling_count(swaths); i++) {
         const int needed = together ? 1 : copy->count;
         const int found = skips ? bands_with_data(copy, tiling_tile(swaths, i), needed) : needed;
+        if (found == 0 && together && copy->count > 1)
+            return graph_refuse(graph,
+                                "releases differ in whether they skip a swath of several bands");
         if (found > 0 && found < needed)
             return graph_refuse(graph, "the source's bands are empty in different places");
         if (found > 0 && !window_list_add(&copy->with_data, tiling_tile(swaths, i)))
