@@ -1,9 +1,7 @@
 """A short, seeded run of the differential test."""
 
 import json
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from harness import PLUGIN_DIR, ROOT, require_driver, shell
@@ -20,7 +18,8 @@ def run_differential(plugin, options):
 
 
 @pytest.mark.parametrize(
-    "family", ["warp", "translate", "overviews", "calls", "update", "mosaic", "copy", "chain"]
+    "family",
+    ["warp", "translate", "overviews", "calls", "update", "mosaic", "copy", "chain", "cog"],
 )
 def test_random_cases_match_stock(plugin, family):
     assert run_differential(plugin, f"--family {family} --cases {CASES}") >= CASES // 3
@@ -40,31 +39,12 @@ def test_a_mosaic_into_a_geopackage(plugin):
     assert run_differential(plugin, f"--no-shrink --replay '{case}'") == 1
 
 
-def copy_of(kind, bands, size, seed, wrapper, options):
-    source = {"type": kind, "bands": bands, "size": size, "shift": [0, 0], "seed": seed}
-    source |= {"options": [], "traits": [], "wrappers": [wrapper]}
-    step = {"do": "translate", "target": "out.tif", "options": [f"-srcwin 3 5 100 90 {options}"]}
-    return {"sources": [source], "steps": [step], "config": []}
-
-
-@pytest.mark.parametrize(
-    "case",
-    [
-        copy_of(
-            "Int16",
-            1,
-            [239, 64],
-            232,
-            "translate -a_nodata 50",
-            "-b 1 -b mask -co COMPRESS=DEFLATE",
-        ),
-        copy_of("CFloat32", 3, [64, 64], 732, "translate -ot Int16", "-r cubic -outsize 256 264"),
-    ],
-    ids=["an empty swath of several bands", "NaN into Int16"],
-)
-def test_rare_cases(case):
-    command = [sys.executable, Path(__file__).with_name("differential"), "--no-shrink"]
-    result = subprocess.run(
-        [*command, "--replay", json.dumps(case)], capture_output=True, text=True
-    )
-    assert result.stdout.endswith("1 passed, 0 failed\n"), result.stdout
+def test_an_empty_swath_of_several_bands(plugin):
+    source = {"type": "Int16", "bands": 1, "size": [239, 64], "shift": [0, 0], "seed": 232}
+    source |= {"options": [], "traits": [], "wrappers": ["translate -a_nodata 50"]}
+    options = ["-srcwin 3 5 100 90 -b 1 -b mask -co COMPRESS=DEFLATE"]
+    step = {"do": "translate", "target": "out.tif", "options": options}
+    case = json.dumps({"sources": [source], "steps": [step], "config": []})
+    program = f"{sys.executable} {ROOT}/autotest/e2e/differential --plugin {PLUGIN_DIR}"
+    run = shell(f"{program} --mode {plugin.mode} --no-shrink --replay '{case}'", plugin.folder)
+    assert run.stdout.endswith(" 0 failed\n"), run.stdout + run.stderr

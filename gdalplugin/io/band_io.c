@@ -5,7 +5,6 @@
 #include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
-#include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/support/window.h"
 
@@ -81,8 +80,7 @@ static bool read_bands(const GDALRasterBandH *bands, const HostBuffer *buffer)
                                                    : read_warily(bands, buffer);
 }
 
-/* GTiffDataset::VirtualMemIO overwrites the gaps between a band's samples. And where GDAL converts
- * to Int16, the gaps change what becomes of halves and NaN. */
+/* GTiffDataset::VirtualMemIO overwrites the gaps between a band's samples. */
 static bool read_by_way_of_planes(const GDALRasterBandH *bands, const HostBuffer *buffer)
 {
     HostBuffer planes = host_buffer_planar(NULL, buffer->area, buffer->bands, buffer->type);
@@ -101,8 +99,7 @@ bool band_io(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffe
     if (direction == GF_Write)
         return transfer(direction, bands, buffer);
     const bool has_gaps = buffer->pixel_space != pixel_size(buffer->type);
-    const bool may_convert = buffer->type == PIXEL_I16 && band_is_virtual(bands[0]);
-    return has_gaps && (may_convert || gdal.CPLGetConfigOption("GTIFF_VIRTUAL_MEM_IO", NULL))
+    return has_gaps && gdal.CPLGetConfigOption("GTIFF_VIRTUAL_MEM_IO", NULL)
                ? read_by_way_of_planes(bands, buffer)
                : read_bands(bands, buffer);
 }
