@@ -63,10 +63,11 @@ def any_request(codec, seed):
 
 
 def by_libtiff(codec, stream, size):
-    tags = {256: size, 257: 1, 258: 8, 259: TIFF_CODES[codec], 262: 1, 273: 98, 279: len(stream)}
+    tags = {256: size, 257: 1, 258: 8, 259: TIFF_CODES[codec], 262: 1, 273: 110, 278: 1}
+    tags[279] = len(stream)
     entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
     gdal.FileFromMemBuffer(
-        "/vsimem/block.tif", b"II*\0\x08\0\0\0\x07\0" + entries + bytes(4) + stream
+        "/vsimem/block.tif", b"II*\0\x08\0\0\0\x08\0" + entries + bytes(4) + stream
     )
     pixels = gdal.Open("/vsimem/block.tif").ReadRaster()
     gdal.Unlink("/vsimem/block.tif")
