@@ -65,7 +65,7 @@ static bool answer_pixels(CogFile *file, const HostBuffer *buffer)
     const bool is_whole =
         buffer->area.width == image->format.width && buffer->area.height == image->format.height;
     const bool is_filled = is_whole && file->filled == buffer->data && buffer->area.x > 0;
-    for (int i = 0; !is_filled && i < buffer->bands / image->format.samples; i++) {
+    for (int i = 0; !is_filled && i < (image->planes > 1 ? buffer->bands : 1); i++) {
         const HostBuffer plane = image->planes > 1 ? host_buffer_band(buffer, i) : *buffer;
         host_buffer_fill(&plane, plane.area, file->blank);
     }
