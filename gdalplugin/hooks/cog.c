@@ -57,14 +57,14 @@ static bool has_zstd(GDALDriverH driver)
     return list && strstr(list, "<Value>ZSTD</Value>");
 }
 
-/* Whether the driver would compute statistics, for which it reads the pixels. */
-static bool needs_statistics(const CreateCopy *call, bool is_reprojected)
+/* Whether the driver would compute statistics of a warped file, for which it reads the pixels. */
+static bool needs_statistics(const CreateCopy *call)
 {
     const char *option = gdal.CSLFetchNameValueDef(call->options, "STATISTICS", "AUTO");
     if (!EQUAL(option, "AUTO"))
         return gdal.CPLTestBoolean(option);
-    return is_reprojected && gdal.GDALGetMetadataItem(gdal.GDALGetRasterBand(call->source, 1),
-                                                      "STATISTICS_MINIMUM", NULL);
+    return gdal.GDALGetMetadataItem(gdal.GDALGetRasterBand(call->source, 1), "STATISTICS_MINIMUM",
+                                    NULL);
 }
 
 /* A later series may read the warped file in a further step. */
@@ -72,7 +72,7 @@ static bool may_put_off_warp(void)
 {
     const Cog *cog = call_state(CALL_COG);
     return !gdal_needs_file_test() && !hooks_inactive(HOOKS_WARP_REQUESTS) &&
-           (!cog || (cog->puts_off && !needs_statistics(copy_in_progress(), true)));
+           (!cog || (cog->puts_off && !needs_statistics(copy_in_progress())));
 }
 
 GDALDatasetH on_driver_create(GDALDriverH driver, const char *name, int width, int height,
@@ -180,7 +180,7 @@ static bool may_put_off(const CreateCopy *call, const Mosaic *warp)
                         gdal.GDALGetRasterYSize(call->source)) &&
            !why_gdal_writes_cog(call) && !gdal.CPLGetConfigOption("COG_DELETE_TEMP_FILES", NULL) &&
            !gdal.CPLGetConfigOption("COG_TMP_COMPRESSION", NULL) &&
-           !(warp && needs_statistics(call, true));
+           !(warp && needs_statistics(call));
 }
 
 /* `warp` is gdalwarp's into the source, if that is held back. */
