@@ -165,7 +165,7 @@ Output *graph_add_output(Graph *graph, Output output)
     outputs[graph->output_count++] = added;
     if (window_is_empty(added->destination.area))
         added->destination.area = added->node->area;
-    if (added->destination.cog)
+    if (added->destination.cog || added->destination.tiles)
         return added;
     const double bytes =
         (double)window_pixels(added->destination.area) * node_pixel_bytes(added->node);

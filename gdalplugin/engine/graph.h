@@ -80,8 +80,8 @@ void graph_undo(Graph *graph, const GraphTotals *before);
 void *graph_remember(Graph *graph, const char *key, void *value);
 void *graph_recall(const Graph *graph, const char *key);
 
-/* Adds the cost of writing, too, except for a COG, whose images are known too late. The area is the
- * node's unless the destination has one. */
+/* Adds the cost of writing, too, except for a COG or tiles, whose outputs are known too late. The
+ * area is the node's unless the destination has one. */
 Output *graph_add_output(Graph *graph, Output output);
 
 /* Whether `auto` would leave the job to stock even if `rough`, the cost of all of its kernels, were

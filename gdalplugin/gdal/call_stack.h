@@ -19,6 +19,8 @@ typedef enum {
     CALL_COPY,           /* GDALCreateCopy's */
     CALL_WARP,           /* GDALWarp's */
     CALL_CHUNK_LIST,     /* where to put the chunks of the subject, a warp operation */
+    CALL_SOURCE_WINDOW,  /* a lane has GDAL find a chunk's source window */
+    CALL_ALGORITHM,      /* that of `gdal raster tile` */
     CALL_CUBIC_ORDER,    /* the order of addition that a self-test tries */
     CALL_OVERVIEWS,      /* GDAL makes overviews that the plugin has declined */
     CALL_BLOCK_READ,     /* a read of the subject, a dataset, that GDAL serves block by block */

@@ -55,7 +55,20 @@
       "S2_S2_S2_Rb")                                                                               \
     F(int, old_source_window, (void *, double, double, double, double, int, int, SOURCE_WINDOWS),  \
       "_ZN15VRTSimpleSource15GetSrcDstWindowEddddiiPdS0_S0_S0_PiS1_S1_S1_S1_S1_S1_S1_Rb")          \
-    /* These two are public, but not in every release. */                                          \
+    /* zlib's, which libgdal links. */ \
+    F(unsigned long, crc32, (unsigned long, const void *, unsigned), "crc32") \
+    /* The rest are public, but not in every release. */ \
+    F(void *, actual_algorithm, (const void *), "GDALAlgorithmGetActualAlgorithm") \
+    F(void, release_algorithm, (void *), "GDALAlgorithmRelease") \
+    F(void *, find_argument, (const void *, const char *), "GDALAlgorithmGetArg") \
+    F(void, release_argument, (void *), "GDALAlgorithmArgRelease") \
+    F(bool, algorithm_flag, (void *), "GDALAlgorithmArgGetAsBoolean") \
+    F(int, algorithm_integer, (void *), "GDALAlgorithmArgGetAsInteger") \
+    F(const char *, algorithm_text, (void *), "GDALAlgorithmArgGetAsString") \
+    F(char **, algorithm_list, (void *), "GDALAlgorithmArgGetAsStringList") \
+    F(bool, algorithm_was_given, (void *), "GDALAlgorithmArgIsExplicitlySet") \
+    F(bool, set_argument_flag, (void *, bool), "GDALAlgorithmArgSetAsBoolean") \
+    F(bool, set_argument_text, (void *, const char *), "GDALAlgorithmArgSetAsString")                                          \
     F(CPLErr, cutline_masker,                                                                      \
       (const void *, int, GDALDataType, int, int, int, int, GByte **, int, void *, int *),         \
       "GDALWarpCutlineMaskerEx")                                                                   \
@@ -124,6 +137,36 @@ static inline bool extra_operates_in_buffer_type(const GDALRasterIOExtraArg *ext
 {
     return extra->nVersion < 3 || ((const ReadExtrasLayout *)extra)->operates_in_buffer_type;
 }
+
+/* ---- Tiles ---- */
+
+/* GDALAlgorithmHS, the C API's handle */
+typedef struct {
+    void *owned, *algorithm;
+} AlgorithmHandleLayout;
+
+/* libstdc++'s std::string */
+typedef struct {
+    const char *text;
+    size_t length;
+    char short_text[16];
+} StringLayout;
+
+/* gdal::TileMatrixSet::TileMatrix */
+typedef struct {
+    StringLayout name;
+    double scale_denominator, pixel_size[2], top_left[2];
+    int tile_size[2], tiles[2];
+    void *variable_widths[3];
+} TileMatrixLayout;
+
+/* gdal::TileMatrixSet */
+typedef struct {
+    StringLayout names[3], box_crs;
+    double box[4];
+    StringLayout crs, scale_set;
+    const TileMatrixLayout *first, *end;
+} TilingSchemeLayout;
 
 /* ---- The leading fields of transformers ---- */
 

@@ -68,7 +68,7 @@ static CPLErr handle(ResampledRead *call, const Member *members)
                          members,
                          buffer->bands,
                          &placement,
-                         1};
+                         .placement_count = 1};
     DryRun *dry_run = call_state(CALL_DRY_RUN);
     if (dry_run)
         return dry_run->resample && dry_run->resample(dry_run, &reads, buffer) ? CE_None

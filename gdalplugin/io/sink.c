@@ -21,6 +21,7 @@ struct Sink {
     Window block;
     const GDALRasterBandH *bands;
     const HostBuffer *buffer;
+    const TileSet *tiles;
     BlockWriter *writer;
     bool in_memory, is_cog;
 };
@@ -38,6 +39,7 @@ Sink *sink_open(Job *job, const Destination *destination, int count, PixelType t
                    {0, 0, 256, 256},
                    destination->bands,
                    .buffer = destination->buffer,
+                   .tiles = destination->tiles,
                    .is_cog = destination->cog != NULL};
     if (sink->bands) {
         sink->block = block_extent(sink->bands[0]);
@@ -49,6 +51,8 @@ Sink *sink_open(Job *job, const Destination *destination, int count, PixelType t
         const BlockFormat *format = &destination->cog->image.format;
         sink->block = (Window){0, 0, format->width, format->height};
         sink->writer = block_writer_open_cog(job, destination->cog);
+    } else if (sink->tiles) {
+        sink->block = tiling_largest(&sink->tiles->grid);
     }
     if (sink_uses_kernels(sink))
         job_limit_lanes(job, MAX_LANES,
@@ -62,7 +66,7 @@ Sink *sink_open(Job *job, const Destination *destination, int count, PixelType t
 
 bool sink_uses_kernels(const Sink *sink)
 {
-    return sink->writer && block_writer_uses_kernels(sink->writer);
+    return sink->tiles || (sink->writer && block_writer_uses_kernels(sink->writer));
 }
 
 Window sink_block(const Sink *sink)
@@ -102,7 +106,9 @@ Tiling sink_tiling(const Sink *sink, double bytes_per_pixel, Window read_block)
     /* Only whole blocks get the kernels' bytes, which must not depend on the lanes. */
     if (sink->is_cog || sink_uses_kernels(sink))
         most = fmax(most, (double)window_pixels(block));
-    return tiling_of_blocks(sink->area, block.width, block.height, (size_t)wanted, (size_t)most);
+    const Window blocks = sink->tiles ? sink->tiles->grid.area : (Window){0};
+    const Tiling units = tiling_of_blocks(window_moved(sink->area, -blocks.x, -blocks.y), block.width, block.height, (size_t)wanted, (size_t)most);
+    return tiling_moved(&units, blocks.x, blocks.y);
 }
 
 static HostBuffer staging_for(Lane *lane, const Raster *raster)
@@ -155,6 +161,8 @@ bool download_raster(Lane *lane, const Raster *raster, HostBuffer *pixels)
 
 bool sink_write(Sink *sink, Lane *lane, const Raster *raster)
 {
+    if (sink->tiles)
+        return tile_set_write(sink->tiles, lane, raster);
     if (sink->writer && !window_is_empty(raster->window) &&
         window_holds(sink->area, raster->window) && block_writer_takes_raster(sink->writer, raster))
         return block_writer_write_raster(sink->writer, lane, raster);

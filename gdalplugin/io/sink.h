@@ -1,8 +1,10 @@
-/* Where a job's output goes: bands of a dataset, the caller's buffer, or an image of a COG. */
+/* Where a job's output goes: bands of a dataset, the caller's buffer, an image of a COG, or a set
+ * of tiles. */
 #pragma once
 
 #include "gdalplugin/io/host_buffer.h"
 #include "gdalplugin/io/tiff/cog_image.h"
+#include "gdalplugin/io/tiles/tile_set.h"
 #include "gdalplugin/pipeline/pipeline.h"
 
 typedef struct Sink Sink;
@@ -20,7 +22,7 @@ typedef enum {
     THEN_MORE_SOURCES,
 } Afterwards;
 
-/* One of `bands`, `buffer` and `cog` is set. */
+/* One of `bands`, `buffer`, `cog` and `tiles` is set. */
 typedef struct {
     Window area; /* all that will be written */
     const GDALRasterBandH *bands;
@@ -28,6 +30,7 @@ typedef struct {
     Afterwards afterwards;
     const HostBuffer *buffer;
     const CogImage *cog;
+    const TileSet *tiles;
 } Destination;
 
 /* It takes rasters of `count` bands of `type`, and converts as RasterIO does. Call after

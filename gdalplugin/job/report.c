@@ -17,7 +17,7 @@
 
 const char *operation_name(Operation operation)
 {
-    static const char *const names[] = {"warp", "resample", "overview", "pixelfunc", "copy"};
+    static const char *const names[] = {"warp", "resample", "overview", "pixelfunc", "copy", "tiles"};
     return names[operation];
 }
 

@@ -8,7 +8,15 @@
 #include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/job/cost.h"
 
-typedef enum { OP_WARP, OP_RESAMPLE, OP_OVERVIEW, OP_PIXELFUNC, OP_COPY, OP_COUNT } Operation;
+typedef enum {
+    OP_WARP,
+    OP_RESAMPLE,
+    OP_OVERVIEW,
+    OP_PIXELFUNC,
+    OP_COPY,
+    OP_TILES,
+    OP_COUNT
+} Operation;
 
 typedef enum {
     STAGE_START,

@@ -158,7 +158,7 @@ static bool lay_out(Layout *layout, const Reads *reads, const Member *member)
 {
     const int width = gdal.GDALGetRasterBandXSize(member->band);
     const int height = gdal.GDALGetRasterBandYSize(member->band);
-    const int block = block_extent(member->band).width;
+    const int block = reads->block_width ? reads->block_width : block_extent(member->band).width;
     for (int i = 0; i < reads->placement_count; i++) {
         const Placement *placement = &reads->placements[i];
         if (window_is_empty(placement_window(placement)))

@@ -39,6 +39,7 @@ typedef struct {
     int member_count;
     const Placement *placements;
     int placement_count;
+    int block_width; /* optional: that of the bands which the members stand for */
 } Reads;
 
 /* The node of the reads. NULL if it cannot be done, with the reason in the graph. */

@@ -231,6 +231,14 @@ void warp_setup_close(WarpSetup *setup)
     free(setup->initial);
 }
 
+bool warp_setup_start_from_zeros(WarpSetup *setup)
+{
+    if (!setup->initial)
+        setup->initial = calloc((size_t)setup->args.bands, (size_t)pixel_size(setup->type));
+    setup->alpha_starts_clear = true;
+    return setup->initial != NULL;
+}
+
 const char *warp_failed_self_test(WarpSetup *setup)
 {
     WarpArgs *args = &setup->args;

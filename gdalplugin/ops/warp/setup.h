@@ -38,6 +38,10 @@ typedef struct {
 const char *warp_setup_open(WarpSetup *setup, void *operation);
 void warp_setup_close(WarpSetup *setup);
 
+/* For a destination that is known to hold zeros, alpha included, unless INIT_DEST says otherwise.
+ * False if out of memory. */
+bool warp_setup_start_from_zeros(WarpSetup *setup);
+
 #define PIXEL_TOO_LARGE "one output pixel needs more memory than GDAL_CUDA_MEMORY allows"
 
 /* Checks that cost a few milliseconds, once in a process, so they wait until a job is taken.

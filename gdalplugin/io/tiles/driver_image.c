@@ -1,0 +1,100 @@
+#include "gdalplugin/io/tiles/driver_image.h"
+
+#include "gdalplugin/gdal/hooks.h"
+#include "gdalplugin/io/band_io.h"
+#include "gdalplugin/support/system.h"
+
+void tile_settings_begin(TileSettings *settings)
+{
+    *settings = (TileSettings){.settings = {setting_begin("GDAL_PAM_ENABLED", "NO"),
+                                            setting_begin("GDAL_DISABLE_READDIR_ON_OPEN", "EMPTY_DIR"),
+                                            setting_begin("GDAL_OPEN_AFTER_COPY", "NO")}};
+    call_enter(&settings->frame, CALL_STOCK, NULL, NULL);
+}
+
+void tile_settings_end(TileSettings *settings)
+{
+    call_leave(&settings->frame);
+    for (int i = 0; i < COUNT_OF(settings->settings); i++)
+        setting_end(&settings->settings[i]);
+}
+
+void tile_format_mark_band(const TileFormat *format, GDALRasterBandH band, int index)
+{
+        if (format->colours)
+            gdal.GDALSetRasterColorInterpretation(band, format->colours[index]);
+        if (format->nodata)
+            gdal.GDALSetRasterNoDataValue(band, *format->nodata);
+        if (format->palette && index == 0)
+            gdal.GDALSetRasterColorTable(band, format->palette);
+}
+
+/* A new MEM band holds zeros. */
+static bool fill_band(GDALRasterBandH band, int from, const HostBuffer *pixels, Window extent)
+{
+    if (from == BAND_OF_ZEROS)
+        return true;
+    uint8_t opaque = 255;
+    if (from == BAND_OF_EXTENT) {
+        const Window part = window_moved(window_intersection(extent, pixels->area), -pixels->area.x,
+                                         -pixels->area.y);
+        return gdal.GDALRasterIOEx(band, GF_Write, part.x, part.y, part.width, part.height, &opaque,
+                                   1, 1, GDT_Byte, 0, 0, NULL) == CE_None;
+    }
+    HostBuffer plane = host_buffer_band(pixels, from);
+    plane.area.x = plane.area.y = 0;
+    return band_io(GF_Write, &band, &plane);
+}
+
+static bool fill_dataset(GDALDatasetH dataset, const TileFormat *format, const HostBuffer *pixels,
+                         Window extent)
+{
+    for (int i = 0; i < format->bands; i++) {
+        GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, i + 1);
+        if (!fill_band(band, format->from[i], pixels, extent))
+            return false;
+        tile_format_mark_band(format, band, i);
+    }
+    return true;
+}
+
+static Bytes copy_to_memory(const TileFormat *format, GDALDatasetH source)
+{
+    char name[64];
+    (void)snprintf(name, sizeof name, "/vsimem/gdal_cuda_tile_%p", source);
+    GDALDatasetH copy = stock_driver_create_copy(gdal.GDALGetDriverByName(format->driver), name,
+                                                 source, FALSE, format->options, NULL, NULL);
+    if (copy)
+        gdal.GDALClose(copy);
+    vsi_l_offset size = 0;
+    GByte *file = gdal.VSIGetMemFileBuffer(name, &size, TRUE);
+    Bytes image = {0};
+    if (copy && file)
+        bytes_append(&image, file, size);
+    gdal.VSIFree(file);
+    return image;
+}
+
+Bytes driver_image(const TileFormat *format, const HostBuffer *pixels, Window extent)
+{
+    TileSettings settings;
+    ErrorTrap trap;
+    tile_settings_begin(&settings);
+    error_trap_begin(&trap, NULL);
+    gdal.CPLErrorReset();
+    GDALDatasetH source =
+        gdal.GDALCreate(gdal.GDALGetDriverByName("MEM"), "", pixels->area.width,
+                        pixels->area.height, format->bands, (GDALDataType)pixels->type, NULL);
+    Bytes image = source && fill_dataset(source, format, pixels, extent)
+                      ? copy_to_memory(format, source)
+                      : (Bytes){0};
+    if (gdal.CPLGetErrorCounter() > 0) {
+        free(image.data);
+        image = (Bytes){0};
+    }
+    if (source)
+        gdal.GDALClose(source);
+    error_trap_end(&trap);
+    tile_settings_end(&settings);
+    return image;
+}

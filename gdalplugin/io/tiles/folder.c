@@ -1,0 +1,150 @@
+#include "gdalplugin/io/tiles/folder.h"
+
+#include <limits.h>
+
+#include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/tiles/driver_image.h"
+#include "gdalplugin/support/system.h"
+
+typedef enum { TO_ROOT, TO_ZOOM, TO_COLUMN, TO_TILE, TO_DRAFT } PathEnd;
+
+typedef struct {
+    char text[PATH_MAX];
+} TilePath;
+
+/* The draft has stock's name, so that a resumed run replaces one that a killed run left. */
+static TilePath path_of(const ZoomFolder *folder, Window tile, PathEnd end)
+{
+    const FolderRules *rules = folder->rules;
+    const int column = folder->tiles.x + tile.x / folder->set.grid.tile_width;
+    const int row = folder->tiles.y + tile.y / folder->set.grid.tile_height;
+    int lengths[TO_DRAFT + 1] = {0};
+    TilePath path;
+    (void)snprintf(path.text, sizeof path.text, "%s%n/%d%n/%d%n/%d.%s%n.tmp.%s%n", rules->path,
+                   &lengths[TO_ROOT], folder->zoom, &lengths[TO_ZOOM], column, &lengths[TO_COLUMN],
+                   rules->counts_from_bottom ? folder->matrix_height - 1 - row : row,
+                   rules->extension, &lengths[TO_TILE], rules->extension, &lengths[TO_DRAFT]);
+    path.text[lengths[TO_DRAFT] < PATH_MAX ? lengths[end] : 0] = '\0';
+    return path;
+}
+
+static bool exists(const ZoomFolder *folder, Window tile, PathEnd end)
+{
+    const TilePath path = path_of(folder, tile, end);
+    VSIStatBufL status;
+    return gdal.VSIStatExL(path.text, &status, VSI_STAT_EXISTS_FLAG) == 0;
+}
+
+bool zoom_folder_exists(const ZoomFolder *folder)
+{
+    return exists(folder, (Window){0}, TO_ZOOM);
+}
+
+bool zoom_folder_has_tile(const ZoomFolder *folder, Window tile)
+{
+    return exists(folder, tile, TO_TILE);
+}
+
+void zoom_folder_make_column(const ZoomFolder *folder, Window tile)
+{
+    for (PathEnd end = TO_ROOT; end <= TO_COLUMN; end++) {
+        const TilePath path = path_of(folder, tile, end);
+        gdal.VSIMkdir(path.text, 0755);
+    }
+}
+
+/* As GenerateTile and GenerateOverviewTile. */
+static TileFormat choose_format(const TileSet *set, Window tile, unsigned content)
+{
+    const ZoomFolder *folder = (const ZoomFolder *)set;
+    const FolderRules *rules = folder->rules;
+    TileFormat format = rules->format;
+    const bool is_blank = rules->has_alpha && !(content & TILE_IS_VISIBLE);
+    if (is_blank && rules->skips_blank)
+        format.bands = 0;
+    for (int i = 0; is_blank && folder->clears_blank && content & TILE_HAS_DATA && i < format.bands;
+         i++)
+        format.from[i] = BAND_OF_ZEROS;
+    if (rules->has_alpha && !rules->keeps_opaque_alpha && !(content & TILE_SEES_THROUGH) &&
+        window_holds(folder->may_be_opaque, tile))
+        format.bands--;
+    return format;
+}
+
+/* A tile has its name only when it is whole. */
+static bool store(const TileSet *set, Lane *lane, Window tile, Bytes image)
+{
+    const ZoomFolder *folder = (const ZoomFolder *)set;
+    const TilePath draft = path_of(folder, tile, TO_DRAFT);
+    const TilePath path = path_of(folder, tile, TO_TILE);
+    VSILFILE *file = gdal.VSIFOpenL(draft.text, "wb");
+    if (!file) {
+        zoom_folder_make_column(folder, tile);
+        file = gdal.VSIFOpenL(draft.text, "wb");
+    }
+    const bool is_written = file && gdal.VSIFWriteL(image.data, 1, image.size, file) == image.size;
+    const bool is_stored =
+        file && gdal.VSIFCloseL(file) == 0 && is_written && gdal.VSIRename(draft.text, path.text) == 0;
+    free(image.data);
+    if (file && !is_stored)
+        gdal.VSIUnlink(draft.text);
+    return is_stored || lane_fail(lane, "%s cannot be written", path.text);
+}
+
+void zoom_folder_open(ZoomFolder *folder, int tile_width, int tile_height)
+{
+    const Window area = {0, 0, folder->tiles.width * tile_width, folder->tiles.height * tile_height};
+    folder->set = (TileSet){tiling_make(area, tile_width, tile_height), area, choose_format, store};
+}
+
+static void fill_band(const HostBuffer *part, int band, unsigned char byte)
+{
+    uint64_t sample = 0;
+    memset(&sample, byte, sizeof sample);
+    const GDALDataType type = (GDALDataType)part->type;
+    for (int y = part->area.y; y < part->area.y + part->area.height; y++)
+        gdal.GDALCopyWords64(&sample, type, 0, host_buffer_at(part, part->area.x, y, band), type,
+                             (int)part->pixel_space, part->area.width);
+}
+
+/* As MosaicRasterBand::IReadBlock. */
+static bool read_tile(const ZoomFolder *folder, Window tile, const HostBuffer *part)
+{
+    const TilePath path = path_of(folder, tile, TO_TILE);
+    const char *const drivers[] = {folder->rules->format.driver, NULL};
+    GDALDatasetH file = gdal.GDALOpenEx(path.text, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, NULL, NULL);
+    const int stored = file ? min_int(gdal.GDALGetRasterCount(file), part->bands) : 0;
+    for (int band = stored; band < part->bands; band++)
+        fill_band(part, band, file && band == stored ? 255 : 0);
+    if (!file)
+        return !zoom_folder_has_tile(folder, tile);
+    const Window from = window_moved(part->area, -tile.x, -tile.y);
+    const bool is_read =
+        window_holds(dataset_extent(file), window_moved(tile, -tile.x, -tile.y)) &&
+        gdal.GDALDatasetRasterIOEx(file, GF_Read, from.x, from.y, from.width, from.height,
+                                   part->data, from.width, from.height, (GDALDataType)part->type,
+                                   stored, NULL, part->pixel_space, part->line_space,
+                                   part->band_space, NULL) == CE_None;
+    gdal.GDALClose(file);
+    return is_read;
+}
+
+bool zoom_folder_read(const ZoomFolder *folder, Lane *lane, const HostBuffer *buffer)
+{
+    const double began = seconds_now();
+    const Tiling tiles = tiling_around(&folder->set.grid, buffer->area);
+    TileSettings settings;
+    tile_settings_begin(&settings);
+    for (int i = 0; i < tiling_count(&tiles) && lane_ok(lane); i++) {
+        const Window tile = tiling_tile(&tiles, i);
+        const HostBuffer part = host_buffer_part(buffer, window_intersection(tile, buffer->area));
+        if (!read_tile(folder, tile, &part)) {
+            const TilePath path = path_of(folder, tile, TO_TILE);
+            lane_fail(lane, "%s cannot be read", path.text);
+        }
+    }
+    tile_settings_end(&settings);
+    job_add_time(lane_job(lane), STAGE_READ, began);
+    job_count(lane_job(lane), "tiles_decoded", (uint64_t)tiling_count(&tiles));
+    return lane_ok(lane);
+}
