@@ -7,7 +7,7 @@ import numpy as np
 from harness import assert_same_pixels, make_raster, noise
 from osgeo import gdal
 
-IMAGES = (".png", ".jpg", ".webp")
+IMAGES = (".png", ".jpg", ".webp", ".tif")
 
 
 def make_picture(path, bands=3, dtype="uint8", size=(560, 700), holes=None, **options):

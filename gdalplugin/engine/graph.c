@@ -108,6 +108,7 @@ void graph_undo(Graph *graph, const GraphTotals *before)
 {
     for (int i = graph->totals.owned_count - 1; i >= before->owned_count; i--)
         graph->owned[i].release(graph->owned[i].object);
+    graph->output_count = before->output_count;
     graph->totals = *before;
 }
 
@@ -163,6 +164,7 @@ Output *graph_add_output(Graph *graph, Output output)
         return added ? graph_refuse(graph, OUT_OF_HOST_MEMORY) : NULL;
     graph->outputs = outputs;
     outputs[graph->output_count++] = added;
+    graph->totals.output_count = graph->output_count;
     if (window_is_empty(added->destination.area))
         added->destination.area = added->node->area;
     if (added->destination.cog || added->destination.tiles)

@@ -16,6 +16,8 @@ typedef struct {
     bool joins_previous;     /* runs with it, place by place, since they share what they fetch */
     /* Optional: called after the run. False if that fails. */
     bool (*flush)(const Destination *destination);
+    /* Optional: called if the job is abandoned, to take back what stock would build on. */
+    void (*undo)(const Destination *destination);
 
     /* After the run. */
     WindowList units;
@@ -30,7 +32,7 @@ typedef struct {
     bool reads_virtual; /* GDAL computes some of the pixels, and may offer that work in turn */
     bool keeps_order;   /* some source is read in stock's pieces */
     int held_datasets;  /* of GDAL's pool */
-    int owned_count;
+    int owned_count, output_count;
 } GraphTotals;
 
 typedef struct {

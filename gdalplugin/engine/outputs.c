@@ -238,5 +238,8 @@ RunResult outputs_run(Graph *graph, Job *job, Progress *progress, bool host_take
             job->unit_bytes = unit_bytes;
         }
     }
+    for (int i = 0; i < count && result == RUN_ABANDONED; i++)
+        if (outputs[i]->undo)
+            outputs[i]->undo(&outputs[i]->destination);
     return result;
 }

@@ -55,7 +55,16 @@
       "S2_S2_S2_Rb")                                                                               \
     F(int, old_source_window, (void *, double, double, double, double, int, int, SOURCE_WINDOWS),  \
       "_ZN15VRTSimpleSource15GetSrcDstWindowEddddiiPdS0_S0_S0_PiS1_S1_S1_S1_S1_S1_S1_Rb")          \
-    /* zlib's, which libgdal links. */ \
+    /* SQLite's and zlib's, which libgdal links. */ \
+    F(char *, sql_format, (const char *, ...), "sqlite3_mprintf") \
+    F(void, sql_free, (void *), "sqlite3_free") \
+    F(int, sql_prepare, (void *, const char *, int, void **, const char **), "sqlite3_prepare_v2") \
+    F(int, sql_bind_blob, (void *, int, const void *, int, void (*)(void *)), "sqlite3_bind_blob") \
+    F(int, sql_step, (void *), "sqlite3_step") \
+    F(const void *, sql_blob, (void *, int), "sqlite3_column_blob") \
+    F(int, sql_blob_bytes, (void *, int), "sqlite3_column_bytes") \
+    F(int, sql_finalize, (void *), "sqlite3_finalize") \
+    F(const char *, sql_error, (void *), "sqlite3_errmsg") \
     F(unsigned long, crc32, (unsigned long, const void *, unsigned), "crc32") \
     /* The rest are public, but not in every release. */ \
     F(void *, actual_algorithm, (const void *), "GDALAlgorithmGetActualAlgorithm") \
@@ -103,6 +112,24 @@ static inline bool object_is(const void *object, const char *class_name)
     while (*name == '*' || (*name >= '0' && *name <= '9'))
         name++;
     return strcmp(name, class_name) == 0;
+}
+
+/* The part of an object of several base classes that is of this one, or NULL. After its name, the
+ * type's description has two counts, and each base's description and offset. */
+static inline void *object_base(void *object, const char *class_name)
+{
+    const struct {
+        const void *methods, *name;
+        unsigned flags, base_count;
+        struct {
+            const char *const *type;
+            long offset_and_flags;
+        } bases[];
+    } *type = (*(const void *const *const *)object)[-1];
+    for (unsigned i = 0; i < type->base_count; i++)
+        if (strstr(type->bases[i].type[1], class_name))
+            return (char *)object + (type->bases[i].offset_and_flags >> 8);
+    return NULL;
 }
 
 /* ---- Warp operations ---- */
@@ -167,6 +194,54 @@ typedef struct {
     StringLayout crs, scale_set;
     const TileMatrixLayout *first, *end;
 } TilingSchemeLayout;
+
+/* GPKGTileFormat, as far as it is for bytes */
+typedef enum { TILES_PNG_OR_JPEG, TILES_PNG, TILES_PNG8, TILES_JPEG, TILES_WEBP } TableFormat;
+
+/* GDALGPKGMBTilesLikePseudoDataset: one zoom of a GeoPackage or an MBTiles file */
+typedef struct TileTableLayout {
+    const struct {
+        void (*first[5])(void);
+        void *(*database)(struct TileTableLayout *);
+        void (*is_for_update)(void);
+        bool (*can_write)(struct TileTableLayout *);
+        OGRErr (*begin)(struct TileTableLayout *);
+        OGRErr (*commit)(struct TileTableLayout *);
+        void (*file_name)(void);
+        int (*stored_row)(struct TileTableLayout *, int);
+    } *methods;
+    bool is_new, has_changed;
+    StringLayout table;
+    GDALDataType type;
+    int sample_bytes;
+    double offset, scale, precision;
+    uint16_t null_value;
+    int zoom;
+    void *cached_pixels;
+    struct {
+        int row, column, place;
+        bool is_dirty[4];
+    } cached[4];
+    struct {
+        int tiles, pixels;
+    } shift[2]; /* of the raster's corner in the matrix */
+    int matrix_size[2];
+    TableFormat format;
+    bool png_has_two_bands, png_has_palette;
+    int zlevel, quality;
+    bool dithers;
+    void *palette;
+    bool has_sought_palette;
+    void *colour_counts;
+    StringLayout filter;
+    void *scratch_files, *scratch_database;
+    StringLayout scratch_name;
+    int64_t last_space_check;
+    bool compacts_scratch;
+    int64_t age;
+    int uncommitted; /* tiles; negative after a failure */
+    struct TileTableLayout *parent;
+} TileTableLayout;
 
 /* ---- The leading fields of transformers ---- */
 

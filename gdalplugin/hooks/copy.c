@@ -38,6 +38,13 @@ const CreateCopy *copy_in_progress(void)
     return copy ? copy->call : NULL;
 }
 
+bool is_copying_to_tile_table(void)
+{
+    const CreateCopy *call = copy_in_progress();
+    const char *driver = call ? gdal.GDALGetDescription(call->driver) : "";
+    return EQUAL(driver, "GPKG") || EQUAL(driver, "MBTiles");
+}
+
 double pixels_being_copied(void)
 {
     const CreateCopy *call = copy_in_progress();

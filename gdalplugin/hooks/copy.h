@@ -19,6 +19,9 @@ GDALDatasetH create_copy_by_stock(const CreateCopy *call);
 /* The innermost one in progress, or NULL. */
 const CreateCopy *copy_in_progress(void);
 
+/* Whether that is one of the GeoPackage or the MBTiles driver, which has made a new table. */
+bool is_copying_to_tile_table(void);
+
 /* The size of its raster, or 0. */
 double pixels_being_copied(void);
 double samples_being_copied(void);

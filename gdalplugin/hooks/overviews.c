@@ -2,6 +2,7 @@
 #include "gdalplugin/engine/offer.h"
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/hooks/cog.h"
+#include "gdalplugin/io/tiles/table.h"
 #include "gdalplugin/ops/overview/build.h"
 #include "gdalplugin/vrt/bands.h"
 
@@ -65,6 +66,16 @@ static bool describe(Offer *offer, Graph *graph)
     if (why)
         return graph_refuse(graph, why);
     offer->pixels = levels_pixels(levels);
+    const OverviewCall *call = levels->call;
+    if (call->multiband && is_tile_table(gdal.GDALGetBandDataset(call->sources[0]))) {
+        const GraphTotals before = graph->totals;
+        if (levels_describe_tables(graph, levels, node_of_bands)) {
+            offer->operation = OP_TILES;
+            return true;
+        }
+        job_decline(graph->job, "%s", graph->why);
+        graph_undo(graph, &before);
+    }
     return levels_describe(graph, levels, node_of_bands);
 }
 

@@ -2,6 +2,7 @@
 
 #include "cuda/convert.h"
 #include "gdalplugin/gdal/algorithm.h"
+#include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
@@ -15,6 +16,8 @@ static const char *unsupported_argument(void *algorithm)
 {
     const char *folder = algorithm_text(algorithm, "output");
     const char *scheme = algorithm_text(algorithm, "tiling-scheme");
+    if (gdal_has(OF_A_LATER_SERIES))
+        return "this GDAL may make its tiles in another way";
     if (STARTS_WITH(folder, "/vsi") && !STARTS_WITH(folder, "/vsimem/"))
         return "the tiles go to a server or an archive";
     if (algorithm_flag(algorithm, "aux-xml") || algorithm_flag(algorithm, "copy-src-metadata") ||

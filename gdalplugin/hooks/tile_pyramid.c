@@ -5,6 +5,7 @@
 #include "gdalplugin/engine/offer.h"
 #include "gdalplugin/gdal/algorithm.h"
 #include "gdalplugin/gdal/hooks.h"
+#include "gdalplugin/gdal/release.h"
 #include "gdalplugin/hooks/tile_arguments.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/vrt/bands.h"
@@ -30,7 +31,7 @@ static TileRun *run_to_be_offered(void)
 static void note_scheme(TileRun *run, const TilingSchemeLayout *scheme, bool is_raster)
 {
     TileArguments *arguments = &run->arguments;
-    const ptrdiff_t count = scheme ? scheme->end - scheme->first : 0;
+    const ptrdiff_t count = scheme && !gdal_has(OF_A_LATER_SERIES) ? scheme->end - scheme->first : 0;
     arguments->matrix_count = count > 0 && count <= MOST_ZOOMS ? (int)count : 0;
     for (int i = 0; i < arguments->matrix_count; i++)
         arguments->matrices[i] = scheme->first[i];

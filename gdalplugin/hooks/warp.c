@@ -2,6 +2,7 @@
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/hooks/cog.h"
 #include "gdalplugin/hooks/mosaic.h"
+#include "gdalplugin/hooks/table_warp.h"
 #include "gdalplugin/io/created_files.h"
 
 static int count_data_bands(GDALDatasetH dataset)
@@ -66,7 +67,9 @@ static CPLErr warp_image(void *operation, Window area, WarpImageMethod stock)
     /* A warp that arises inside this one is not one of gdalwarp's. */
     CallFrame frame;
     call_enter(&frame, CALL_WARP, NULL, NULL);
-    const CPLErr result = mosaic_warp(mosaic ? mosaic : &alone, operation, area, stock);
+    CPLErr result = CE_None;
+    if (!warp_into_tile_table(mosaic, operation, area, &result))
+        result = mosaic_warp(mosaic ? mosaic : &alone, operation, area, stock);
     call_leave(&frame);
     return result;
 }

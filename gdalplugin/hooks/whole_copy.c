@@ -1,9 +1,11 @@
-/* GDALDatasetCopyWholeRaster into a GeoTIFF or into memory. Other drivers may care in which order
+/* GDALDatasetCopyWholeRaster into a GeoTIFF, a table of tiles or memory. Other drivers may care in which order
  * they are written, so stock does that, and its reads are offered. */
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/hooks/copy.h"
 #include "gdalplugin/io/tiff/image.h"
+#include "gdalplugin/ops/paste.h"
+#include "gdalplugin/ops/tiles/tables.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/vrt/bands.h"
@@ -122,6 +124,24 @@ static bool cache_may_show(GDALDatasetH destination)
             window_holds(block_extent(band), band_extent(band)));
 }
 
+static bool add_table_output(Offer *offer, Graph *graph, Node *node, const Tiling *swaths, bool together)
+{
+    const WholeCopy *copy = offer->call;
+    const TileTable *table = table_of_bands(graph, copy->bands + copy->count, copy->count, true);
+    if (!table)
+        return false;
+    const Window tile = tiling_largest(&table->set.grid);
+    /* What waits in the cache: the tiles of a swath and a row more, and as much of the source. */
+    const double waiting = (double)swaths->area.width * (swaths->tile_height + tile.height) * copy->count;
+    if (!together || table->is_shifted || table_may_show_cache(table) ||
+        4 * waiting > (double)gdal.GDALGetCacheMax64())
+        return graph_refuse(graph, TILES_DEPEND_ON_CACHE);
+    if (copy->with_data.count < tiling_count(swaths) && !table->drops_blank)
+        return graph_refuse(graph, TILES_ARE_SKIPPED);
+    offer->operation = OP_TILES;
+    return table_add_output(graph, table, selection_node(graph, node, NULL, copy->count, PIXEL_U8));
+}
+
 static bool describe(Offer *offer, Graph *graph)
 {
     WholeCopy *copy = offer->call;
@@ -147,6 +167,8 @@ static bool describe(Offer *offer, Graph *graph)
         return false;
     if (graph->totals.keeps_order && !together)
         return graph_refuse(graph, "the source must be read band after band");
+    if (is_tile_table(copy->destination))
+        return add_table_output(offer, graph, node, &swaths, together);
     const double block_bytes =
         (double)window_pixels(window_intersection(block_extent(copy->bands[copy->count]), area)) *
         node_pixel_bytes(node);
@@ -185,16 +207,19 @@ static bool list_bands(WholeCopy *copy)
     copy->bytes =
         (double)window_pixels(dataset_extent(source)) * copy->count * pixel_size(copy->type);
     copy->bands = calloc(2 * (size_t)copy->count, sizeof *copy->bands);
+    FunctionKind kind;
+    const bool is_new_table = is_tile_table(destination) && is_copying_to_tile_table() && !options_read().verify;
     bool suits = copy->bands != NULL;
     for (int i = 0; suits && i < copy->count; i++) {
         copy->bands[i] = gdal.GDALGetRasterBand(source, i + 1);
         GDALRasterBandH band = copy->bands[copy->count + i] =
             gdal.GDALGetRasterBand(destination, i + 1);
         suits = band_type(band) == copy->type &&
-                (object_is(band, "MEMRasterBand") ||
+                (object_is(band, "MEMRasterBand") || is_new_table ||
                  (object_is(band, "GTiffRasterBand") && !tiff_writes_may_be_altered()));
     }
-    return suits && (copy->bytes <= MOST_VERIFIED_BYTES || !options_read().verify);
+    return suits && !(is_new_table && function_kind_of(copy->bands, copy->count, copy->type, &kind)) &&
+           (copy->bytes <= MOST_VERIFIED_BYTES || !options_read().verify);
 }
 
 CPLErr on_copy_whole_raster(GDALDatasetH source, GDALDatasetH destination, char **options,

@@ -2,6 +2,7 @@
 
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/band_io.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/system.h"
 
 void tile_settings_begin(TileSettings *settings)
@@ -97,4 +98,32 @@ Bytes driver_image(const TileFormat *format, const HostBuffer *pixels, Window ex
     error_trap_end(&trap);
     tile_settings_end(&settings);
     return image;
+}
+
+static void fill_plane(const HostBuffer *plane, unsigned char byte)
+{
+    uint64_t sample = 0;
+    memset(&sample, byte, sizeof sample);
+    const GDALDataType type = (GDALDataType)plane->type;
+    for (int y = plane->area.y; y < plane->area.y + plane->area.height; y++)
+        gdal.GDALCopyWords64(&sample, type, 0, host_buffer_at(plane, plane->area.x, y, 0), type,
+                             (int)plane->pixel_space, plane->area.width);
+}
+
+bool driver_image_read(GDALDatasetH image, Window tile, const int *from, const HostBuffer *part)
+{
+    if (image && !window_equal(dataset_extent(image), window_moved(tile, -tile.x, -tile.y)))
+        return false;
+    GDALRasterBandH bands[MOST_TILE_BANDS];
+    HostBuffer own = *part;
+    own.area = window_moved(part->area, -tile.x, -tile.y);
+    own.bands = 0;
+    for (int band = 0; band < part->bands; band++) {
+        const HostBuffer plane = host_buffer_band(part, band);
+        if (from[band] >= 0)
+            bands[own.bands++] = gdal.GDALGetRasterBand(image, from[band] + 1);
+        else
+            fill_plane(&plane, from[band] == BAND_OF_EXTENT ? 255 : 0);
+    }
+    return own.bands == 0 || band_io(GF_Read, bands, &own);
 }

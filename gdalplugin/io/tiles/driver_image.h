@@ -11,6 +11,10 @@ void tile_format_mark_band(const TileFormat *format, GDALRasterBandH band, int i
 /* No data if the driver raised an error or a warning, which stock then meets too. */
 Bytes driver_image(const TileFormat *format, const HostBuffer *pixels, Window extent);
 
+/* Reads part of the image that lies at `tile`. `from` has, for each band of the part, one of the
+ * image's or, after those, a constant one. The image may be NULL if none of its own is listed. */
+bool driver_image_read(GDALDatasetH image, Window tile, const int *from, const HostBuffer *part);
+
 /* Until tile_settings_end(), drivers on this thread touch no file but the tile's own, and the hooks
  * leave them alone. It must not move. */
 typedef struct {

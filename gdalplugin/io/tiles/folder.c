@@ -2,7 +2,6 @@
 
 #include <limits.h>
 
-#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/tiles/driver_image.h"
 #include "gdalplugin/support/system.h"
 
@@ -72,7 +71,7 @@ static TileFormat choose_format(const TileSet *set, Window tile, unsigned conten
 }
 
 /* A tile has its name only when it is whole. */
-static bool store(const TileSet *set, Lane *lane, Window tile, Bytes image)
+static void store(const TileSet *set, Lane *lane, Window tile, Bytes image)
 {
     const ZoomFolder *folder = (const ZoomFolder *)set;
     const TilePath draft = path_of(folder, tile, TO_DRAFT);
@@ -88,7 +87,8 @@ static bool store(const TileSet *set, Lane *lane, Window tile, Bytes image)
     free(image.data);
     if (file && !is_stored)
         gdal.VSIUnlink(draft.text);
-    return is_stored || lane_fail(lane, "%s cannot be written", path.text);
+    if (!is_stored)
+        lane_fail(lane, "%s cannot be written", path.text);
 }
 
 void zoom_folder_open(ZoomFolder *folder, int tile_width, int tile_height)
@@ -97,35 +97,19 @@ void zoom_folder_open(ZoomFolder *folder, int tile_width, int tile_height)
     folder->set = (TileSet){tiling_make(area, tile_width, tile_height), area, choose_format, store};
 }
 
-static void fill_band(const HostBuffer *part, int band, unsigned char byte)
-{
-    uint64_t sample = 0;
-    memset(&sample, byte, sizeof sample);
-    const GDALDataType type = (GDALDataType)part->type;
-    for (int y = part->area.y; y < part->area.y + part->area.height; y++)
-        gdal.GDALCopyWords64(&sample, type, 0, host_buffer_at(part, part->area.x, y, band), type,
-                             (int)part->pixel_space, part->area.width);
-}
-
 /* As MosaicRasterBand::IReadBlock. */
 static bool read_tile(const ZoomFolder *folder, Window tile, const HostBuffer *part)
 {
     const TilePath path = path_of(folder, tile, TO_TILE);
     const char *const drivers[] = {folder->rules->format.driver, NULL};
-    GDALDatasetH file = gdal.GDALOpenEx(path.text, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, NULL, NULL);
-    const int stored = file ? min_int(gdal.GDALGetRasterCount(file), part->bands) : 0;
-    for (int band = stored; band < part->bands; band++)
-        fill_band(part, band, file && band == stored ? 255 : 0);
-    if (!file)
-        return !zoom_folder_has_tile(folder, tile);
-    const Window from = window_moved(part->area, -tile.x, -tile.y);
-    const bool is_read =
-        window_holds(dataset_extent(file), window_moved(tile, -tile.x, -tile.y)) &&
-        gdal.GDALDatasetRasterIOEx(file, GF_Read, from.x, from.y, from.width, from.height,
-                                   part->data, from.width, from.height, (GDALDataType)part->type,
-                                   stored, NULL, part->pixel_space, part->line_space,
-                                   part->band_space, NULL) == CE_None;
-    gdal.GDALClose(file);
+    GDALDatasetH image = gdal.GDALOpenEx(path.text, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, NULL, NULL);
+    const int stored = image ? gdal.GDALGetRasterCount(image) : 0;
+    int from[MOST_TILE_BANDS];
+    for (int band = 0; band < part->bands; band++)
+        from[band] = band < stored ? band : image && band == stored ? BAND_OF_EXTENT : BAND_OF_ZEROS;
+    const bool is_read = (image || !zoom_folder_has_tile(folder, tile)) && driver_image_read(image, tile, from, part);
+    if (image)
+        gdal.GDALClose(image);
     return is_read;
 }
 

@@ -89,15 +89,16 @@ bool png_encode(Lane *lane, PngRowsArgs args, Bytes *images)
     CodedBlocks coded = {STREAM_ZLIB, .args = {blocks, row, pixel, .run_distance = 1}};
     coded_blocks_open(&coded, lane);
     args.to = coded.args.from;
+    const int *tiles = args.tiles;
     args.tiles = lane_send(lane, args.tiles, (size_t)count * sizeof *args.tiles);
     lane_launch_teams(lane, &filter_png_rows, &args, args.from.height, count);
     bool made = coded_blocks_launch(&coded, lane) && coded_blocks_download(&coded, lane);
     for (int i = 0; made && i < count; i++)
         if (coded_block_doubt(&coded, i) <= MOST_TILE_DOUBT)
-            made = make_image(&images[i], lane, &args, &coded, i);
+            made = make_image(&images[tiles[i]], lane, &args, &coded, i);
     for (int i = 0; made && i < count; i++)
-        if (!images[i].data)
-            made = make_image(&images[i], lane, &args, NULL, i);
+        if (!images[tiles[i]].data)
+            made = make_image(&images[tiles[i]], lane, &args, NULL, i);
     coded_blocks_close(&coded);
     lane_release(lane, mark);
     return made && lane_ok(lane);

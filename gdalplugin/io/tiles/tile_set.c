@@ -19,8 +19,9 @@ typedef struct {
     Lane *lane;
     TiledRaster pixels;
     Tiling tiles;
-    TileFormat *formats; /* by tile; of no bands once it is stored */
-    int *chosen;         /* room for a list of tiles */
+    TileFormat *formats; /* these three have room for every tile */
+    Bytes *images;
+    int *chosen;
 } TileBatch;
 
 bool png_options_are_plain(char **options)
@@ -57,16 +58,6 @@ static bool suits_kernels(const TileBatch *batch, const TileFormat *format)
            kernels_may_encode(format->driver, format->options, &lane_job(batch->lane)->options);
 }
 
-static bool store(const TileBatch *batch, int tile, Bytes image)
-{
-    const double began = seconds_now();
-    batch->formats[tile].bands = 0;
-    const bool stored =
-        batch->set->store(batch->set, batch->lane, tiling_tile(&batch->tiles, tile), image);
-    job_add_time(lane_job(batch->lane), STAGE_WRITE, began);
-    return stored;
-}
-
 static bool choose_formats(const TileBatch *batch)
 {
     Lane *lane = batch->lane;
@@ -85,48 +76,48 @@ static bool choose_formats(const TileBatch *batch)
 }
 
 /* The blocks of one launch have one size. */
-static bool write_by_kernels(const TileBatch *batch, int bands)
+static bool encode_by_kernels(const TileBatch *batch, int bands)
 {
     int count = 0;
     for (int i = 0; i < tiling_count(&batch->tiles); i++)
         if (batch->formats[i].bands == bands && suits_kernels(batch, &batch->formats[i]))
             batch->chosen[count++] = i;
-    if (count == 0)
-        return true;
-    Bytes *images = array_zeroed((size_t)count, sizeof *images);
-    if (!images)
-        return lane_fail(batch->lane, OUT_OF_HOST_MEMORY);
-    bool written = png_encode(
-        batch->lane, (PngRowsArgs){batch->pixels, batch->chosen, bands, .to.count = count}, images);
-    for (int i = 0; i < count; i++) {
-        if (written)
-            written = store(batch, batch->chosen[i], images[i]);
-        else
-            free(images[i].data);
-    }
-    free(images);
-    return written;
+    return count == 0 ||
+           png_encode(batch->lane, (PngRowsArgs){batch->pixels, batch->chosen, bands, .to.count = count},
+                      batch->images);
 }
 
-static bool write_by_drivers(const TileBatch *batch)
+static bool encode_by_drivers(const TileBatch *batch)
 {
     HostBuffer pixels = {0};
     for (int i = 0; i < tiling_count(&batch->tiles); i++) {
-        if (batch->formats[i].bands == 0)
+        if (batch->formats[i].bands == 0 || batch->images[i].data)
             continue;
         if (!pixels.data && !download_raster(batch->lane, &batch->pixels.raster, &pixels))
             return false;
         const double began = seconds_now();
         const HostBuffer tile = host_buffer_part(&pixels, tiling_tile(&batch->tiles, i));
-        const Bytes image = driver_image(&batch->formats[i], &tile, batch->set->extent);
+        batch->images[i] = driver_image(&batch->formats[i], &tile, batch->set->extent);
         job_add_time(lane_job(batch->lane), STAGE_WRITE, began);
         job_count(lane_job(batch->lane), "tiles_by_driver", 1);
-        if (!image.data)
+        if (!batch->images[i].data)
             return lane_fail(batch->lane, "the %s driver objects to a tile", batch->formats[i].driver);
-        if (!store(batch, i, image))
-            return false;
     }
     return true;
+}
+
+/* Takes the images, also if the lane has failed. */
+static bool store_images(const TileBatch *batch)
+{
+    const double began = seconds_now();
+    for (int i = 0; batch->images && i < tiling_count(&batch->tiles); i++) {
+        if (batch->images[i].data && lane_ok(batch->lane))
+            batch->set->store(batch->set, batch->lane, tiling_tile(&batch->tiles, i), batch->images[i]);
+        else
+            free(batch->images[i].data);
+    }
+    job_add_time(lane_job(batch->lane), STAGE_WRITE, began);
+    return lane_ok(batch->lane);
 }
 
 static Raster padded(Lane *lane, const Raster *raster, Window window)
@@ -148,13 +139,16 @@ bool tile_set_write(const TileSet *set, Lane *lane, const Raster *raster)
                              {padded(lane, raster, tiles.area), tiles.tile_width, tiles.tile_height},
                              tiles,
                              array_zeroed(count, sizeof(TileFormat)),
+                             array_zeroed(count, sizeof(Bytes)),
                              array_zeroed(count, sizeof(int))};
-    bool written = batch.formats && batch.chosen ? choose_formats(&batch)
+    bool encoded = batch.formats && batch.images && batch.chosen ? choose_formats(&batch)
                                                  : lane_fail(lane, OUT_OF_HOST_MEMORY);
-    for (int bands = 1; written && bands <= raster->bands; bands++)
-        written = write_by_kernels(&batch, bands);
-    written = written && write_by_drivers(&batch);
+    for (int bands = 1; encoded && bands <= raster->bands; bands++)
+        encoded = encode_by_kernels(&batch, bands);
+    encoded = encoded && encode_by_drivers(&batch);
+    const bool stored = store_images(&batch);
     free(batch.formats);
+    free(batch.images);
     free(batch.chosen);
-    return written;
+    return encoded && stored;
 }

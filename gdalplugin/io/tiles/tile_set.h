@@ -30,8 +30,8 @@ typedef struct TileSet {
     /* `content` is of TILE_HAS_DATA and its fellows. */
     TileFormat (*choose_format)(const struct TileSet *set, Window tile, unsigned content);
 
-    /* Takes the image's memory. */
-    bool (*store)(const struct TileSet *set, Lane *lane, Window tile, Bytes image);
+    /* Takes the image's memory, and may fail the lane. */
+    void (*store)(const struct TileSet *set, Lane *lane, Window tile, Bytes image);
 } TileSet;
 
 /* Encodes and stores each tile that the raster meets. What the raster lacks of them is 0. */
@@ -43,3 +43,6 @@ bool png_options_are_plain(char **options);
 
 /* Of encoding so many bytes of pixels, with stock on one thread. */
 Estimate tiles_estimate(const char *driver, char **options, const Options *own, double bytes);
+
+/* Of that, for decoding them. */
+#define DECODING_SHARE 0.2

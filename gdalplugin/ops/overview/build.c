@@ -10,6 +10,7 @@
 #include "gdalplugin/ops/overview/chunks.h"
 #include "gdalplugin/ops/overview/self_test.h"
 #include "gdalplugin/ops/resample/node.h"
+#include "gdalplugin/ops/tiles/tables.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
@@ -261,4 +262,49 @@ Node *level_node(Graph *graph, const Levels *levels, int step, NodeOfBands node_
         node->source = band_dataset_name(levels->call->sources[0]);
     }
     return node;
+}
+
+/* Otherwise stock may encode a tile that is half done, and again later. */
+static bool tiles_are_made_whole(const Levels *levels, int index)
+{
+    const LevelStep *step = &levels->steps[index];
+    const Window block = block_extent(step_target(levels, index));
+    const Grid *grid = step->layout.grids;
+    const double pixel = (double)levels->call->band_count;
+    const double cache = (double)gdal.GDALGetCacheMax64() / 2;
+    const double source_pixels = (double)window_pixels(layout_source(&step->layout));
+    const Window chunk = window_of(grid->x.spans[0].output, grid->y.spans[0].output);
+    const bool keeps_blocks = (grid->x.count == 1 || chunk.width % block.width == 0) &&
+                              (grid->y.count == 1 || chunk.height % block.height == 0);
+    const double share = keeps_blocks ? (double)window_pixels(chunk) / (double)window_pixels(step->area) : 1;
+    return makes_whole_level(levels, index) &&
+           ((double)window_pixels(step->area) + source_pixels) * share * pixel < cache;
+}
+
+static TileTable *table_of_level(Graph *graph, const OverviewCall *call, int level)
+{
+    GDALRasterBandH bands[MOST_TILE_BANDS];
+    for (int i = 0; i < min_int(call->band_count, MOST_TILE_BANDS); i++)
+        bands[i] = level_band(call, i, level);
+    return table_of_bands(graph, bands, call->band_count, level != BASE);
+}
+
+bool levels_describe_tables(Graph *graph, const Levels *levels, NodeOfBands node_of_bands)
+{
+    const OverviewCall *call = levels->call;
+    const TileTable *base = admit(graph, levels) ? table_of_level(graph, call, BASE) : NULL;
+    if (!base || !table_stand_in(graph, base))
+        return false;
+    for (int i = 0; i < levels->step_count; i++) {
+        if (!tiles_are_made_whole(levels, i))
+            return graph_refuse(graph, TILES_DEPEND_ON_CACHE);
+        for (int earlier = 0; earlier < i; earlier++)
+            if (step_target(levels, earlier) == step_target(levels, i))
+                return graph_refuse(graph, "a level is listed twice");
+        const TileTable *table = table_of_level(graph, call, levels->steps[i].level);
+        Output *output = table ? table_add_output(graph, table, level_node(graph, levels, i, node_of_bands)) : NULL;
+        if (!output || (feeds_next_step(levels, i) && !table_stand_in(graph, table)))
+            return false;
+    }
+    return true;
 }

@@ -10,8 +10,6 @@
 
 /* For a tile, beside its pixels: GDAL's search for its source window, and the file. */
 #define TILE_SECONDS 0.5e-3
-/* Of the cost of encoding. */
-#define DECODING_SHARE 0.2
 
 enum { TILES_PER_STOCK_THREAD = 100 };
 

@@ -83,6 +83,17 @@ static bool cache_parts_bands(const WarpSetup *setup, const Chunk *chunks, int c
     return gdal.GDALGetRasterCount(output) > 1 && bytes > USABLE_CACHE;
 }
 
+bool tiles_are_encoded_once(const WarpSetup *setup, const Chunk *chunks, int count, bool is_shifted)
+{
+    const GDALWarpOptions *options = setup->options;
+    return canvas_bands(setup) == gdal.GDALGetRasterCount(options->hDstDS) &&
+           (is_shifted || !leaves_bands_out(setup, chunks, count)) &&
+           !list_flag(options->papszWarpOptions, "WRITE_FLUSH", false) &&
+           (cache_holds_all(options, chunks, count, 1) ||
+            (chunks_keep_blocks_whole(options->hDstDS, chunks, count) &&
+             !cache_parts_bands(setup, chunks, count)));
+}
+
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, SourceList sources)
 {
     const GDALWarpOptions *options = setup->options;

@@ -1,0 +1,96 @@
+"""MBTiles and GeoPackage: every row and pixel is stock's."""
+
+import pytest
+from harness import assert_same_dataset, require_driver, shell
+from osgeo import gdal
+from tiles import assert_same_tiles, make_classes, make_picture, tiles_in
+
+SOURCES = {
+    "rgb": make_picture,
+    "rgba": lambda path: make_picture(path, 4, holes="alpha"),
+    "black": lambda path: make_picture(path, holes=0),
+    "gray": lambda path: make_picture(path, 1),
+    "gray_alpha": lambda path: make_picture(path, 2, holes="alpha"),
+    "web": lambda path: make_picture(path, epsg=3857),
+    "web_gray": lambda path: make_picture(path, 1, epsg=3857),
+    "classes": make_classes,
+    "wide": lambda path: make_picture(path, 1, "uint16"),
+}
+WEB = "-co TILING_SCHEME=GoogleMapsCompatible"
+
+
+@pytest.fixture(autouse=True)
+def drivers():
+    for name in "GPKG", "MBTiles", "PNG", "JPEG", "WEBP":
+        require_driver(name)
+
+
+def compare(plugin, source, command, output, overviews="", **settings):
+    """Returns the plugin's jobs."""
+    SOURCES[source](plugin.folder / "in.tif")
+    command = f"{command} ../in.tif {output}" + f" && gdaladdo {overviews}" * bool(overviews)
+    folders = [plugin.folder / "stock", plugin.folder / "plugin"]
+    for folder in folders:
+        folder.mkdir()
+    stock, ours = shell(command, folders[0]), plugin.run(command, folders[1], **settings)
+    assert stock.returncode == 0, stock.stderr
+    assert (ours.returncode, ours.stdout, ours.stderr) == (0, stock.stdout, stock.stderr)
+    assert_same_tiles(*(tiles_in(folder / output) for folder in folders))
+    want, got = (gdal.Open(str(folder / output)) for folder in folders)
+    assert (want.GetMetadata(), want.GetGeoTransform()) == (got.GetMetadata(), got.GetGeoTransform())
+    assert_same_dataset(want, got)
+    return plugin.report("tiles")
+
+
+@pytest.mark.parametrize(
+    ("source", "command", "output", "method"),
+    [
+        ("rgb", "gdal_translate -co TILE_FORMAT=JPEG", "out.mbtiles", "average"),
+        ("rgb", "gdal_translate -co RESAMPLING=CUBIC -co BLOCKSIZE=100", "out.mbtiles", "cubic"),
+        ("rgba", "gdal_translate -co TILE_FORMAT=WEBP -co QUALITY=40", "out.mbtiles", ""),
+        ("gray", "gdal_translate -co TILE_FORMAT=JPEG", "out.mbtiles", "nearest"),
+        ("web", "gdal_translate -co ZLEVEL=9", "out.mbtiles", "bilinear"),
+        ("web_gray", "gdal_translate", "out.mbtiles", ""),
+        ("web_gray", f"gdal_translate {WEB} -co TILE_FORMAT=WEBP", "out.gpkg", ""),
+        ("rgba", f"gdal_translate {WEB}", "out.gpkg", "average"),
+        ("rgb", "gdal_translate", "out.gpkg", "lanczos"),
+        ("rgb", "gdal_translate -co TILE_FORMAT=JPEG -r cubic -outsize 80% 80%", "out.gpkg", "gauss"),
+        ("black", "gdal_translate -co BLOCKSIZE=128", "out.gpkg", "average"),
+        ("gray_alpha", "gdal_translate -co BLOCKSIZE=64", "out.gpkg", "mode"),
+        ("gray", "gdal_translate -co TILE_FORMAT=PNG", "out.gpkg", "rms"),
+        ("rgb", "gdalwarp -t_srs EPSG:4326 -r cubic -dstalpha", "out.gpkg", "average"),
+        ("rgb", "gdalwarp -t_srs EPSG:3857 -wm 1 -co TILE_FORMAT=JPEG", "out.gpkg", ""),
+    ],
+)
+def test_tiles_and_overviews(plugin, source, command, output, method):
+    jobs = compare(plugin, source, command, output, method and f"-r {method} {output} 2 4")
+    plugin.assert_did("tiles")
+    assert len(jobs) == 1 + bool(method)
+
+
+@pytest.mark.parametrize(
+    ("source", "command", "output", "words"),
+    [
+        ("classes", "gdal_translate -co RESAMPLING=NEAREST", "out.mbtiles", "palette"),
+        ("rgb", "gdal_translate -co TILE_FORMAT=PNG8", "out.mbtiles", "palette"),
+        ("wide", "gdalwarp -t_srs EPSG:3857", "out.gpkg", "elevations"),
+    ],
+)
+def test_what_gdal_stores(plugin, source, command, output, words):
+    (job,) = compare(plugin, source, command, output)
+    assert job["ran"] == "stock" and words in job["reason"]
+
+
+def test_overviews_made_again_are_stored_by_gdal(plugin):
+    twice = "-r average out.mbtiles 2 && gdaladdo -r cubic out.mbtiles 2"
+    jobs = compare(plugin, "rgb", "gdal_translate -co TILE_FORMAT=JPEG", "out.mbtiles", twice)
+    assert len(jobs) == 2
+    assert "has tiles already" in plugin.report("overview")[-1]["reason"]
+
+
+def test_rows_are_in_order_over_several_transactions(plugin):
+    command = "gdal_translate -co BLOCKSIZE=16 -co TILE_FORMAT=JPEG"
+    compare(plugin, "rgb", command, "out.gpkg", GDAL_NUM_THREADS=4)
+    plugin.assert_did("tiles")
+    rows = list(tiles_in(plugin.folder / "plugin" / "out.gpkg"))
+    assert len(rows) > 1000 and rows == sorted(rows)
