@@ -23,7 +23,7 @@ from pathlib import Path
 import process
 from bench import Bench, Result
 from inputs import Inputs
-from jobs import JOBS, Job
+from jobs import JOBS
 from osgeo import gdal
 from scenarios import SCENARIOS
 from summary import describe
@@ -104,14 +104,10 @@ def make_bench(arguments: argparse.Namespace, folder: Path, pool: Executor) -> B
     )
 
 
-def is_available(job: Job) -> bool:
-    return job.first_release <= int(gdal.VersionInfo()) and bool(gdal.GetDriverByName(job.driver))
-
-
 def measure_all(bench: Bench, names: list[str]) -> Iterator[tuple[str, Result]]:
     """A failure becomes a row, so that the rest is still measured."""
     jobs = [job for job in JOBS if job.name in names or "jobs" in names]
-    for job in [job for job in jobs if not is_available(job)]:
+    for job in [job for job in jobs if not job.is_available()]:
         print(f"{job.name} needs a newer GDAL, or its {job.driver} driver")
         jobs.remove(job)
     scenarios = {name: each for name, each in SCENARIOS.items() if name in names}

@@ -44,6 +44,7 @@ RASTERS = {
     ),
     "band.tif": replace(SCENE, bands=1),
     "photo.tif": replace(ORTHO, size=10000),
+    "photo_x10.tif": replace(ORTHO, size=31623),
     "huge.tif": replace(ORTHO, size=50000, bands=1),
     **{f"scene_{2**n}.tif": replace(SCENE, size=2**n) for n in range(8, 14)},
 }

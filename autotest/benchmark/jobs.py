@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from osgeo import gdal
+
 
 @dataclass(frozen=True)
 class Job:
@@ -16,6 +18,10 @@ class Job:
     driver: str = "GTiff"  # one that it needs
     ending: str = ".tif"  # of the output
     cores: int = 0  # to which both sides are held
+
+    def is_available(self) -> bool:
+        is_recent = self.first_release <= int(gdal.VersionInfo())
+        return is_recent and bool(gdal.GetDriverByName(self.driver))
 
 
 TILED = "-co TILED=YES"
@@ -75,8 +81,8 @@ JOBS = [
     Job("warp-mosaic", f"{CUBIC} {TILED} {DEFLATE}", "parts.vrt", 5),
     Job("overviews-z", "gdaladdo -r average", "scene_z.tif", 6, levels="2 4 8 16 32"),
     Job("sentinel", f"{CUBIC} -of COG {DEFLATE}", "bands.vrt", 8, driver="JP2OpenJPEG"),
-    Job("tiles", TILES, "photo.tif", first_release=3110000, driver="PNG", ending=".tiles"),
-    Job("mbtiles", MBTILES, "photo.tif", driver="MBTiles", ending=".mbtiles"),
+    Job("tiles", TILES, "photo.tif", 8, first_release=3110000, driver="PNG", ending=".tiles"),
+    Job("mbtiles", MBTILES, "photo.tif", 6, driver="MBTiles", ending=".mbtiles"),
     Job("thumb", f"{CUBIC} -ts 64 64", "scene.tif", 5),
     Job("thumb-mode", "gdalwarp -r mode -t_srs EPSG:3857 -ts 128 128", "scene.tif", 0.95),
     TILE,
@@ -101,4 +107,6 @@ TENFOLD = [
     (replace(MOSAIC, source="chips"), "chips_x10"),
     (replace(BY_NAME["cog"], source="scene.tif"), "scene_x10.tif"),
     (replace(BY_NAME["cog-mosaic"], source="chips.vrt"), "chips_x10.vrt"),
+    (BY_NAME["tiles"], "photo_x10.tif"),
+    (BY_NAME["mbtiles"], "photo_x10.tif"),
 ]

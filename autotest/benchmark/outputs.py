@@ -1,8 +1,10 @@
 """Looks at finished rasters on all cores: counts the values that differ, and times storing them."""
 
 import shutil
+import sqlite3
 import time
 from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -36,12 +38,17 @@ def remove(path: Path) -> None:
         path.unlink()
 
 
-def tiles_in(folder: Path) -> list[Path]:
-    return sorted(path.relative_to(folder) for path in folder.rglob("*.png"))
+def files_in(folder: Path) -> list[Path]:
+    return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+
+
+def rows_in(mbtiles: Path) -> set[tuple[int, int, int]]:
+    with closing(sqlite3.connect(mbtiles)) as connection:
+        return set(connection.execute("SELECT zoom_level, tile_column, tile_row FROM tiles"))
 
 
 def size(path: Path) -> int:
-    files = [path / tile for tile in tiles_in(path)] if path.is_dir() else [path]
+    files = [path / name for name in files_in(path)] if path.is_dir() else [path]
     return sum(file.stat().st_size for file in files)
 
 
@@ -89,17 +96,23 @@ def compare_piece(first: Path, second: Path, piece: Piece) -> Comparison:
 
 
 def compare_tiles(first: Path, second: Path) -> Comparison:
-    return compare_piece(first, second, layout(first)[1][0])
+    shape, pieces = layout(first)
+    if (shape, pieces) != layout(second):
+        raise RuntimeError(f"{first} and {second} differ in size, type or bands")
+    return compare_piece(first, second, pieces[0])
 
 
 def compare(first: Path, second: Path, pool: Executor) -> Comparison:
     """Every band, stored mask and overview. Raises RuntimeError if the layouts differ."""
     if first.is_dir():
-        tiles = tiles_in(first)
-        if tiles != tiles_in(second):
-            raise RuntimeError(f"{first} and {second} hold different tiles")
+        names = files_in(first)
+        if names != files_in(second):
+            raise RuntimeError(f"{first} and {second} hold different files")
+        tiles = [name for name in names if name.suffix == ".png"]
         paths = [[folder / tile for tile in tiles] for folder in (first, second)]
         return total(list(pool.map(compare_tiles, *paths, chunksize=32)))
+    if first.suffix == ".mbtiles" and rows_in(first) != rows_in(second):
+        raise RuntimeError(f"{first} and {second} hold different tiles")
     shape, pieces = layout(first)
     if (shape, pieces) != layout(second):
         raise RuntimeError(f"{first} and {second} differ in size, type, grid, mask or overviews")

@@ -168,6 +168,8 @@ def batch(bench: Bench) -> Rows:
 def tenfold(bench: Bench) -> Rows:
     """Ten times the pixels or files, with the plugin only: at most eleven times the time."""
     for job, larger in TENFOLD:
+        if not job.is_available():
+            continue
         once = bench.run(job, "plugin").seconds
         name = f"{job.name}-x10"
         result = replace(bench, stock="none", repeats=1).measure(
