@@ -6,6 +6,7 @@
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
+#include "gdalplugin/support/threads.h"
 
 #define UNKNOWN_TILES "the tiles do not lie where the plugin expects them"
 
@@ -157,6 +158,17 @@ static const char *read_zooms(const TileArguments *arguments, Pyramid *pyramid)
     return NULL;
 }
 
+/* As GDALAlgorithm::AddNumThreadsArg, and RunStep's choice of a way. */
+static StockJobs stock_jobs_of(void *algorithm, GDALDatasetH source)
+{
+    const int most = requested_threads(NULL) ? requested_threads(NULL) : INT32_MAX;
+    const int threads = min_int(min_int(most, gdal.CPLGetNumCPUs()), requested_threads(algorithm_text(algorithm, "num-threads")));
+    const char *way = algorithm_text(algorithm, "parallel-method");
+    const bool can_start = !STARTS_WITH(algorithm_text(algorithm, "output"), "/vsimem/") &&
+                           (object_is(source, "MEMDataset") ? is_only_thread() : *gdal.GDALGetDescription(source) != 0);
+    return (StockJobs){max_int(threads, 1), EQUAL(way, "spawn") || EQUAL(way, "fork"), !*way && can_start};
+}
+
 const char *tile_arguments_read(TileArguments *arguments, void *operation, Pyramid *pyramid)
 {
     void *algorithm = arguments->algorithm;
@@ -166,8 +178,7 @@ const char *tile_arguments_read(TileArguments *arguments, void *operation, Pyram
         return why ? why : OUT_OF_HOST_MEMORY;
     pyramid->method = method_of_name(algorithm_text(algorithm, "overview-resampling"));
     pyramid->resumes = algorithm_flag(algorithm, "resume");
-    pyramid->stock_threads =
-        clamp_int(requested_threads(algorithm_text(algorithm, "num-threads")), 1, usable_cores());
+    pyramid->stock = stock_jobs_of(algorithm, pyramid->setup.options->hSrcDS);
     FolderRules *rules = &pyramid->rules;
     *rules = (FolderRules){algorithm_text(algorithm, "output"),
                            .counts_from_bottom = !EQUAL(algorithm_text(algorithm, "convention"), "xyz"),

@@ -192,7 +192,7 @@ bool on_run_algorithm(void *algorithm, GDALProgressFunc progress, void *arg)
         !(object_is(at_work, "GDALRasterTileAlgorithm") ||
           object_is(at_work, "GDALRasterTileAlgorithmStandalone")))
         return stock_run_algorithm(algorithm, progress, arg);
-    if (algorithm_flag(at_work, "spawned"))
+    if (algorithm_flag(at_work, "spawned") || algorithm_flag(at_work, "forked"))
         return run_as_worker(algorithm, progress, arg);
     TileRun run = {{at_work, .asks_for_alpha = algorithm_flag(at_work, "add-alpha")},
                    .progress = {progress, .arg = arg}};

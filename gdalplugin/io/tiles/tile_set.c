@@ -8,7 +8,7 @@
 #include "gdalplugin/support/system.h"
 
 /* For a byte of pixels on one core. */
-#define PNG_NS 15.0
+#define PNG_NS 35.0
 #define JPEG_NS 2.0
 #define WEBP_NS 25.0
 #define CHECKSUM_AND_WRITE_NS 1.0

@@ -45,4 +45,4 @@ bool png_options_are_plain(char **options);
 Estimate tiles_estimate(const char *driver, char **options, const Options *own, double bytes);
 
 /* Of that, for decoding them. */
-#define DECODING_SHARE 0.2
+#define DECODING_SHARE 0.15

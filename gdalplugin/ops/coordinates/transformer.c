@@ -90,10 +90,26 @@ void transformer_open(Transformer *transformer, GDALTransformerFunc function, vo
                            side_is_upright(&parts->destination);
 }
 
+static void move_points(int count, double *x, double *y, int across, int down)
+{
+    for (int i = 0; i < count; i++) {
+        x[i] += across;
+        y[i] += down;
+    }
+}
+
 bool map_points(const Mapping *mapping, int count, double *x, double *y, double *z, int *succeeded)
 {
-    return mapping->function(mapping->argument, mapping->direction == TO_SOURCE, count, x, y, z,
-                             succeeded) != 0;
+    const bool to_source = mapping->direction == TO_SOURCE;
+    const WorkerRaster *worker = mapping->worker;
+    if (!worker)
+        return mapping->function(mapping->argument, to_source, count, x, y, z, succeeded) != 0;
+    ImageToImageLayout own = *(const ImageToImageLayout *)mapping->argument;
+    own.destination = worker->side;
+    move_points(to_source ? count : 0, x, y, -worker->x, -worker->y);
+    const bool result = mapping->function(&own, to_source, count, x, y, z, succeeded) != 0;
+    move_points(to_source ? 0 : count, x, y, worker->x, worker->y);
+    return result;
 }
 
 bool map_few_points(const Mapping *mapping, int count, Point *points)
@@ -141,7 +157,7 @@ void transformer_allow_copies(Transformer *transformer, Window area)
     transformer->cloning = as_image_to_image(transformer->function, transformer->argument) != NULL;
     if (!transformer->cloning || transformer->affine)
         return;
-    Mapping original = {transformer->function, transformer->argument, TO_SOURCE};
+    Mapping original = {transformer->function, transformer->argument, .direction = TO_SOURCE};
     for (int i = 0; i < PROBE_POINTS; i++) {
         const int row = i / 3;
         transformer->probes[TO_SOURCE][i] = (Point){area.x + area.width * (0.17 + 0.33 * (i % 3)),
@@ -205,7 +221,7 @@ static bool use_copy(Transformer *transformer, Lane *lane, Mapping *mapping)
         error_trap_begin(&trap, NULL);
         pthread_mutex_lock(&transformer->lock);
         const Mapping copy = {mapping->function, copy_for(transformer, clone, mapping->direction),
-                              mapping->direction};
+                              .direction = mapping->direction};
         pthread_mutex_unlock(&transformer->lock);
         error_trap_end(&trap);
         *state = copy.argument && answers_alike(transformer, &copy) ? USABLE : UNUSABLE;
@@ -231,12 +247,12 @@ static bool call_with_original(void *argument)
     return true;
 }
 
-bool with_mapping(Transformer *transformer, Lane *lane, Direction direction,
+bool with_mapping(Transformer *transformer, Lane *lane, Direction direction, const WorkerRaster *worker,
                   void (*task)(const Mapping *mapping, void *context), void *context)
 {
     const double began = seconds_now();
     MappingCall call = {
-        transformer, {transformer->function, transformer->argument, direction}, task, context};
+        transformer, {transformer->function, transformer->argument, direction, worker}, task, context};
     if (!lane_ok(lane))
         return false;
     if (transformer->affine || use_copy(transformer, lane, &call.mapping))

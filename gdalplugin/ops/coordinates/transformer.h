@@ -9,11 +9,19 @@
 
 typedef enum { TO_DESTINATION, TO_SOURCE } Direction;
 
+/* The part of a destination that stock gives to a worker process, which warps into a raster of just
+ * that. Its geotransform rounds in another way. */
+typedef struct {
+    int x, y;
+    ImageSideLayout side;
+} WorkerRaster;
+
 /* The exact transformation in one direction, for use on the current thread. */
 typedef struct {
     GDALTransformerFunc function;
     void *argument;
     Direction direction;
+    const WorkerRaster *worker; /* optional, and only for an image-to-image transformer */
 } Mapping;
 
 enum { PROBE_POINTS = 9 };
@@ -54,7 +62,7 @@ void transformer_allow_copies(Transformer *transformer, Window area);
 void transformer_close(Transformer *transformer);
 
 /* Runs `task` with a mapping, on whichever thread may use one, and counts the time. */
-bool with_mapping(Transformer *transformer, Lane *lane, Direction direction,
+bool with_mapping(Transformer *transformer, Lane *lane, Direction direction, const WorkerRaster *worker,
                   void (*task)(const Mapping *mapping, void *context), void *context);
 
 /* Transforms in place, in one call. `succeeded` gets each point's flag. Returns the call's own. */

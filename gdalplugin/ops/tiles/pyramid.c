@@ -8,10 +8,14 @@
 
 #define NO_SOURCE_WINDOW "GDAL finds no source window for a tile"
 
-/* For a tile, beside its pixels: GDAL's search for its source window, and the file. */
+/* For a tile, beside its pixels: its coordinates and its file, and stock's buffers and masks. */
 #define TILE_SECONDS 0.5e-3
-
-enum { TILES_PER_STOCK_THREAD = 100 };
+#define STOCK_TILE_SECONDS 2.5e-3
+#define WORKER_START_SECONDS 0.15
+/* Of libpng's time, for GenerateTile's own writer. */
+#define OWN_WRITER_SHARE 0.4
+/* What stock's resampled read of one row of a padded tile takes beside its arithmetic. */
+#define OUTER_ROW_SECONDS 50e-6
 
 static double pixel_bytes(const Pyramid *pyramid)
 {
@@ -45,10 +49,10 @@ static LowerZoom lower_zoom_of(const Pyramid *pyramid, int index, Node *mosaic)
                        pyramid->method, &pyramid->rules.format};
 }
 
-static Node *warp_of_chunks(Graph *graph, Pyramid *pyramid, const Chunk *chunks, int count,
+static Node *warp_of_chunks(Graph *graph, Pyramid *pyramid, const Chunk *chunks, const WorkerRaster *const *workers, int count,
                             NodeOfBands node_of_bands)
 {
-    const WarpTask task = {&pyramid->setup, chunks, count, .starts_fresh = true, .may_rewrite = true};
+    const WarpTask task = {&pyramid->setup, chunks, count, .starts_fresh = true, .may_rewrite = true, .workers = workers};
     Warp *warp = warp_node(graph, &task, node_of_bands);
     return warp ? &warp->node : NULL;
 }
@@ -84,7 +88,7 @@ static bool estimate_warp(Graph *graph, Pyramid *pyramid, NodeOfBands node_of_ba
         return graph_refuse(graph, NO_SOURCE_WINDOW);
     const GraphTotals before = graph->totals;
     graph->totals.estimate = (Estimate){0};
-    const bool is_described = warp_of_chunks(graph, pyramid, &chunk, 1, node_of_bands) != NULL;
+    const bool is_described = warp_of_chunks(graph, pyramid, &chunk, NULL, 1, node_of_bands) != NULL;
     *tile = graph->totals.estimate;
     graph_undo(graph, &before);
     return is_described;
@@ -96,19 +100,23 @@ static void add_cost(Graph *graph, const Pyramid *pyramid, int index, const Esti
     const TileFormat *format = &pyramid->rules.format;
     const double pixels = (double)window_pixels(tile_extent(level));
     const double count = (double)missing_pixels(level) / pixels;
-    const Estimate encoding = tiles_estimate(format->driver, format->options, &graph->job->options,
+    Estimate encoding = tiles_estimate(format->driver, format->options, &graph->job->options,
                                              pixels * pixel_bytes(pyramid));
+    encoding.stock_seconds *= level->folder.clears_blank ? OWN_WRITER_SHARE : 1;
     Estimate tile = index == 0 ? *warp
                                : workload_estimate(&(Workload){pyramid->method, false, 2, 2,
                                                                pixels * format->bands});
     estimate_add(&tile, &encoding, 1);
     tile.lane_seconds += TILE_SECONDS;
-    tile.stock_seconds += TILE_SECONDS + (index ? 4 * DECODING_SHARE * encoding.stock_seconds : 0);
+    tile.stock_seconds += STOCK_TILE_SECONDS + (index ? 4 * DECODING_SHARE * encoding.stock_seconds : 0);
     const int all = tiling_count(&level->folder.set.grid);
-    tile.stock_seconds /= clamp_int(
-        gdal_has(TILE_THREADS_NEED_100_TILES) ? all / TILES_PER_STOCK_THREAD : all, 1,
-        pyramid->stock_threads);
+    const double outer = 1 - (double)window_pixels(level->folder.may_be_opaque) / pixels / all;
+    if (pyramid->method != RESAMPLE_NEAREST)
+        tile.stock_seconds += outer * tile_extent(level).height * OUTER_ROW_SECONDS;
+    tile.stock_seconds /= stock_job_count(&pyramid->stock, all);
     estimate_add(&graph->totals.estimate, &tile, count);
+    if (stock_starts_workers(&pyramid->stock, all))
+        graph->totals.estimate.stock_seconds += WORKER_START_SECONDS;
 }
 
 static const char *plan_level(Graph *graph, Pyramid *pyramid, int index)
@@ -145,6 +153,10 @@ bool pyramid_plan(Graph *graph, Pyramid *pyramid, NodeOfBands node_of_bands)
         if (why)
             return graph_refuse(graph, why);
     }
+    const WarpSetup *setup = &pyramid->setup;
+    if (stock_starts_workers(&pyramid->stock, tiling_count(&pyramid->levels[0].folder.set.grid)) &&
+        (setup->args.method == WARP_SUM || !as_image_to_image(setup->transformer.function, setup->transformer.argument)))
+        return graph_refuse(graph, "the pixels depend on how GDAL's workers round");
     /* A VRT is not too small for being described a tile at a time. */
     graph->depth++;
     Estimate warp;
@@ -170,9 +182,12 @@ static Node *highest_zoom_node(Graph *graph, Pyramid *pyramid, NodeOfBands node_
         for (int tile = 0; tile < tiling_count(&tiles); tile++, count++)
             chunks[count].destination = chunks[count].part = tiling_tile(&tiles, tile);
     }
-    if (!find_source_windows(graph->job, &pyramid->setup, chunks, count))
+    const WorkerRaster **workers = workers_of_chunks(graph, &pyramid->stock, &level->zoom.matrix, level->folder.tiles, chunks, count);
+    if (!workers)
+        return NULL;
+    if (!find_source_windows(graph->job, &pyramid->setup, chunks, workers, count))
         return graph_refuse(graph, NO_SOURCE_WINDOW);
-    Node *node = warp_of_chunks(graph, pyramid, chunks, count, node_of_bands);
+    Node *node = warp_of_chunks(graph, pyramid, chunks, workers, count, node_of_bands);
     if (node)
         node->block = tile_extent(level);
     return node;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gdalplugin/ops/tiles/lower_zoom.h"
+#include "gdalplugin/ops/tiles/workers.h"
 #include "gdalplugin/ops/warp/setup.h"
 
 enum { MOST_ZOOMS = 40 };
@@ -18,7 +19,7 @@ typedef struct {
     FolderRules rules;
     ResampleMethod method; /* of the lower zooms */
     bool resumes;
-    int stock_threads;
+    StockJobs stock;
     PyramidLevel levels[MOST_ZOOMS]; /* from the highest zoom down */
     int level_count;
 } Pyramid;

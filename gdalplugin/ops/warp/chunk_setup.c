@@ -120,13 +120,14 @@ static void set_up_geometry(Warp *warp, Lane *lane, int chunk)
 {
     WarpSetup *setup = warp->task.setup;
     Subject subject = {setup, &warp->task.chunks[chunk], &warp->states[chunk]};
+    const WorkerRaster *worker = chunk_worker(warp, subject.chunk);
     subject.state->scales[0] = subject.state->scales[1] = 1;
     if (setup->args.method != WARP_NEAREST)
-        with_mapping(&setup->transformer, lane, TO_SOURCE, find_scales, &subject);
+        with_mapping(&setup->transformer, lane, TO_SOURCE, worker, find_scales, &subject);
     const bool may_be_masked = setup->has_source_nodata || setup->has_mask_band ||
                                setup->source_alpha.band || setup->options->hCutline;
     if (may_be_masked && setup->args.method <= WARP_LANCZOS && gdal_has(WARP_RESCUES_EDGE_PIXELS))
-        with_mapping(&setup->transformer, lane, TO_DESTINATION, try_corners, &subject);
+        with_mapping(&setup->transformer, lane, TO_DESTINATION, worker, try_corners, &subject);
     if (setup->options->hCutline &&
         !rasterise_cutline(setup, subject.chunk->source, &subject.state->cutline))
         lane_fail(lane, "the cutline could not be rasterised");

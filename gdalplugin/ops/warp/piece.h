@@ -34,7 +34,7 @@ Traced *trace_piece(Warp *warp, Lane *lane, const Chunk *chunk, Window window, b
 void traced_free(Traced *traced);
 
 /* Runs a trace whose transformer is not set yet. */
-bool run_trace(Warp *warp, Lane *lane, Direction direction, Trace *trace);
+bool run_trace(Warp *warp, Lane *lane, const Chunk *chunk, Direction direction, Trace *trace);
 
 /* Leaves the chunk to stock. The first reason stays. */
 PieceResult refuse_chunk(PieceJob *job, const char *reason);

@@ -99,7 +99,7 @@ static void spread_strip(PieceJob *job, SumArgs args, Window strip, const SpanLi
     if (cut->count > MOST_CUT) {
         refuse_chunk(job, "a discontinuity runs along the source's rows");
     } else if (cut->count > 0) {
-        with_mapping(&job->warp->task.setup->transformer, lane, TO_DESTINATION, cut_quads, cut);
+        with_mapping(&job->warp->task.setup->transformer, lane, TO_DESTINATION, chunk_worker(job->warp, job->chunk), cut_quads, cut);
         args.quads = lane_send(lane, cut->quads, (size_t)cut->count * sizeof(Quad));
         lane_launch(lane, &warp_sum_spread, &args, cut->count, 1);
     }
@@ -125,7 +125,7 @@ static void spread_source(PieceJob *job, const SumArgs *args, int strip_rows, Cu
         SpanList corners;
         span_list_init(&corners, (Window){strip.x, strip.y, strip.width + 1, strip.height + 1});
         Trace trace = {.first_column = window.x, .columns = window.width + 1, .list = &corners};
-        run_trace(job->warp, job->lane, TO_DESTINATION, &trace);
+        run_trace(job->warp, job->lane, job->chunk, TO_DESTINATION, &trace);
         if (corners.irregular)
             refuse_chunk(job, IRREGULAR_ROW);
         else if (lane_ok(job->lane) && may_reach_piece(job, &corners.bounds))

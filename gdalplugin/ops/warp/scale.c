@@ -28,6 +28,18 @@ static bool is_last(int index, int size)
     return index == min_int(GRID, size) - 1;
 }
 
+/* For points that count from the corner of the raster that stock warps into. */
+static void map_from_corner(const Mapping *mapping, int count, Point *points)
+{
+    Mapping own = *mapping;
+    WorkerRaster unmoved = {0};
+    if (own.worker) {
+        unmoved.side = own.worker->side;
+        own.worker = &unmoved;
+    }
+    map_few_points(&own, count, points);
+}
+
 static int by_area(const void *first, const void *second)
 {
     const Scale *a = first;
@@ -75,7 +87,7 @@ static Scale sampled_scale(Window window, const Mapping *mapping)
                 corners[count++] = (Point){x + (corner & 1), y + (corner >> 1), 0};
         }
     }
-    map_few_points(mapping, count, corners);
+    map_from_corner(mapping, count, corners);
 
     Scale scales[GRID * GRID];
     Scale largest = {0, 0};
@@ -118,7 +130,7 @@ static double sampled_x_scale(Window window, const Mapping *mapping, double fall
             points[count++] = (Point){x, is_last(j, window.height) ? y - 1 : y + 1, 0};
         }
     }
-    map_few_points(mapping, count, points);
+    map_from_corner(mapping, count, points);
 
     Scale scales[GRID * GRID];
     int usable = 0;

@@ -1,6 +1,5 @@
 #include "gdalplugin/ops/warp/source_windows.h"
 
-#include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/memory.h"
 
@@ -13,6 +12,7 @@ enum { CHUNKS_PER_UNIT = 16 };
 typedef struct {
     WarpSetup *setup;
     Chunk *chunks;
+    const WorkerRaster *const *workers;
     int count;
     bool *is_found;
 } WindowSearch;
@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     const WindowSearch *search;
     int first;
-    const Mapping *mapping;
+    Mapping mapping;
     bool is_regular;
 } LaneSearch;
 
@@ -33,7 +33,7 @@ static int transform_on_lane(void *shared, int to_source, int count, double *x, 
     (void)shared;
     LaneSearch *lane = call_state(CALL_SOURCE_WINDOW);
     const Window source = dataset_extent(lane->search->setup->options->hSrcDS);
-    lane->is_regular &= to_source && map_points(lane->mapping, count, x, y, z, succeeded);
+    lane->is_regular &= to_source && map_points(&lane->mapping, count, x, y, z, succeeded);
     for (int i = 0; i < count; i++)
         lane->is_regular &= succeeded[i] && x[i] >= -FARTHEST_POINT && y[i] >= -FARTHEST_POINT &&
                             x[i] <= source.width + FARTHEST_POINT &&
@@ -51,9 +51,10 @@ static void find_with_mapping(const Mapping *mapping, void *context)
     const WindowSearch *search = lane->search;
     CallFrame frame;
     call_enter(&frame, CALL_SOURCE_WINDOW, NULL, lane);
-    lane->mapping = mapping;
+    lane->mapping = *mapping;
     for (int i = lane->first; i < min_int(lane->first + CHUNKS_PER_UNIT, search->count); i++) {
         lane->is_regular = true;
+        lane->mapping.worker = search->workers[i];
         search->is_found[i] =
             operation_find_source(search->setup->operation, &search->chunks[i]) && lane->is_regular;
     }
@@ -63,7 +64,7 @@ static void find_with_mapping(const Mapping *mapping, void *context)
 static bool find_unit(void *context, Lane *lane, int unit)
 {
     const WindowSearch *search = context;
-    return with_mapping(&search->setup->transformer, lane, TO_SOURCE, find_with_mapping,
+    return with_mapping(&search->setup->transformer, lane, TO_SOURCE, NULL, find_with_mapping,
                         &(LaneSearch){search, .first = unit * CHUNKS_PER_UNIT});
 }
 
@@ -78,12 +79,10 @@ static void find_on_lanes(Job *job, WindowSearch *search)
     approximator->base_function = setup->transformer.function;
 }
 
-bool find_source_windows(Job *job, WarpSetup *setup, Chunk *chunks, int count)
+bool find_source_windows(Job *job, WarpSetup *setup, Chunk *chunks, const WorkerRaster *const *workers, int count)
 {
-    WindowSearch search = {setup, chunks, count, array_zeroed((size_t)count, sizeof(bool))};
-    /* A later series may change the operation at other times. */
-    if (search.is_found && count > CHUNKS_PER_UNIT && setup->transformer.approximated &&
-        setup->transformer.pointwise && !gdal_has(OF_A_LATER_SERIES))
+    WindowSearch search = {setup, chunks, workers, count, array_zeroed((size_t)count, sizeof(bool))};
+    if (search.is_found && setup->transformer.approximated && setup->transformer.pointwise)
         find_on_lanes(job, &search);
     bool are_found = true;
     for (int i = 0; are_found && i < count; i++)

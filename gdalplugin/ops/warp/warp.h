@@ -23,6 +23,7 @@ typedef struct {
     bool feeds_sink;        /* so it cuts the units, and can follow stock's order of reading */
     bool leaves_chunks;     /* that only stock can do, and goes on with the others */
     bool makes_buffers;     /* in stock's place, which says for each chunk what INIT_DEST lacks */
+    const WorkerRaster *const *workers; /* optional: by chunk */
 } WarpTask;
 
 /* Alpha has its own only if it does not travel with the data. */
@@ -102,6 +103,11 @@ void warp_warn(const Warp *warp, int chunk);
 static inline bool reads_chunks(const Warp *warp)
 {
     return warp->readers.data != NULL;
+}
+
+static inline const WorkerRaster *chunk_worker(const Warp *warp, const Chunk *chunk)
+{
+    return warp->task.workers ? warp->task.workers[chunk - warp->task.chunks] : NULL;
 }
 
 static inline int canvas_bands(const WarpSetup *setup)
