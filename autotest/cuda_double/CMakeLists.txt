@@ -15,6 +15,11 @@ target_link_libraries(cuda_double PRIVATE settings)
 set_target_properties(cuda_double PROPERTIES PREFIX "" OUTPUT_NAME libcuda SUFFIX .so.1
   C_VISIBILITY_PRESET default)
 
+add_library(nvjpeg2k_double MODULE nvjpeg2k.c)
+target_link_libraries(nvjpeg2k_double PRIVATE settings cuda_double)
+set_target_properties(nvjpeg2k_double PROPERTIES PREFIX "" OUTPUT_NAME libnvjpeg2k SUFFIX .so.0
+  C_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/nvjpeg2k")
+
 add_library(plugin_for_double MODULE
   "${PROJECT_SOURCE_DIR}/gdalplugin/plugin.c"
   "${PROJECT_SOURCE_DIR}/gdalplugin/backend/cuda_context.c"

@@ -40,6 +40,9 @@ extern Backend cuda_backend;
 /* NULL if CUDA runs or may yet start; otherwise why it cannot. Starts nothing. */
 const char *cuda_unavailable(void);
 
+/* The queue's stream, with the context current, for a library to queue work on. NULL on failure. */
+void *cuda_stream_of(Queue *queue);
+
 /* Whether CUDA ran, and its context has since been reset or spoilt by a fault. That is final. */
 bool cuda_is_lost(void);
 

@@ -92,6 +92,11 @@ static const char *enter_to_queue_work(Queue *queue)
     return why;
 }
 
+void *cuda_stream_of(Queue *queue)
+{
+    return enter_to_queue_work(queue) ? NULL : queue->stream;
+}
+
 /* Copies work without pinning too, only more slowly, so a refusal is no failure. */
 static void pin_if_staging(Queue *queue, const void *host)
 {

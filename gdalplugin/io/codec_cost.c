@@ -1,5 +1,6 @@
 #include "gdalplugin/io/codec_cost.h"
 
+#include "gdalplugin/io/jp2/tile_reader.h"
 #include "gdalplugin/io/tiff/kernel_coding.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/support/window.h"
@@ -9,6 +10,10 @@
 #define COPIED_NS 0.2
 #define STORED_NS 0.4
 #define KERNEL_CODED_NS 8 /* on the host back end */
+#define GPU_DECODED_NS 2  /* JPEG 2000, on the whole card */
+
+/* On one core. For less, nvJPEG2000 is not loaded to ask about the file. */
+#define LEAST_GPU_DECODING_SECONDS 0.05
 
 typedef struct {
     const char *name;
@@ -71,7 +76,11 @@ Estimate reading_estimate(GDALRasterBandH band, ReadFreedom freedom, double byte
             : stock_threads(is_tiff || STARTS_WITH(driver, "JP2") ? requested : 1);
     Estimate estimate = {.stock_seconds = (1e-9 * bytes * CACHED_NS + decoding) / threads,
                          .bytes = bytes};
-    if (freedom == READ_FREELY)
+    if (decoding > LEAST_GPU_DECODING_SECONDS && tile_reader_suits(band)) {
+        estimate.host_seconds = decoding;
+        estimate.launch_seconds = 1e-9 * bytes * GPU_DECODED_NS;
+        estimate.needs_overlap = true;
+    } else if (freedom == READ_FREELY)
         estimate.lane_seconds = 1e-9 * bytes * COPIED_NS + decoding;
     else
         estimate.caller_seconds = estimate.stock_seconds;

@@ -1,6 +1,7 @@
 #include "gdalplugin/io/reader.h"
 
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/jp2/tile_reader.h"
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/private_handles.h"
 #include "gdalplugin/io/tiff/availability.h"
@@ -14,6 +15,7 @@
 struct Reader {
     BandSet set;
     BlockReader *blocks;
+    TileReader *tiles;
     PrivateHandles *handles;
     bool in_memory;
 };
@@ -76,6 +78,8 @@ static const char *open_ways(Reader *reader, Job *job, const ReadPlan *plan, GDA
         return "its blocks are too large to share out";
     const char *why = NULL;
     reader->handles = private_handles_open(set, dataset, files, &why);
+    if (reader->handles && !set->masked && job->backend == &cuda_backend)
+        reader->tiles = tile_reader_open(dataset, set->bands, set->count);
     return why;
 }
 
@@ -107,8 +111,10 @@ static bool read_on_lane(Reader *reader, Lane *lane, const HostBuffer *buffer)
 {
     if (reader->blocks)
         return block_reader_read(reader->blocks, lane, buffer);
+    if (reader->tiles && tile_reader_read(reader->tiles, lane, buffer))
+        return true;
     if (reader->handles)
-        return private_handles_read(reader->handles, lane, buffer);
+        return lane_ok(lane) && private_handles_read(reader->handles, lane, buffer);
     return reader->in_memory && memory_bands_io(GF_Read, reader->set.bands, buffer);
 }
 
@@ -139,6 +145,7 @@ void reader_close(Reader *reader)
     if (!reader)
         return;
     block_reader_close(reader->blocks);
+    tile_reader_close(reader->tiles);
     private_handles_close(reader->handles);
     free(reader);
 }

@@ -1,6 +1,7 @@
 /* Reads windows of some bands into host memory from any lane, in the fastest way that is safe:
- * GeoTIFF blocks decoded on the lane, rows of a MEM dataset, a private handle for each lane, or
- * the caller's own handle on the calling thread. The last also takes over when another fails.
+ * GeoTIFF blocks decoded on the lane, JPEG 2000 tiles decoded on the GPU, rows of a MEM dataset, a
+ * private handle for each lane, or the caller's own handle on the calling thread. The last also
+ * takes over when another fails.
  */
 #pragma once
 

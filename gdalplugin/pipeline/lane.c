@@ -291,6 +291,15 @@ bool lane_launch_steps(Lane *lane, Kernel *kernel, const void *args, int width, 
     return true;
 }
 
+bool lane_decode_jpeg2000(Lane *lane, Nvjpeg2kDecoder *decoder, const Jpeg2000Tile *tile,
+                          const Raster *to)
+{
+    void *stream = ready(lane) ? cuda_stream_of(lane->queue) : NULL;
+    const bool queued =
+        stream && nvjpeg2k_decode(decoder, stream, lane->job->options.memory, tile, to);
+    return lane_wait(lane) && queued;
+}
+
 /* A failed lane waits too: what it queued before may still be using memory. */
 bool lane_wait(Lane *lane)
 {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cuda/pixel.h"
+#include "gdalplugin/backend/nvjpeg2k.h"
 #include "gdalplugin/job/job.h"
 
 typedef struct Lane Lane;
@@ -66,5 +67,10 @@ bool lane_launch_teams(Lane *lane, Kernel *kernel, const void *args, int width, 
  * take several launches, or fail the lane. */
 bool lane_launch_steps(Lane *lane, Kernel *kernel, const void *args, int width, int height,
                        double steps);
+
+/* On the GPU only: nvjpeg2k_decode(), to its end. False, and the lane has not failed, if the
+ * library refuses. */
+bool lane_decode_jpeg2000(Lane *lane, Nvjpeg2kDecoder *decoder, const Jpeg2000Tile *tile,
+                          const Raster *to);
 
 bool lane_wait(Lane *lane);

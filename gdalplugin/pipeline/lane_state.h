@@ -3,7 +3,7 @@
 
 #include "gdalplugin/pipeline/lane.h"
 
-enum { MAX_LANE_LOCALS = 3 };
+enum { MAX_LANE_LOCALS = 4 };
 
 typedef struct {
     void *memory;
