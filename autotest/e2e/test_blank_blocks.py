@@ -58,3 +58,16 @@ def test_a_mosaic_with_a_64_bit_nodata_value(plugin):
     first = make_raster(noise(1, (7, 292), "int16"))
     second = make_raster(noise(2, (146, 257), "int16"), transform=(299840, 10, 0, 5300680, 0, -10))
     assert_warps_alike(plugin, [first, second], "-ot Int64 -dstnodata 100")
+
+
+@pytest.mark.parametrize("profile", ["GeoTIFF", "BASELINE"])
+def test_zeros_in_a_sparse_copy_whose_nodata_value_is_not_in_the_file(plugin, profile):
+    pixels = noise(1, (300, 200), "int16")
+    pixels[100:] = 0
+    source = make_raster(pixels, nodata=100)
+    options = f"-co SPARSE_OK=YES -co PROFILE={profile}"
+    gdal.Translate(str(plugin.folder / "want.tif"), source, options=options)
+    with plugin.on():
+        gdal.Translate(str(plugin.folder / "got.tif"), source, options=options)
+    plugin.assert_did("copy")
+    assert_same_dataset(plugin.folder / "want.tif", plugin.folder / "got.tif")

@@ -108,7 +108,12 @@ bool agrees_with_stock(SelfTest test, int kind)
 
 bool self_test_passes(SelfTestVerdict *verdict, SelfTest test, int kind)
 {
-    if (current_run() || !gdal_needs_self_test())
+    return !gdal_needs_self_test() || self_test_passes_anywhere(verdict, test, kind);
+}
+
+bool self_test_passes_anywhere(SelfTestVerdict *verdict, SelfTest test, int kind)
+{
+    if (current_run())
         return true;
     if (*verdict == UNTESTED)
         *verdict = agrees_with_stock(test, kind) ? PASSED : FAILED;

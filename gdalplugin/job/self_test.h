@@ -19,6 +19,9 @@ typedef _Atomic int SelfTestVerdict;
 /* Whether jobs of this kind may be taken. The first time on such a release it runs `test`. */
 bool self_test_passes(SelfTestVerdict *verdict, SelfTest test, int kind);
 
+/* The same, but on a tested release too. */
+bool self_test_passes_anywhere(SelfTestVerdict *verdict, SelfTest test, int kind);
+
 /* On any release, each time: whether the plugin did the work, and gave stock's results. */
 bool agrees_with_stock(SelfTest test, int kind);
 

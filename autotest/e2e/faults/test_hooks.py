@@ -218,29 +218,6 @@ def test_a_program_that_is_not_position_independent(tmp_path):
     assert job["fitted_pieces"] > 0 and "inactive" not in job
 
 
-def test_a_stripped_libgdal_says_what_is_off(tmp_path):
-    library = libgdal_path()
-    if "TIFFGetField" in shell(f"nm -D {library}", tmp_path).stdout:
-        pytest.skip("this libgdal links a shared libtiff")
-    assert shell(f"strip -o stripped.so {library}", tmp_path).returncode == 0
-    variables = {"LD_PRELOAD": tmp_path / "stripped.so", "LD_LIBRARY_PATH": library.parent}
-    states = inactive(shown_metadata(tmp_path, **variables))
-    assert sorted(states) == ["PATH_BLOCK_READER", "PATH_BLOCK_WRITER", "PATH_COG_LAST_STEP"]
-    assert all("stripped" in state for state in states.values())
-
-    make_source(tmp_path / "in.tif")
-    plugin = Plugin("host", tmp_path)
-    plugin.assert_command_matches(
-        "gdalwarp -q -of COG -ts 600 600 ../in.tif out.tif", None, **variables
-    )
-    assert plugin.report()[-1]["inactive"].keys() == states.keys()
-
-    check = f"{sys.executable} {ROOT}/gdalplugin/apps/gdal_cuda_check.py --json --gpu-only"
-    said = shell(check, tmp_path, GDAL_DRIVER_PATH=PLUGIN_DIR, **variables).stdout
-    slower = [each for each in json.loads(said)["findings"] if each["topic"] == "slower"]
-    assert len(slower) == 3 and all("stripped" in each["detail"] for each in slower)
-
-
 @pytest.mark.parametrize(
     ("setting", "words"),
     [("GDAL_DRIVER_PATH=disable", "never saw the job"), ("GDAL_CUDA_MODE=off", "MODE=off")],

@@ -4,6 +4,7 @@
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/tiff/libtiff.h"
+#include "gdalplugin/job/options.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/job/sample.h"
 #include "gdalplugin/job/self_test.h"
@@ -69,7 +70,7 @@ static void test_cog(int unused)
 {
     (void)unused;
     const SelfTestName name = self_test_name("cog.tif");
-    const char *const options[] = {"BLOCKSIZE=128", "COMPRESS=DEFLATE", "RESAMPLING=NEAREST", NULL};
+    const char *const options[] = {"BLOCKSIZE=128", "COMPRESS=LZW", "RESAMPLING=NEAREST", NULL};
     self_test_require(path_key(PATH_COG_LAST_STEP));
     GDALDriverH driver = gdal.GDALGetDriverByName("COG");
     GDALDatasetH sample = sample_open(GDT_Byte, WIDTH, HEIGHT, BANDS, true);
@@ -97,7 +98,8 @@ static bool is_available(Path path, SelfTest test)
 {
     static SelfTestVerdict verdicts[PATH_COUNT];
     const char *why = missing_part();
-    if (!why && gdal_needs_file_test() && !self_test_passes(&verdicts[path], test, 0))
+    if (!why && (gdal_needs_file_test() || libtiff_is_hidden()) &&
+        !self_test_passes_anywhere(&verdicts[path], test, 0))
         why = "it " FAILED_SELF_TEST;
     return !why || path_turn_off(path, "%s", why);
 }
@@ -107,14 +109,23 @@ bool block_reader_is_available(void)
     return is_available(PATH_BLOCK_READER, test_reader);
 }
 
+/* Another release of libtiff may code in other bytes. */
+static bool must_be_gdals_libtiff(Path path)
+{
+    return libtiff_is_hidden() && !self_test_running() && !options_read().encodes_by_kernels &&
+           !path_turn_off(path,
+                          "GDAL_CUDA_ENCODE asks for GDAL's libtiff, and libgdal is stripped");
+}
+
 bool block_writer_is_available(void)
 {
-    return is_available(PATH_BLOCK_WRITER, test_writer);
+    return !must_be_gdals_libtiff(PATH_BLOCK_WRITER) &&
+           is_available(PATH_BLOCK_WRITER, test_writer);
 }
 
 bool cog_last_step_is_available(void)
 {
     if (hooks_inactive(HOOKS_COG) || hooks_inactive(HOOKS_COPIES))
         return path_turn_off(PATH_COG_LAST_STEP, "HOOKS_COG or HOOKS_COPIES is inactive");
-    return is_available(PATH_COG_LAST_STEP, test_cog);
+    return !must_be_gdals_libtiff(PATH_COG_LAST_STEP) && is_available(PATH_COG_LAST_STEP, test_cog);
 }

@@ -1,5 +1,6 @@
 /* Whether GeoTIFF blocks may be read and written past GDAL, with this libgdal. Each of these notes
- * its reason in the paths, and on a later series runs a self-test the first time. */
+ * its reason in the paths, and on a later series or with a hidden libtiff runs a self-test the
+ * first time. */
 #pragma once
 
 #include <stdbool.h>

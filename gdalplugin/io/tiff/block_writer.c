@@ -208,10 +208,10 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
                                Afterwards afterwards)
 {
     TiffImage image;
-    const bool is_ready = ready_for_blocks(&image, bands, count, area, afterwards);
-    if (is_ready)
-        quicken_temporary_overview(&image);
-    BlockWriter *writer = is_ready ? new_writer(job, &image, bands, count, area) : NULL;
+    if (!ready_for_blocks(&image, bands, count, area, afterwards))
+        return NULL;
+    quicken_temporary_overview(&image);
+    BlockWriter *writer = new_writer(job, &image, bands, count, area);
     if (!writer)
         return NULL;
     writer->blanks = !bands_share_blank(writer->reader) ? BLANKS_STORED

@@ -77,7 +77,7 @@ bool block_format_of(TIFF *tiff, int width, int height, BlockFormat *format)
     if (!libtiff.IsTiled(tiff) && rows < (uint32_t)height)
         return false;
     if (libtiff.IsByteSwapped(tiff) || short_field(tiff, TAG_FILL_ORDER) != 1 ||
-        !read_settings(tiff, format))
+        !libtiff_codes_as_gdal(format->compression) || !read_settings(tiff, format))
         return false;
     if (block_format_may_lose(format) && format->bits != 8)
         return false;
@@ -142,23 +142,24 @@ static int note_complaint(TIFF *tiff, void *context, const char *module, const c
 
 static bool open_file(Codec *codec, const char *mode)
 {
-    void *options = libtiff.OpenOptionsAlloc();
+    void *options = codec_libtiff.OpenOptionsAlloc();
     if (!options)
         return false;
-    libtiff.OpenOptionsSetErrorHandlerExtR(options, note_complaint, codec);
-    libtiff.OpenOptionsSetWarningHandlerExtR(options, note_complaint, codec);
+    codec_libtiff.OpenOptionsSetErrorHandlerExtR(options, note_complaint, codec);
+    codec_libtiff.OpenOptionsSetWarningHandlerExtR(options, note_complaint, codec);
     codec->file = &codec->own_file;
     codec->position = 0;
-    codec->tiff = libtiff.ClientOpenExt("block", mode, codec, read_file, write_file, seek_file,
-                                        close_file, file_size, NULL, NULL, options);
-    libtiff.OpenOptionsFree(options);
+    codec->tiff =
+        codec_libtiff.ClientOpenExt("block", mode, codec, read_file, write_file, seek_file,
+                                    close_file, file_size, NULL, NULL, options);
+    codec_libtiff.OpenOptionsFree(options);
     return codec->tiff != NULL;
 }
 
 static void close_tiff(Codec *codec)
 {
     if (codec->tiff)
-        libtiff.Close(codec->tiff);
+        codec_libtiff.Close(codec->tiff);
     codec->tiff = NULL;
 }
 
@@ -171,17 +172,22 @@ void codec_close(Codec *codec)
 
 /* ---- The one-strip image ---- */
 
-bool block_format_apply_settings(TIFF *tiff, const BlockFormat *format)
+static bool apply_settings(const Libtiff *owner, TIFF *tiff, const BlockFormat *format)
 {
     bool ok = true;
     for (int i = 0; i < MAX_CODEC_SETTINGS && format->settings[i].tag; i++) {
         /* While it is writing, libtiff refuses even a setting that changes nothing. */
         const uint32_t tag = format->settings[i].tag;
         int value = 0;
-        if (!libtiff.GetField(tiff, tag, &value) || value != format->settings[i].value)
-            ok = ok && libtiff.SetField(tiff, tag, format->settings[i].value);
+        if (!owner->GetField(tiff, tag, &value) || value != format->settings[i].value)
+            ok = ok && owner->SetField(tiff, tag, format->settings[i].value);
     }
     return ok;
+}
+
+bool block_format_apply_settings(TIFF *tiff, const BlockFormat *format)
+{
+    return apply_settings(&libtiff, tiff, format);
 }
 
 static bool create_image(Codec *codec, const BlockFormat *format, int rows, bool with_tables)
@@ -203,16 +209,17 @@ static bool create_image(Codec *codec, const BlockFormat *format, int rows, bool
     TIFF *tiff = codec->tiff;
     bool ok = true;
     for (int i = 0; i < COUNT_OF(fields); i++)
-        ok = ok && libtiff.SetField(tiff, (uint32_t)fields[i][0], fields[i][1]);
+        ok = ok && codec_libtiff.SetField(tiff, (uint32_t)fields[i][0], fields[i][1]);
     if (format->predictor)
-        ok = ok && libtiff.SetField(tiff, TAG_PREDICTOR, format->predictor);
+        ok = ok && codec_libtiff.SetField(tiff, TAG_PREDICTOR, format->predictor);
     if (format->photometric == TIFF_YCBCR)
-        ok = ok && libtiff.SetField(tiff, TAG_SUBSAMPLING, format->subsampling[0],
-                                    format->subsampling[1]);
+        ok = ok && codec_libtiff.SetField(tiff, TAG_SUBSAMPLING, format->subsampling[0],
+                                          format->subsampling[1]);
     if (with_tables && format->table_bytes)
-        ok = ok && libtiff.SetField(tiff, TAG_JPEG_TABLES, format->table_bytes, format->tables);
-    return ok && block_format_apply_settings(tiff, format) &&
-           libtiff.WriteCheck(tiff, false, "block");
+        ok = ok &&
+             codec_libtiff.SetField(tiff, TAG_JPEG_TABLES, format->table_bytes, format->tables);
+    return ok && apply_settings(&codec_libtiff, tiff, format) &&
+           codec_libtiff.WriteCheck(tiff, false, "block");
 }
 
 /* libtiff decodes only an image whose directory it has read. */
@@ -220,9 +227,9 @@ static bool create_image_to_read(Codec *codec, const BlockFormat *format, int ro
 {
     if (!create_image(codec, format, rows, true))
         return false;
-    libtiff.WriteDirectory(codec->tiff);
+    codec_libtiff.WriteDirectory(codec->tiff);
     close_tiff(codec);
-    return open_file(codec, "rmc") && block_format_apply_settings(codec->tiff, format);
+    return open_file(codec, "rmc") && apply_settings(&codec_libtiff, codec->tiff, format);
 }
 
 /* After a failure, the next block gets a fresh image. */
@@ -244,8 +251,9 @@ bool codec_decode(Codec *codec, const BlockFormat *format, int rows, const Bytes
     if (rows < format->height)
         memset(pixels, 0, bytes);
     return conclude(codec, rows,
-                    libtiff.ReadFromUserBuffer(codec->tiff, 0, stored->data, (ssize_t)stored->size,
-                                               pixels, (ssize_t)bytes));
+                    codec_libtiff.ReadFromUserBuffer(codec->tiff, 0, stored->data,
+                                                     (ssize_t)stored->size, pixels,
+                                                     (ssize_t)bytes));
 }
 
 bool codec_encode(Codec *codec, const BlockFormat *format, int rows, void *pixels, Bytes *append_to)
@@ -253,13 +261,13 @@ bool codec_encode(Codec *codec, const BlockFormat *format, int rows, void *pixel
     uint64_t *offset = NULL;
     uint64_t *size = NULL;
     if ((codec->rows != rows && !create_image(codec, format, rows, false)) ||
-        !libtiff.GetField(codec->tiff, TAG_STRIP_OFFSETS, &offset) ||
-        !libtiff.GetField(codec->tiff, TAG_STRIP_SIZES, &size))
+        !codec_libtiff.GetField(codec->tiff, TAG_STRIP_OFFSETS, &offset) ||
+        !codec_libtiff.GetField(codec->tiff, TAG_STRIP_SIZES, &size))
         return false;
     const ssize_t bytes = (ssize_t)(block_row_bytes(format) * (size_t)rows);
     codec->complained = false;
     codec->file = append_to;
-    const bool encoded = libtiff.WriteEncodedStrip(codec->tiff, 0, pixels, bytes) == bytes;
+    const bool encoded = codec_libtiff.WriteEncodedStrip(codec->tiff, 0, pixels, bytes) == bytes;
     codec->file = &codec->own_file;
     /* A strip that looks unwritten goes to the end of the file. */
     *offset = *size = 0;
@@ -277,7 +285,7 @@ bool block_format_can_encode(const BlockFormat *format)
     bool agrees = black && codec_encode(&codec, format, ROWS, black, &stored);
     uint32_t size = 0;
     void *tables = NULL;
-    if (agrees && libtiff.GetField(codec.tiff, TAG_JPEG_TABLES, &size, &tables) && tables)
+    if (agrees && codec_libtiff.GetField(codec.tiff, TAG_JPEG_TABLES, &size, &tables) && tables)
         agrees = size == format->table_bytes && memcmp(tables, format->tables, size) == 0;
     codec_close(&codec);
     free(stored.data);

@@ -214,8 +214,44 @@ char *tiff_image_blank_pixel(const TiffImage *image)
     return pixel;
 }
 
+bool tiff_image_holds_nodata(const TiffImage *image)
+{
+    /* An internal overview has no name and no .aux.xml, and need not repeat the tag. */
+    if (*gdal.GDALGetDescription(image->dataset) == '\0')
+        return true;
+    int is_set = 0;
+    const double shown =
+        gdal.GDALGetRasterNoDataValue(gdal.GDALGetRasterBand(image->dataset, 1), &is_set);
+    const char *text = NULL;
+    const Access access = access_begin(image->dataset);
+    libtiff.GetField(access.tiff, TAG_NODATA, &text);
+    const double held = text ? gdal.CPLAtof(text) : 0;
+    access_end(access);
+    return !is_set || (isnan(shown) && isnan(held)) ||
+           (image->type == PIXEL_F32 ? (float)shown == (float)held : shown == held);
+}
+
+/* 0 if the block is not in the file. */
+static uint64_t ask_about_block(const TiffImage *image, int block, const char *item)
+{
+    const int columns = image->blocks.columns;
+    const int plane = block / tiling_count(&image->blocks);
+    block %= tiling_count(&image->blocks);
+    char key[48];
+    (void)snprintf(key, sizeof key, "BLOCK_%s_%d_%d", item, block % columns, block / columns);
+    const char *answer =
+        gdal.GDALGetMetadataItem(gdal.GDALGetRasterBand(image->dataset, plane + 1), key, "TIFF");
+    return answer ? strtoull(answer, NULL, 10) : 0;
+}
+
 bool tiff_image_locate(const TiffImage *image, uint32_t block, BlockPlace *place)
 {
+    if (libtiff_is_hidden()) {
+        const GUInt32 errors = gdal.CPLGetErrorCounter();
+        *place = (BlockPlace){ask_about_block(image, (int)block, "OFFSET"),
+                              ask_about_block(image, (int)block, "SIZE")};
+        return errors == gdal.CPLGetErrorCounter() && (place->offset || !place->size);
+    }
     int failed[2] = {0};
     const Access access = access_begin(image->dataset);
     place->offset = libtiff.GetStrileOffsetWithErr(access.tiff, block, &failed[0]);
@@ -226,13 +262,7 @@ bool tiff_image_locate(const TiffImage *image, uint32_t block, BlockPlace *place
 
 bool tiff_image_has_block(const TiffImage *image, int block)
 {
-    const int columns = image->blocks.columns;
-    const int plane = block / tiling_count(&image->blocks);
-    block %= tiling_count(&image->blocks);
-    char key[48];
-    (void)snprintf(key, sizeof key, "BLOCK_OFFSET_%d_%d", block % columns, block / columns);
-    return gdal.GDALGetMetadataItem(gdal.GDALGetRasterBand(image->dataset, plane + 1), key,
-                                    "TIFF") != NULL;
+    return ask_about_block(image, block, "SIZE") != 0;
 }
 
 bool tiff_image_has_any_block(const TiffImage *image, Window area, int plane)
@@ -317,7 +347,7 @@ static bool tables_are_shared(const TiffImage *image, TIFF *tiff)
     error_trap_begin(&trap, NULL);
     bool shared = find_entry(image, tiff, 0, &entry);
     error_trap_end(&trap);
-    if (shared) {
+    if (shared && !libtiff_is_hidden()) {
         int failed = 0;
         const BlockPlace marked = {++*entry.offset, ++*entry.size};
         shared = libtiff.GetStrileOffsetWithErr(tiff, 0, &failed) == marked.offset &&

@@ -49,6 +49,10 @@ bool tiff_image_settle(const TiffImage *image);
 /* What a pixel of a block that is not in the file reads as, for free(). NULL if not known. */
 char *tiff_image_blank_pixel(const TiffImage *image);
 
+/* After a flush: whether the file itself has the bands' nodata value. If that is only in an
+ * .aux.xml, GDAL may leave out blocks of zeros, and read them back as nodata. */
+bool tiff_image_holds_nodata(const TiffImage *image);
+
 /* How many rows the block at `window` stores: tiles are padded, the last strip is not. */
 static inline int tiff_image_stored_rows(const TiffImage *image, Window window)
 {

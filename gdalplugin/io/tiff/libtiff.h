@@ -49,10 +49,17 @@ typedef struct {
 #undef MEMBER
 } Libtiff;
 
-extern Libtiff libtiff;
+/* For GDAL's handles, and for those of a Codec. They are the same unless GDAL's is hidden. */
+extern Libtiff libtiff, codec_libtiff;
 
-/* Fills the table, once. Returns NULL, or why it could not. */
+/* Fills the tables, once. Returns NULL, or why it could not. */
 const char *libtiff_load(void);
+
+/* See hidden_libtiff.h. */
+bool libtiff_is_hidden(void);
+
+/* False for a lossy codec, if the two have not the same library for it. */
+bool libtiff_codes_as_gdal(uint16_t compression);
 
 /* The specification's numbers, and above 65535 libtiff's own for its codecs' settings. */
 enum {
@@ -73,6 +80,7 @@ enum {
     TAG_SAMPLE_FORMAT = 339,
     TAG_JPEG_TABLES = 347,
     TAG_SUBSAMPLING = 530,
+    TAG_NODATA = 42113,
     TAG_JPEG_QUALITY = 65537,
     TAG_JPEG_COLOUR_MODE = 65538,
     TAG_JPEG_TABLES_MODE = 65539,

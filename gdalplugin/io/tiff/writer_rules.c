@@ -58,5 +58,6 @@ bool ready_for_blocks(TiffImage *image, const GDALRasterBandH *bands, int count,
     /* The flush completes a new file's directory, so the image is looked at again after it. */
     return covers_each_block(image, bands, count) && image_takes_blocks(image) &&
            tiff_image_flush(image) && tiff_image_of(bands[0], image) &&
-           block_format_can_encode(&image->format) && tiff_image_begin_writing(image);
+           tiff_image_holds_nodata(image) && block_format_can_encode(&image->format) &&
+           tiff_image_begin_writing(image);
 }
