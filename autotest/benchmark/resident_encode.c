@@ -49,7 +49,8 @@ static void answer(const Request *request, Lane *lane)
         .args = {{.count = request->count, .size = request->size, .first_short = request->count},
                  request->row_bytes,
                  request->pixel_bytes,
-                 .run_distance = request->run_distance}};
+                 .run_distance = request->run_distance},
+        .tries_triples = request->format == STREAM_ZSTD && request->pixel_bytes % 2 == 0};
     coded_blocks_open(&coded, lane);
     upload_blocks(lane, &coded.args.from);
     const double seconds = seconds_each(&coded, lane, request->timed_launches);

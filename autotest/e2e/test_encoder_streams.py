@@ -33,6 +33,12 @@ def runs(rng, size):
     return np.repeat(rng.integers(0, 256, len(lengths)), lengths)[:size]
 
 
+def wide_noise(rng, size):
+    """16-bit samples, which ZSTD codes by triples."""
+    samples = rng.laplace(rng.choice([0, 3000]), 2 ** rng.uniform(3, 11), size)
+    return samples.astype(int).astype("<u2").view("uint8")[:size]
+
+
 KINDS = [
     lambda rng, size: np.zeros(size),
     lambda rng, size: np.full(size, rng.integers(256)),
@@ -43,6 +49,8 @@ KINDS = [
     lambda rng, size: np.resize(rng.integers(0, 256, rng.choice([2, 3, 8, 257, 258, PIECE])), size),
     lambda rng, size: np.where(np.arange(size) % 24 < 8, rng.integers(0, 256, size), 0),
     fibonacci,
+    wide_noise,
+    wide_noise,
     runs,
 ]
 

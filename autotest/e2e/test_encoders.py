@@ -44,6 +44,18 @@ def test_imagery(plugin, codec, layout, dtype, predictor):
     assert growth(plugin) < 1.03
 
 
+@pytest.mark.parametrize("predictor", ["YES", "NO"])
+@pytest.mark.parametrize(("deviation", "side"), [(120, 512), (300, 512), (50, 400), (120, 470)])
+def test_16_bit_noise_in_zstd(plugin, deviation, side, predictor):
+    """Huffman codes alone would be 5 to 15 % larger. A side under 512 pads the tile."""
+    steps = np.random.default_rng(1).normal(0, deviation, (2, side, side))
+    make_raster((30000 + steps.cumsum(2)).astype("uint16"), plugin.folder / "in.tif")
+    options = f"-of COG -co COMPRESS=ZSTD -co PREDICTOR={predictor}"
+    plugin.assert_command_matches(f"gdal_translate {options} ../in.tif out.tif", "copy")
+    assert by_kernels(plugin) > 0 or side < 512
+    assert growth(plugin) < 1.03
+
+
 def classes():
     return (terrain("uint8", 1, 60) // 40).repeat(9, 1).repeat(9, 2)
 

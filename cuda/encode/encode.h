@@ -1,7 +1,7 @@
 /* Lossless coding of blocks of bytes: DEFLATE, ZSTD and TIFF's LZW.
  *
  * A block is cut into pieces, and a team codes each into whole bytes. The pieces in order, between
- * the format's header and trailer, are a standard stream. The coders search for no matches but
+ * the format's header and trailer, are a standard stream. The coders search for no long matches but
  * runs, so each piece says how much a real search might have saved.
  */
 #pragma once
@@ -54,6 +54,7 @@ typedef struct {
     unsigned first_word, bytes; /* in the heap; no bytes if they did not fit */
     unsigned doubt;             /* the bytes that the codec's own library might have saved */
     unsigned sum, weighted_sum; /* its shares of a block's Adler-32, for DEFLATE */
+    unsigned triple_bytes;      /* all of its bytes, if it was coded again by triples */
 } CodedPiece;
 
 /* The items are a block's pieces by the blocks. */
@@ -64,7 +65,7 @@ typedef struct {
     CodedPiece *pieces;
     unsigned *heap; /* where pieces put their bytes, in no set order */
     unsigned *heap_used, heap_words;
-    unsigned *drafts; /* for LZW: piece_most_words() for each piece */
+    unsigned *drafts; /* for LZW and for triples: piece_most_words() for each piece */
 } EncodeArgs;
 
 /* LZW may take 12 bits for a byte. The others take about 8, and a table. */
@@ -76,3 +77,8 @@ MATH_FN size_t piece_most_words(const ByteBlocks *blocks)
 DECLARE_KERNEL(encode_deflate)
 DECLARE_KERNEL(encode_lzw)
 DECLARE_KERNEL(encode_zstd)
+
+/* After encode_zstd, for 16-bit samples: codes a piece again, if that is smaller. It is for noise,
+ * which that kernel left at so many sixteenths of its size or more. */
+enum { NOISE_SIXTEENTHS = 10 };
+DECLARE_KERNEL(recode_zstd_by_triples)

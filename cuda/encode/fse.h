@@ -11,6 +11,23 @@ typedef struct {
     uint8_t symbols[STATES]; /* by state */
 } FseTable;
 
+/* Each state goes where it saves most. Symbol 0 always has a share, and must not be the only one
+ * that occurs. */
+MATH_FN void fse_share_out(int8_t *shares, const unsigned *counts, int symbols)
+{
+    int left = STATES;
+    for (int symbol = 0; symbol < symbols; symbol++)
+        left -= shares[symbol] = (int8_t)(counts[symbol] > 0 || symbol == 0);
+    for (; left > 0; left--) {
+        int best = 0;
+        for (int symbol = 1; symbol < symbols; symbol++)
+            if (counts[symbol] * (2U * (unsigned)shares[best] + 1) >
+                counts[best] * (2U * (unsigned)shares[symbol] + 1))
+                best = symbol;
+        shares[best]++;
+    }
+}
+
 /* `shares` add up to STATES. One of -1 counts as 1, and gets one of the last states. */
 MATH_FN void fse_build(FseTable *table, const int8_t *shares, int symbols)
 {

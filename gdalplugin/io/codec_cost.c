@@ -114,6 +114,6 @@ Estimate writing_estimate(Encoding encoding, const Options *options, double byte
                             !encoding.settings.has_high_level && density >= USUAL_DENSITY;
     estimate.lane_seconds = 1e-9 * bytes * COPIED_NS + (by_kernels ? 0 : work);
     estimate.host_seconds = by_kernels ? 1e-9 * bytes * KERNEL_CODED_NS : 0;
-    estimate.needs_overlap = by_kernels && strcmp(codec.name, "LZW") == 0;
+    estimate.needs_overlap = by_kernels && strcmp(codec.name, "DEFLATE") != 0;
     return estimate;
 }

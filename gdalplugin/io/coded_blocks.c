@@ -26,7 +26,9 @@ void coded_blocks_open(CodedBlocks *coded, Lane *lane)
     blocks->bytes = lane_alloc(lane, count * blocks->stride + BLOCK_ALIGNMENT);
     args->heap_words = (unsigned)words;
     args->heap = lane_alloc(lane, words * sizeof(unsigned));
-    args->drafts = coded->format == STREAM_LZW ? lane_alloc(lane, words * sizeof(unsigned)) : NULL;
+    args->drafts = coded->format == STREAM_LZW || coded->tries_triples
+                       ? lane_alloc(lane, words * sizeof(unsigned))
+                       : NULL;
     args->heap_used = lane_alloc(lane, result_bytes(blocks));
     if (!lane_fill(lane, args->heap_used, 0, result_bytes(blocks)))
         return;
@@ -40,8 +42,10 @@ bool coded_blocks_launch(const CodedBlocks *coded, Lane *lane)
         [STREAM_ZLIB] = &encode_deflate, [STREAM_LZW] = &encode_lzw, [STREAM_ZSTD] = &encode_zstd};
     const EncodeArgs *args = &coded->args;
     const ByteBlocks *blocks = &args->from;
-    return lane_launch_teams(lane, kernels[coded->format], args, pieces_per_block(blocks),
-                             blocks->count);
+    const int pieces = pieces_per_block(blocks);
+    return lane_launch_teams(lane, kernels[coded->format], args, pieces, blocks->count) &&
+           (!coded->tries_triples ||
+            lane_launch_teams(lane, &recode_zstd_by_triples, args, pieces, blocks->count));
 }
 
 bool coded_blocks_download(CodedBlocks *coded, Lane *lane)
@@ -83,6 +87,7 @@ static BlockPieces pieces_of(const CodedBlocks *coded, int block)
         if (!piece->bytes)
             return (BlockPieces){0};
         total->bytes += piece->bytes;
+        total->triple_bytes += piece->triple_bytes;
         total->doubt += piece->doubt;
         total->sum = (total->sum + piece->sum) % ADLER_MODULUS;
         total->weighted_sum = (total->weighted_sum + piece->weighted_sum) % ADLER_MODULUS;
@@ -93,6 +98,12 @@ static BlockPieces pieces_of(const CodedBlocks *coded, int block)
 size_t coded_block_bytes(const CodedBlocks *coded, int block)
 {
     return pieces_of(coded, block).total.bytes;
+}
+
+bool coded_block_is_of_triples(const CodedBlocks *coded, int block)
+{
+    const CodedPiece total = pieces_of(coded, block).total;
+    return total.triple_bytes > total.bytes / 16 * 15;
 }
 
 double coded_block_doubt(const CodedBlocks *coded, int block)

@@ -10,7 +10,8 @@ typedef enum { STREAM_NONE, STREAM_ZLIB, STREAM_LZW, STREAM_ZSTD } StreamFormat;
 typedef struct {
     StreamFormat format;
     EncodeArgs args;
-    unsigned *flags; /* a word for each block, which starts as zero, for the caller's kernels */
+    bool tries_triples; /* see recode_zstd_by_triples */
+    unsigned *flags;    /* a word for each block, which starts as zero, for the caller's kernels */
 
     /* After the download, on the host. */
     unsigned *results;
@@ -28,6 +29,7 @@ bool coded_blocks_download(CodedBlocks *coded, Lane *lane);
 
 unsigned coded_block_flags(const CodedBlocks *coded, int block);
 size_t coded_block_bytes(const CodedBlocks *coded, int block);
+bool coded_block_is_of_triples(const CodedBlocks *coded, int block); /* nearly all */
 
 /* The share of its bytes that the codec's own library might save. Infinite if it has no stream. */
 double coded_block_doubt(const CodedBlocks *coded, int block);

@@ -32,6 +32,14 @@ StreamFormat stream_of_format(const BlockFormat *format, const Options *options)
                  : STREAM_NONE;
 }
 
+/* Where wide samples hold few bits, ZSTD's higher levels find short matches all over a block. They
+ * save 7 % or more. */
+static bool library_finds_short_matches(StreamFormat stream, const BlockFormat *format)
+{
+    return stream == STREAM_ZSTD && format->settings[0].value >= QUICK_SEARCH_LEVEL &&
+           format->bits > 8 && format->predictor != FLOATING_POINT_PREDICTOR;
+}
+
 bool encode_raster(CodedBlocks *coded, Lane *lane, const TiffImage *image, const Raster *raster,
                    const void *blank)
 {
@@ -45,11 +53,13 @@ bool encode_raster(CodedBlocks *coded, Lane *lane, const TiffImage *image, const
                                .size = row * format->height,
                                .first_short = (tiling_count(&places) - places.columns) * planes,
                                .short_size = row * tiff_image_stored_rows(image, last)};
+    const StreamFormat stream = stream_of_format(format, &lane_job(lane)->options);
     /* After a predictor, flat ground is zeros. */
     *coded = (CodedBlocks){
-        stream_of_format(format, &lane_job(lane)->options),
+        stream,
         .args = {blocks, row, pixel,
-                 .run_distance = format->predictor > 1 || pixel > PIECE_BYTES ? 1 : pixel}};
+                 .run_distance = format->predictor > 1 || pixel > PIECE_BYTES ? 1 : pixel},
+        .tries_triples = format->bits == 16 && library_finds_short_matches(stream, format)};
     coded_blocks_open(coded, lane);
     ArrangeArgs args = {*raster,           coded->args.from,        planes,
                         format->width,     format->height,          format->samples,
@@ -59,16 +69,15 @@ bool encode_raster(CodedBlocks *coded, Lane *lane, const TiffImage *image, const
     return coded_blocks_launch(coded, lane) && coded_blocks_download(coded, lane);
 }
 
-/* Where wide samples hold few bits, ZSTD finds short matches all over a large block, which no piece
- * can see. They save up to 7 %, and most of that at a level that is over twice as quick as GDAL's.
- */
-static bool has_distant_matches(const CodedBlocks *coded, const BlockFormat *format, int block,
-                                size_t pixels)
+/* Triples make up for them in noise. Otherwise most are found at a level that is over twice as
+ * quick as GDAL's. */
+static bool needs_quick_search(const CodedBlocks *coded, const BlockFormat *format, int block,
+                               size_t pixels)
 {
     const size_t bytes = pixels * (size_t)coded->args.pixel_bytes;
-    return coded->format == STREAM_ZSTD && format->settings[0].value >= QUICK_SEARCH_LEVEL &&
-           format->bits > 8 && format->predictor != FLOATING_POINT_PREDICTOR &&
-           bytes > 2 * (size_t)PIECE_BYTES && coded_block_bytes(coded, block) < bytes / 4 * 3;
+    const size_t sixteenths = coded_block_is_of_triples(coded, block) ? NOISE_SIXTEENTHS : 12;
+    return library_finds_short_matches(coded->format, format) && bytes > 2 * (size_t)PIECE_BYTES &&
+           coded_block_bytes(coded, block) < bytes / 16 * sixteenths;
 }
 
 BlockVerdict judge_block(const CodedBlocks *coded, const BlockFormat *format, int block,
@@ -78,6 +87,6 @@ BlockVerdict judge_block(const CodedBlocks *coded, const BlockFormat *format, in
         return BLOCK_IS_BLANK;
     if (coded_block_doubt(coded, block) > MOST_DOUBT)
         return BLOCK_NEEDS_LIBRARY;
-    return has_distant_matches(coded, format, block, pixels) ? BLOCK_NEEDS_QUICK_SEARCH
-                                                             : BLOCK_IS_CODED;
+    return needs_quick_search(coded, format, block, pixels) ? BLOCK_NEEDS_QUICK_SEARCH
+                                                            : BLOCK_IS_CODED;
 }
