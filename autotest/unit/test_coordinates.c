@@ -42,7 +42,8 @@ static SpanList traced(const Transformer *transformer, Window wanted, bool fits_
                    .offset = 0.5,
                    .fits_curves = fits_curves,
                    .list = &list};
-    trace_rows(&(Mapping){transformer->function, transformer->argument, .direction = TO_SOURCE}, &trace);
+    trace_rows(&(Mapping){transformer->function, transformer->argument, .direction = TO_SOURCE},
+               &trace);
     assert_false(list.out_of_memory || list.irregular);
     return list;
 }

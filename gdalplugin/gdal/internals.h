@@ -55,29 +55,29 @@
       "S2_S2_S2_Rb")                                                                               \
     F(int, old_source_window, (void *, double, double, double, double, int, int, SOURCE_WINDOWS),  \
       "_ZN15VRTSimpleSource15GetSrcDstWindowEddddiiPdS0_S0_S0_PiS1_S1_S1_S1_S1_S1_S1_Rb")          \
-    /* SQLite's and zlib's, which libgdal links. */ \
-    F(char *, sql_format, (const char *, ...), "sqlite3_mprintf") \
-    F(void, sql_free, (void *), "sqlite3_free") \
+    /* SQLite's and zlib's, which libgdal links. */                                                \
+    F(char *, sql_format, (const char *, ...), "sqlite3_mprintf")                                  \
+    F(void, sql_free, (void *), "sqlite3_free")                                                    \
     F(int, sql_prepare, (void *, const char *, int, void **, const char **), "sqlite3_prepare_v2") \
     F(int, sql_bind_blob, (void *, int, const void *, int, void (*)(void *)), "sqlite3_bind_blob") \
-    F(int, sql_step, (void *), "sqlite3_step") \
-    F(const void *, sql_blob, (void *, int), "sqlite3_column_blob") \
-    F(int, sql_blob_bytes, (void *, int), "sqlite3_column_bytes") \
-    F(int, sql_finalize, (void *), "sqlite3_finalize") \
-    F(const char *, sql_error, (void *), "sqlite3_errmsg") \
-    F(unsigned long, crc32, (unsigned long, const void *, unsigned), "crc32") \
-    /* The rest are public, but not in every release. */ \
-    F(void *, actual_algorithm, (const void *), "GDALAlgorithmGetActualAlgorithm") \
-    F(void, release_algorithm, (void *), "GDALAlgorithmRelease") \
-    F(void *, find_argument, (const void *, const char *), "GDALAlgorithmGetArg") \
-    F(void, release_argument, (void *), "GDALAlgorithmArgRelease") \
-    F(bool, algorithm_flag, (void *), "GDALAlgorithmArgGetAsBoolean") \
-    F(int, algorithm_integer, (void *), "GDALAlgorithmArgGetAsInteger") \
-    F(const char *, algorithm_text, (void *), "GDALAlgorithmArgGetAsString") \
-    F(char **, algorithm_list, (void *), "GDALAlgorithmArgGetAsStringList") \
-    F(bool, algorithm_was_given, (void *), "GDALAlgorithmArgIsExplicitlySet") \
-    F(bool, set_argument_flag, (void *, bool), "GDALAlgorithmArgSetAsBoolean") \
-    F(bool, set_argument_text, (void *, const char *), "GDALAlgorithmArgSetAsString")                                          \
+    F(int, sql_step, (void *), "sqlite3_step")                                                     \
+    F(const void *, sql_blob, (void *, int), "sqlite3_column_blob")                                \
+    F(int, sql_blob_bytes, (void *, int), "sqlite3_column_bytes")                                  \
+    F(int, sql_finalize, (void *), "sqlite3_finalize")                                             \
+    F(const char *, sql_error, (void *), "sqlite3_errmsg")                                         \
+    F(unsigned long, crc32, (unsigned long, const void *, unsigned), "crc32")                      \
+    /* The rest are public, but not in every release. */                                           \
+    F(void *, actual_algorithm, (const void *), "GDALAlgorithmGetActualAlgorithm")                 \
+    F(void, release_algorithm, (void *), "GDALAlgorithmRelease")                                   \
+    F(void *, find_argument, (const void *, const char *), "GDALAlgorithmGetArg")                  \
+    F(void, release_argument, (void *), "GDALAlgorithmArgRelease")                                 \
+    F(bool, algorithm_flag, (void *), "GDALAlgorithmArgGetAsBoolean")                              \
+    F(int, algorithm_integer, (void *), "GDALAlgorithmArgGetAsInteger")                            \
+    F(const char *, algorithm_text, (void *), "GDALAlgorithmArgGetAsString")                       \
+    F(char **, algorithm_list, (void *), "GDALAlgorithmArgGetAsStringList")                        \
+    F(bool, algorithm_was_given, (void *), "GDALAlgorithmArgIsExplicitlySet")                      \
+    F(bool, set_argument_flag, (void *, bool), "GDALAlgorithmArgSetAsBoolean")                     \
+    F(bool, set_argument_text, (void *, const char *), "GDALAlgorithmArgSetAsString")              \
     F(CPLErr, cutline_masker,                                                                      \
       (const void *, int, GDALDataType, int, int, int, int, GByte **, int, void *, int *),         \
       "GDALWarpCutlineMaskerEx")                                                                   \
@@ -209,7 +209,7 @@ typedef struct TileTableLayout {
         OGRErr (*commit)(struct TileTableLayout *);
         void (*file_name)(void);
         int (*stored_row)(struct TileTableLayout *, int);
-    } *methods;
+    } * methods;
     bool is_new, has_changed;
     StringLayout table;
     GDALDataType type;

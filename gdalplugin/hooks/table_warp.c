@@ -20,7 +20,8 @@ static const char *why_not_stocks(const TableWarp *call, const TileTable *table)
     if (!tiles_are_encoded_once(&warp->setup, list->chunks, list->count, table->is_shifted) ||
         (!call->is_flushed && table_may_show_cache(table)))
         return TILES_DEPEND_ON_CACHE;
-    if (!table->drops_blank && chunk_pixels(list->chunks, list->count) < window_pixels(table->set.extent))
+    if (!table->drops_blank &&
+        chunk_pixels(list->chunks, list->count) < window_pixels(table->set.extent))
         return TILES_ARE_SKIPPED;
     return NULL;
 }
@@ -41,7 +42,8 @@ static bool describe(Offer *offer, Graph *graph)
     if (why || !warp_setup_start_from_zeros(&warp->setup))
         return graph_refuse(graph, why ? why : OUT_OF_HOST_MEMORY);
     WarpTask task = dataset_warp_task(warp);
-    task.below = paste_node(graph, (Node){.area = table->set.extent, .bands = bands, .type = PIXEL_U8}, NULL, NULL, 0);
+    task.below = paste_node(
+        graph, (Node){.area = table->set.extent, .bands = bands, .type = PIXEL_U8}, NULL, NULL, 0);
     Warp *node = task.below ? warp_node(graph, &task, node_of_bands) : NULL;
     return node && table_add_output(graph, table, &node->node);
 }
@@ -56,8 +58,8 @@ static CPLErr by_stock(Offer *offer, GDALProgressFunc progress, void *arg)
 bool warp_into_tile_table(const Mosaic *mosaic, void *operation, Window area, CPLErr *result)
 {
     const GDALWarpOptions *options = operation_options(operation);
-    const bool is_new = mosaic ? mosaic->may_hold_back && mosaic->sources.count == 1
-                               : is_copying_to_tile_table();
+    const bool is_new =
+        mosaic ? mosaic->may_hold_back && mosaic->sources.count == 1 : is_copying_to_tile_table();
     if (!is_new || !options->hSrcDS || !is_tile_table(options->hDstDS))
         return false;
     TableWarp call = {{operation, area, .sources = {mosaic != NULL, false}}, mosaic != NULL};

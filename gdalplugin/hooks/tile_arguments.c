@@ -69,7 +69,8 @@ static const char *read_bands(TileArguments *arguments, const WarpSetup *setup, 
     format->palette = gdal.GDALGetRasterColorTable(gdal.GDALGetRasterBand(source, 1));
     format->nodata = setup->options->padfDstNoDataReal;
     rules->has_alpha = setup->destination_alpha.band != NULL;
-    if (format->nodata && convert_sample(*format->nodata, PIXEL_F64, setup->type) != *format->nodata)
+    if (format->nodata &&
+        convert_sample(*format->nodata, PIXEL_F64, setup->type) != *format->nodata)
         return "the tiles' type cannot hold their nodata value";
     /* The drivers take a second or a fourth band for alpha, and no other. */
     if (alphas != rules->has_alpha ||
@@ -116,7 +117,8 @@ static bool are_those_of(GDALDatasetH dataset, const TileMatrix *matrix, Window 
 
 /* Where the ground reaches past the top of Web Mercator, RunStep may move its bottom by half a
  * pixel. */
-static bool bottom_is_certain(const TileArguments *arguments, const Zoom *zoom, const Ground *ground)
+static bool bottom_is_certain(const TileArguments *arguments, const Zoom *zoom,
+                              const Ground *ground)
 {
     for (int sign = -1; sign <= 1 && arguments->ground.edges[1][0] > zoom->matrix.top_left[1] &&
                         ground->edges[1][1] == arguments->ground.edges[1][1];
@@ -162,11 +164,15 @@ static const char *read_zooms(const TileArguments *arguments, Pyramid *pyramid)
 static StockJobs stock_jobs_of(void *algorithm, GDALDatasetH source)
 {
     const int most = requested_threads(NULL) ? requested_threads(NULL) : INT32_MAX;
-    const int threads = min_int(min_int(most, gdal.CPLGetNumCPUs()), requested_threads(algorithm_text(algorithm, "num-threads")));
+    const int threads = min_int(min_int(most, gdal.CPLGetNumCPUs()),
+                                requested_threads(algorithm_text(algorithm, "num-threads")));
     const char *way = algorithm_text(algorithm, "parallel-method");
-    const bool can_start = !STARTS_WITH(algorithm_text(algorithm, "output"), "/vsimem/") &&
-                           (object_is(source, "MEMDataset") ? is_only_thread() : *gdal.GDALGetDescription(source) != 0);
-    return (StockJobs){max_int(threads, 1), EQUAL(way, "spawn") || EQUAL(way, "fork"), !*way && can_start};
+    const bool can_start =
+        !STARTS_WITH(algorithm_text(algorithm, "output"), "/vsimem/") &&
+        (object_is(source, "MEMDataset") ? is_only_thread()
+                                         : *gdal.GDALGetDescription(source) != 0);
+    return (StockJobs){max_int(threads, 1), EQUAL(way, "spawn") || EQUAL(way, "fork"),
+                       !*way && can_start};
 }
 
 const char *tile_arguments_read(TileArguments *arguments, void *operation, Pyramid *pyramid)
@@ -180,10 +186,11 @@ const char *tile_arguments_read(TileArguments *arguments, void *operation, Pyram
     pyramid->resumes = algorithm_flag(algorithm, "resume");
     pyramid->stock = stock_jobs_of(algorithm, pyramid->setup.options->hSrcDS);
     FolderRules *rules = &pyramid->rules;
-    *rules = (FolderRules){algorithm_text(algorithm, "output"),
-                           .counts_from_bottom = !EQUAL(algorithm_text(algorithm, "convention"), "xyz"),
-                           .keeps_opaque_alpha = arguments->asks_for_alpha,
-                           .skips_blank = algorithm_flag(algorithm, "skip-blank")};
+    *rules =
+        (FolderRules){algorithm_text(algorithm, "output"),
+                      .counts_from_bottom = !EQUAL(algorithm_text(algorithm, "convention"), "xyz"),
+                      .keeps_opaque_alpha = arguments->asks_for_alpha,
+                      .skips_blank = algorithm_flag(algorithm, "skip-blank")};
     why = read_driver(arguments, rules);
     why = why ? why : read_bands(arguments, &pyramid->setup, rules);
     why = why ? why : read_zooms(arguments, pyramid);

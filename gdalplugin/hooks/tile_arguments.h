@@ -19,8 +19,8 @@ typedef struct {
     char **options;
 } TileArguments;
 
-/* Sets what pyramid_plan() needs, from the warp of the highest zoom. Returns NULL, or why the plugin
- * cannot give stock's files. Close both in either case. */
+/* Sets what pyramid_plan() needs, from the warp of the highest zoom. Returns NULL, or why the
+ * plugin cannot give stock's files. Close both in either case. */
 const char *tile_arguments_read(TileArguments *arguments, void *operation, Pyramid *pyramid);
 
 void tile_arguments_close(TileArguments *arguments);

@@ -31,7 +31,8 @@ static TileRun *run_to_be_offered(void)
 static void note_scheme(TileRun *run, const TilingSchemeLayout *scheme, bool is_raster)
 {
     TileArguments *arguments = &run->arguments;
-    const ptrdiff_t count = scheme && !gdal_has(OF_A_LATER_SERIES) ? scheme->end - scheme->first : 0;
+    const ptrdiff_t count =
+        scheme && !gdal_has(OF_A_LATER_SERIES) ? scheme->end - scheme->first : 0;
     arguments->matrix_count = count > 0 && count <= MOST_ZOOMS ? (int)count : 0;
     for (int i = 0; i < arguments->matrix_count; i++)
         arguments->matrices[i] = scheme->first[i];
@@ -65,8 +66,8 @@ void *on_create_raster_scheme(void *result, int width, int height, int tile_size
 CPLErr on_suggest_warp_output(GDALDatasetH source, GDALTransformerFunc function, void *argument,
                               double *place, int *width, int *height, double *extent, int options)
 {
-    const CPLErr result =
-        stock_suggest_warp_output(source, function, argument, place, width, height, extent, options);
+    const CPLErr result = stock_suggest_warp_output(source, function, argument, place, width,
+                                                    height, extent, options);
     TileRun *run = run_to_be_offered();
     if (run && result == CE_None) {
         run->arguments.ground = (Ground){{{extent[0], extent[2]}, {extent[3], extent[1]}}};
@@ -129,7 +130,9 @@ static CPLErr offer_pyramid(TileRun *run, const GDALWarpOptions *options)
                    by_stock,
                    begin,
                    .cancelled = cancelled,
-                   .most_lanes = algorithm_was_given(algorithm, "num-threads") ? requested_threads(threads) : 0};
+                   .most_lanes = algorithm_was_given(algorithm, "num-threads")
+                                     ? requested_threads(threads)
+                                     : 0};
     const CPLErr result = offer_run(&offer);
     pyramid_close(&run->pyramid);
     run->is_done = offer.was_done;

@@ -17,7 +17,8 @@
 
 const char *operation_name(Operation operation)
 {
-    static const char *const names[] = {"warp", "resample", "overview", "pixelfunc", "copy", "tiles"};
+    static const char *const names[] = {"warp",      "resample", "overview",
+                                        "pixelfunc", "copy",     "tiles"};
     return names[operation];
 }
 

@@ -4,10 +4,11 @@ import random
 
 from osgeo import gdal
 from sources import NORTH, WEST, source_name
+from tile_cases import tile_steps
 
 RELEASE = int(gdal.VersionInfo()) // 10000  # 306 for 3.6
 FAMILIES = ["warp"] * 4 + ["translate"] * 3 + ["overviews"] * 2 + ["calls", "update", "mosaic"]
-FAMILIES += ["copy", "chain"] * 3 + ["cog"] * 2
+FAMILIES += ["copy", "chain"] * 3 + ["cog", "tiles"] * 2
 TYPES = ["Byte"] * 7 + ["UInt16", "Int16", "Float32"] * 2 + ["Int32", "UInt32", "Float64"]
 TYPES += (
     ["Int64", "CInt16", "CFloat32"] + ["Int8"] * (RELEASE >= 307) + ["Float16"] * (RELEASE >= 311)
@@ -392,11 +393,19 @@ class Draw(random.Random):
             self.choice([["flush"], ["describe"], ["mask"], ["cog"]]),
         ])  # fmt: skip
 
+    def tile_case(self):
+        kind = self.choice(["Byte"] * 9 + ["UInt16"])
+        source = self.source({"type": kind, "bands": self.choice([1, 1, 2, 3, 3, 3, 4, 4])})
+        steps = tile_steps(self, source, RELEASE)
+        return {"sources": [source], "steps": steps, "config": self.config()}
+
     def case(self, family=None):
         first = self.source()
-        sources, steps = [first], []
         drawn = self.choice(FAMILIES)
         family = family or drawn
+        if family == "tiles":
+            return self.tile_case()
+        sources, steps = [first], []
         driver = None
         if family == "cog":
             driver, family = "COG", self.choice(["warp", "mosaic", "copy", "copy", "chain"])
@@ -443,7 +452,10 @@ class Draw(random.Random):
                 ["read", [0, 0, 1, 1], 0, self.choice(READ_METHODS), self.side(), self.side()],
                 ["peek", [0, 0, 1, 1], 0]
             ]}]  # fmt: skip
-        config = self.some(
+        return {"sources": sources, "steps": steps, "config": self.config()}
+
+    def config(self):
+        return self.some(
             (0.25, "GDAL_CACHEMAX=100000", "GDAL_CACHEMAX=400000", "GDAL_CACHEMAX=2000000"),
             (0.4, "GDAL_NUM_THREADS=1", "GDAL_NUM_THREADS=8", "GDAL_NUM_THREADS=32"),
             (0.3, "GDAL_CUDA_MEMORY=1", "GDAL_CUDA_MEMORY=4"),
@@ -463,4 +475,3 @@ class Draw(random.Random):
             ),
             (0.04, "GDAL_MAX_DATASET_POOL_SIZE=2", "VRT_SHARED_SOURCE=0", "GDAL_PAM_ENABLED=NO"),
         )
-        return {"sources": sources, "steps": steps, "config": config}

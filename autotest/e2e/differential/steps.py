@@ -5,6 +5,8 @@ import json
 import os
 import re
 import shlex
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +97,13 @@ def run_chain(step, options):
     return succeeded
 
 
+def run_pyramid(step, words):
+    if "removes" in step:
+        for path in sorted(Path(step["target"]).glob("*/*/*"))[:: step["removes"]]:
+            path.unlink()
+    return gdal.GetGlobalAlgorithmRegistry()["raster"]["tile"].ParseRunAndFinalize(words)
+
+
 def run_step(case, step):
     names = [source_name(*entry) for entry in enumerate(case["sources"])]
     options = shlex.split(" ".join(step.get("options", [])))
@@ -102,6 +111,8 @@ def run_step(case, step):
     if "joins" in step:
         gdal.BuildVRT("joined.vrt", names, options=" ".join(step["joins"]))
         return [run_chain(step, options)]
+    if step["do"] == "tile":
+        return [run_pyramid(step, [*options, names[0], target])]
     if step["do"] == "warp":
         opening = [options[i + 1] for i, word in enumerate(options) if word == "-oo"]
         options = [word for word in options if word != "-oo" and word not in opening]
@@ -143,11 +154,32 @@ def describe(name, seen):
         describe(part, seen)
 
 
+def describe_tile(name, image, seen):
+    """Adds the pixels of an image, or else the text of a viewer."""
+    gdal.FileFromMemBuffer("/vsimem/tile", image)
+    dataset = gdal.OpenEx("/vsimem/tile", allowed_drivers=["PNG", "JPEG", "WEBP", "GTiff"])
+    if dataset:
+        seen["pixels"][name] = pixels_of(dataset)
+        seen["metadata"][name] = gdal.Info(dataset, options="-nomd")
+    else:
+        seen["metadata"][name] = image.decode(errors="replace")
+
+
+def describe_rows(name, seen):
+    """A row that is missing reads like one that is blank."""
+    with closing(sqlite3.connect(name)) as connection:
+        table = "tiles" if name.endswith(".mbtiles") else "out"
+        if connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchone():
+            columns = "zoom_level, tile_column, tile_row, tile_data"
+            for *place, image in connection.execute(f"SELECT {columns} FROM {table}"):
+                seen["bytes"][f"{name} {place}"] = hashlib.sha1(image).hexdigest()
+                describe_tile(f"{name} {place}", image, seen)
+
+
 def digests():
-    paths = [
-        path for path in Path().iterdir() if ".tmp" not in path.name
-    ]  # failed jobs leave those
-    return {path.name: hashlib.sha1(path.read_bytes()).hexdigest() for path in paths}
+    """Without the temporary files, which failed jobs leave."""
+    paths = [path for path in Path().rglob("*") if path.is_file() and ".tmp" not in path.name]
+    return {str(path): hashlib.sha1(path.read_bytes()).hexdigest() for path in paths}
 
 
 def run_case(case, folder, mode):
@@ -198,5 +230,10 @@ def add_files(seen, folder, inputs):
     for name in sorted(
         {re.sub(r"(\.ovr|\.msk|\.aux\.xml)+$", "", name) for name in changed} | changed
     ):
-        describe(name, seen)
+        if "/" not in name:
+            describe(name, seen)
+        elif name in changed:
+            describe_tile(name, Path(name).read_bytes(), seen)
+        if name in changed and name.endswith((".gpkg", ".mbtiles")):
+            describe_rows(name, seen)
     return seen

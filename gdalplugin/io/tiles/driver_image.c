@@ -7,9 +7,10 @@
 
 void tile_settings_begin(TileSettings *settings)
 {
-    *settings = (TileSettings){.settings = {setting_begin("GDAL_PAM_ENABLED", "NO"),
-                                            setting_begin("GDAL_DISABLE_READDIR_ON_OPEN", "EMPTY_DIR"),
-                                            setting_begin("GDAL_OPEN_AFTER_COPY", "NO")}};
+    *settings =
+        (TileSettings){.settings = {setting_begin("GDAL_PAM_ENABLED", "NO"),
+                                    setting_begin("GDAL_DISABLE_READDIR_ON_OPEN", "EMPTY_DIR"),
+                                    setting_begin("GDAL_OPEN_AFTER_COPY", "NO")}};
     call_enter(&settings->frame, CALL_STOCK, NULL, NULL);
 }
 
@@ -22,12 +23,12 @@ void tile_settings_end(TileSettings *settings)
 
 void tile_format_mark_band(const TileFormat *format, GDALRasterBandH band, int index)
 {
-        if (format->colours)
-            gdal.GDALSetRasterColorInterpretation(band, format->colours[index]);
-        if (format->nodata)
-            gdal.GDALSetRasterNoDataValue(band, *format->nodata);
-        if (format->palette && index == 0)
-            gdal.GDALSetRasterColorTable(band, format->palette);
+    if (format->colours)
+        gdal.GDALSetRasterColorInterpretation(band, format->colours[index]);
+    if (format->nodata)
+        gdal.GDALSetRasterNoDataValue(band, *format->nodata);
+    if (format->palette && index == 0)
+        gdal.GDALSetRasterColorTable(band, format->palette);
 }
 
 /* A new MEM band holds zeros. */

@@ -82,8 +82,8 @@ static void store(const TileSet *set, Lane *lane, Window tile, Bytes image)
         file = gdal.VSIFOpenL(draft.text, "wb");
     }
     const bool is_written = file && gdal.VSIFWriteL(image.data, 1, image.size, file) == image.size;
-    const bool is_stored =
-        file && gdal.VSIFCloseL(file) == 0 && is_written && gdal.VSIRename(draft.text, path.text) == 0;
+    const bool is_stored = file && gdal.VSIFCloseL(file) == 0 && is_written &&
+                           gdal.VSIRename(draft.text, path.text) == 0;
     free(image.data);
     if (file && !is_stored)
         gdal.VSIUnlink(draft.text);
@@ -93,7 +93,8 @@ static void store(const TileSet *set, Lane *lane, Window tile, Bytes image)
 
 void zoom_folder_open(ZoomFolder *folder, int tile_width, int tile_height)
 {
-    const Window area = {0, 0, folder->tiles.width * tile_width, folder->tiles.height * tile_height};
+    const Window area = {0, 0, folder->tiles.width * tile_width,
+                         folder->tiles.height * tile_height};
     folder->set = (TileSet){tiling_make(area, tile_width, tile_height), area, choose_format, store};
 }
 
@@ -102,12 +103,16 @@ static bool read_tile(const ZoomFolder *folder, Window tile, const HostBuffer *p
 {
     const TilePath path = path_of(folder, tile, TO_TILE);
     const char *const drivers[] = {folder->rules->format.driver, NULL};
-    GDALDatasetH image = gdal.GDALOpenEx(path.text, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, NULL, NULL);
+    GDALDatasetH image =
+        gdal.GDALOpenEx(path.text, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, NULL, NULL);
     const int stored = image ? gdal.GDALGetRasterCount(image) : 0;
     int from[MOST_TILE_BANDS];
     for (int band = 0; band < part->bands; band++)
-        from[band] = band < stored ? band : image && band == stored ? BAND_OF_EXTENT : BAND_OF_ZEROS;
-    const bool is_read = (image || !zoom_folder_has_tile(folder, tile)) && driver_image_read(image, tile, from, part);
+        from[band] = band < stored             ? band
+                     : image && band == stored ? BAND_OF_EXTENT
+                                               : BAND_OF_ZEROS;
+    const bool is_read = (image || !zoom_folder_has_tile(folder, tile)) &&
+                         driver_image_read(image, tile, from, part);
     if (image)
         gdal.GDALClose(image);
     return is_read;

@@ -17,9 +17,9 @@ typedef struct {
     TileSet set;
     const FolderRules *rules;
     int zoom, matrix_height;
-    Window tiles;       /* columns and rows of the zoom's matrix */
+    Window tiles;         /* columns and rows of the zoom's matrix */
     Window may_be_opaque; /* pixels; GDAL leaves the alpha band in any other tile */
-    bool clears_blank;  /* a tile without any alpha has no colours either */
+    bool clears_blank;    /* a tile without any alpha has no colours either */
 } ZoomFolder;
 
 /* Completes the set of a folder whose other fields are filled in. */

@@ -85,7 +85,8 @@ bool png_encode(Lane *lane, PngRowsArgs args, Bytes *images)
     const int count = args.to.count;
     const int pixel = args.bands * pixel_size(args.from.raster.type);
     const int row = 1 + args.from.width * pixel;
-    const ByteBlocks blocks = {.count = count, .size = row * args.from.height, .first_short = count};
+    const ByteBlocks blocks = {
+        .count = count, .size = row * args.from.height, .first_short = count};
     CodedBlocks coded = {STREAM_ZLIB, .args = {blocks, row, pixel, .run_distance = 1}};
     coded_blocks_open(&coded, lane);
     args.to = coded.args.from;

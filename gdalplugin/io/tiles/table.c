@@ -24,7 +24,8 @@ typedef struct {
 static int run_sql(const TileTable *table, char *text, const Bytes *given, Bytes *found)
 {
     void *statement = NULL;
-    int code = internals.sql_prepare(table->own->methods->database(table->own), text, -1, &statement, NULL);
+    int code = internals.sql_prepare(table->own->methods->database(table->own), text, -1,
+                                     &statement, NULL);
     if (!code && given)
         code = internals.sql_bind_blob(statement, 1, given->data, (int)given->size, NULL);
     if (!code)
@@ -41,13 +42,15 @@ static int run_sql(const TileTable *table, char *text, const Bytes *given, Bytes
 static int index_of(const TileTable *table, Window tile, int axis)
 {
     const int size = axis ? tile.height : tile.width;
-    return table->own->shift[axis].tiles + ((axis ? tile.y : tile.x) + table->own->shift[axis].pixels) / size;
+    return table->own->shift[axis].tiles +
+           ((axis ? tile.y : tile.x) + table->own->shift[axis].pixels) / size;
 }
 
 static bool is_in_matrix(const TileTable *table, Window tile)
 {
     for (int axis = 0; axis < 2; axis++)
-        if (index_of(table, tile, axis) < 0 || index_of(table, tile, axis) >= table->own->matrix_size[axis])
+        if (index_of(table, tile, axis) < 0 ||
+            index_of(table, tile, axis) >= table->own->matrix_size[axis])
             return false;
     return true;
 }
@@ -81,8 +84,9 @@ static bool insert_row(void *argument)
                                       own->table.text, own->zoom, x, y);
     if (run_sql(row->table, text, &row->image, NULL) == SQL_DONE)
         return true;
-    gdal.CPLError(CE_Failure, CPLE_AppDefined, "Cannot store the tile of zoom %d, column %d, row %d: %s",
-                  own->zoom, x, y, internals.sql_error(own->methods->database(own)));
+    gdal.CPLError(CE_Failure, CPLE_AppDefined,
+                  "Cannot store the tile of zoom %d, column %d, row %d: %s", own->zoom, x, y,
+                  internals.sql_error(own->methods->database(own)));
     return false;
 }
 
@@ -90,9 +94,10 @@ static bool select_row(void *argument)
 {
     TileRow *row = argument;
     TileTableLayout *own = row->table->own;
-    char *text = internals.sql_format("SELECT tile_data " OF_ZOOM " AND tile_column = %d AND tile_row = %d",
-                                      own->table.text, own->zoom, index_of(row->table, row->tile, 0),
-                                      own->methods->stored_row(own, index_of(row->table, row->tile, 1)));
+    char *text =
+        internals.sql_format("SELECT tile_data " OF_ZOOM " AND tile_column = %d AND tile_row = %d",
+                             own->table.text, own->zoom, index_of(row->table, row->tile, 0),
+                             own->methods->stored_row(own, index_of(row->table, row->tile, 1)));
     row->image.size = 0;
     const int code = run_sql(row->table, text, NULL, &row->image);
     return code == SQL_DONE || (code == SQL_ROW && row->image.size > 0);
@@ -100,7 +105,9 @@ static bool select_row(void *argument)
 
 void tile_table_clear(const TileTable *table)
 {
-    run_sql(table, internals.sql_format("DELETE " OF_ZOOM, table->own->table.text, table->own->zoom), NULL, NULL);
+    run_sql(table,
+            internals.sql_format("DELETE " OF_ZOOM, table->own->table.text, table->own->zoom), NULL,
+            NULL);
 }
 
 /* ---- Writing ---- */
@@ -108,10 +115,13 @@ void tile_table_clear(const TileTable *table)
 static TileFormat format_of(const TileTable *table, bool is_partial, bool is_opaque)
 {
     const TableFormat kind = table->own->format;
-    const bool is_png = kind == TILES_PNG || (kind == TILES_PNG_OR_JPEG && (is_partial || !is_opaque));
+    const bool is_png =
+        kind == TILES_PNG || (kind == TILES_PNG_OR_JPEG && (is_partial || !is_opaque));
     const bool is_webp = kind == TILES_WEBP;
     const bool is_gray = table->bands <= 2;
-    TileFormat format = {is_png ? "PNG" : is_webp ? "WEBP" : "JPEG",
+    TileFormat format = {is_png    ? "PNG"
+                         : is_webp ? "WEBP"
+                                   : "JPEG",
                          .options = (char **)(is_png ? table->png_options : table->lossy_options)};
     /* Gray with alpha is JPEG's three colours too. */
     const bool stays_gray = is_gray && (is_png || (!is_webp && table->bands == 1));
@@ -182,8 +192,10 @@ static bool decode_row(const TileRow *row, const HostBuffer *part)
     static const char *const drivers[] = {"JPEG", "PNG", "WEBP", NULL};
     char name[64];
     (void)snprintf(name, sizeof name, "/vsimem/gdal_cuda_row_%p", (const void *)row);
-    gdal.VSIFCloseL(gdal.VSIFileFromMemBuffer(name, (GByte *)row->image.data, row->image.size, FALSE));
-    GDALDatasetH image = gdal.GDALOpenEx(name, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, NULL, NULL);
+    gdal.VSIFCloseL(
+        gdal.VSIFileFromMemBuffer(name, (GByte *)row->image.data, row->image.size, FALSE));
+    GDALDatasetH image =
+        gdal.GDALOpenEx(name, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, NULL, NULL);
     const int stored = image ? gdal.GDALGetRasterCount(image) : 0;
     for (int band = 0; band < part->bands; band++)
         from[band] = stored < 3 ? 0 : band;
@@ -208,7 +220,8 @@ bool tile_table_read(const TileTable *table, Lane *lane, const HostBuffer *buffe
         row.image.size = 0;
         if (is_in_matrix(table, row.tile) && !lane_on_caller(lane, select_row, &row))
             break;
-        const HostBuffer part = host_buffer_part(buffer, window_intersection(row.tile, buffer->area));
+        const HostBuffer part =
+            host_buffer_part(buffer, window_intersection(row.tile, buffer->area));
         TileSettings settings;
         tile_settings_begin(&settings);
         if (!decode_row(&row, &part))
@@ -225,14 +238,16 @@ bool tile_table_read(const TileTable *table, Lane *lane, const HostBuffer *buffe
 
 bool is_tile_table(GDALDatasetH dataset)
 {
-    return dataset && (object_is(dataset, "GDALGeoPackageDataset") || object_is(dataset, "MBTilesDataset"));
+    return dataset &&
+           (object_is(dataset, "GDALGeoPackageDataset") || object_is(dataset, "MBTilesDataset"));
 }
 
 static bool layout_holds(const TileTableLayout *own, Window block)
 {
     return own && own->type == GDT_Byte && own->sample_bytes == 1 && own->zoom >= 0 &&
-           own->format <= TILES_WEBP && own->shift[0].pixels >= 0 && own->shift[0].pixels < block.width &&
-           own->shift[1].pixels >= 0 && own->shift[1].pixels < block.height;
+           own->format <= TILES_WEBP && own->shift[0].pixels >= 0 &&
+           own->shift[0].pixels < block.width && own->shift[1].pixels >= 0 &&
+           own->shift[1].pixels < block.height;
 }
 
 const char *tile_table_open(TileTable *table, GDALDatasetH dataset)
@@ -249,7 +264,8 @@ const char *tile_table_open(TileTable *table, GDALDatasetH dataset)
     const Window extent = dataset_extent(dataset);
     const int across = own->shift[0].pixels;
     const int down = own->shift[1].pixels;
-    const Window whole = {0, 0, (across + extent.width + block.width - 1) / block.width * block.width,
+    const Window whole = {0, 0,
+                          (across + extent.width + block.width - 1) / block.width * block.width,
                           (down + extent.height + block.height - 1) / block.height * block.height};
     const Tiling grid = tiling_make(whole, block.width, block.height);
     const int bands = gdal.GDALGetRasterCount(dataset);

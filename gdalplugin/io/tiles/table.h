@@ -1,5 +1,5 @@
-/* One zoom of a GeoPackage or an MBTiles file. The calling thread reads and stores its rows, through
- * GDAL's own connection and in its transactions. */
+/* One zoom of a GeoPackage or an MBTiles file. The calling thread reads and stores its rows,
+ * through GDAL's own connection and in its transactions. */
 #pragma once
 
 #include "gdalplugin/gdal/internals.h"

@@ -83,7 +83,8 @@ static bool encode_by_kernels(const TileBatch *batch, int bands)
         if (batch->formats[i].bands == bands && suits_kernels(batch, &batch->formats[i]))
             batch->chosen[count++] = i;
     return count == 0 ||
-           png_encode(batch->lane, (PngRowsArgs){batch->pixels, batch->chosen, bands, .to.count = count},
+           png_encode(batch->lane,
+                      (PngRowsArgs){batch->pixels, batch->chosen, bands, .to.count = count},
                       batch->images);
 }
 
@@ -101,7 +102,8 @@ static bool encode_by_drivers(const TileBatch *batch)
         job_add_time(lane_job(batch->lane), STAGE_WRITE, began);
         job_count(lane_job(batch->lane), "tiles_by_driver", 1);
         if (!batch->images[i].data)
-            return lane_fail(batch->lane, "the %s driver objects to a tile", batch->formats[i].driver);
+            return lane_fail(batch->lane, "the %s driver objects to a tile",
+                             batch->formats[i].driver);
     }
     return true;
 }
@@ -112,7 +114,8 @@ static bool store_images(const TileBatch *batch)
     const double began = seconds_now();
     for (int i = 0; batch->images && i < tiling_count(&batch->tiles); i++) {
         if (batch->images[i].data && lane_ok(batch->lane))
-            batch->set->store(batch->set, batch->lane, tiling_tile(&batch->tiles, i), batch->images[i]);
+            batch->set->store(batch->set, batch->lane, tiling_tile(&batch->tiles, i),
+                              batch->images[i]);
         else
             free(batch->images[i].data);
     }
@@ -134,15 +137,17 @@ bool tile_set_write(const TileSet *set, Lane *lane, const Raster *raster)
 {
     const Tiling tiles = tiling_around(&set->grid, raster->window);
     const size_t count = (size_t)tiling_count(&tiles);
-    const TileBatch batch = {set,
-                             lane,
-                             {padded(lane, raster, tiles.area), tiles.tile_width, tiles.tile_height},
-                             tiles,
-                             array_zeroed(count, sizeof(TileFormat)),
-                             array_zeroed(count, sizeof(Bytes)),
-                             array_zeroed(count, sizeof(int))};
-    bool encoded = batch.formats && batch.images && batch.chosen ? choose_formats(&batch)
-                                                 : lane_fail(lane, OUT_OF_HOST_MEMORY);
+    const TileBatch batch = {
+        set,
+        lane,
+        {padded(lane, raster, tiles.area), tiles.tile_width, tiles.tile_height},
+        tiles,
+        array_zeroed(count, sizeof(TileFormat)),
+        array_zeroed(count, sizeof(Bytes)),
+        array_zeroed(count, sizeof(int))};
+    bool encoded = batch.formats && batch.images && batch.chosen
+                       ? choose_formats(&batch)
+                       : lane_fail(lane, OUT_OF_HOST_MEMORY);
     for (int bands = 1; encoded && bands <= raster->bands; bands++)
         encoded = encode_by_kernels(&batch, bands);
     encoded = encoded && encode_by_drivers(&batch);

@@ -15,8 +15,8 @@ enum { BAND_OF_ZEROS = -1, BAND_OF_EXTENT = -2 };
 typedef struct {
     const char *driver;
     char **options;
-    int bands;                  /* none if the tile is left out */
-    int from[MOST_TILE_BANDS];  /* the raster's bands, counted from 0 */
+    int bands;                      /* none if the tile is left out */
+    int from[MOST_TILE_BANDS];      /* the raster's bands, counted from 0 */
     const GDALColorInterp *colours; /* optional */
     const double *nodata;           /* optional */
     GDALColorTableH palette;        /* optional */

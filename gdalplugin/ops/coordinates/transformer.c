@@ -247,12 +247,15 @@ static bool call_with_original(void *argument)
     return true;
 }
 
-bool with_mapping(Transformer *transformer, Lane *lane, Direction direction, const WorkerRaster *worker,
-                  void (*task)(const Mapping *mapping, void *context), void *context)
+bool with_mapping(Transformer *transformer, Lane *lane, Direction direction,
+                  const WorkerRaster *worker, void (*task)(const Mapping *mapping, void *context),
+                  void *context)
 {
     const double began = seconds_now();
-    MappingCall call = {
-        transformer, {transformer->function, transformer->argument, direction, worker}, task, context};
+    MappingCall call = {transformer,
+                        {transformer->function, transformer->argument, direction, worker},
+                        task,
+                        context};
     if (!lane_ok(lane))
         return false;
     if (transformer->affine || use_copy(transformer, lane, &call.mapping))

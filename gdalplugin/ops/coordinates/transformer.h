@@ -62,8 +62,9 @@ void transformer_allow_copies(Transformer *transformer, Window area);
 void transformer_close(Transformer *transformer);
 
 /* Runs `task` with a mapping, on whichever thread may use one, and counts the time. */
-bool with_mapping(Transformer *transformer, Lane *lane, Direction direction, const WorkerRaster *worker,
-                  void (*task)(const Mapping *mapping, void *context), void *context);
+bool with_mapping(Transformer *transformer, Lane *lane, Direction direction,
+                  const WorkerRaster *worker, void (*task)(const Mapping *mapping, void *context),
+                  void *context);
 
 /* Transforms in place, in one call. `succeeded` gets each point's flag. Returns the call's own. */
 bool map_points(const Mapping *mapping, int count, double *x, double *y, double *z, int *succeeded);

@@ -126,11 +126,12 @@ static GDALDatasetH open_mosaic(Graph *graph, const LowerZoom *lower, GDALRaster
 {
     const Window area = lower->mosaic->area;
     void *zeros = graph_alloc(graph, (size_t)area.width + (size_t)area.height + sizeof(double), 1);
-    GDALDatasetH dataset = zeros ? graph_own(graph,
-                                             gdal.GDALCreate(gdal.GDALGetDriverByName("MEM"), "",
-                                                             area.width, area.height, 0, GDT_Byte, NULL),
-                                             close_dataset)
-                                 : NULL;
+    GDALDatasetH dataset =
+        zeros ? graph_own(graph,
+                          gdal.GDALCreate(gdal.GDALGetDriverByName("MEM"), "", area.width,
+                                          area.height, 0, GDT_Byte, NULL),
+                          close_dataset)
+              : NULL;
     if (!dataset)
         return NULL;
     for (int i = 0; i < lower->mosaic->bands; i++) {
@@ -139,8 +140,9 @@ static GDALDatasetH open_mosaic(Graph *graph, const LowerZoom *lower, GDALRaster
         bands[i] = gdal.GDALGetRasterBand(dataset, i + 1);
     }
     const Zoom *above = lower->above;
-    gdal.GDALSetGeoTransform(dataset, (double[]){first_edge(above, 0, 0), above->matrix.step[0], 0,
-                                                 first_edge(above, 1, 0), 0, above->matrix.step[1]});
+    gdal.GDALSetGeoTransform(dataset,
+                             (double[]){first_edge(above, 0, 0), above->matrix.step[0], 0,
+                                        first_edge(above, 1, 0), 0, above->matrix.step[1]});
     gdal.GDALSetMetadataItem(dataset, "INTERLEAVE", "PIXEL", "IMAGE_STRUCTURE");
     return stand_in_for(graph, bands, lower->mosaic, true) ? dataset : NULL;
 }
@@ -185,13 +187,20 @@ static Node *inner_tiles_node(const ZoomBuilder *builder, Window inside)
         return graph_refuse(builder->graph, OUT_OF_HOST_MEMORY);
     for (int i = 0; i < tiling_count(&tiles); i++) {
         const Window tile = tiling_tile(&tiles, i);
-        placements[i] = (Placement){
-            {side_at(builder, tile, 0).sampling, side_at(builder, tile, 1).sampling}, tile.x, tile.y};
+        placements[i] =
+            (Placement){{side_at(builder, tile, 0).sampling, side_at(builder, tile, 1).sampling},
+                        tile.x,
+                        tile.y};
     }
     Member members[MOST_TILE_BANDS];
     list_members(builder, members, lower->mosaic->bands);
-    const Reads reads = {lower->method, lower->mosaic->type,  members, lower->mosaic->bands,
-                         placements,    tiling_count(&tiles), lower->above->matrix.tile_size[0]};
+    const Reads reads = {lower->method,
+                         lower->mosaic->type,
+                         members,
+                         lower->mosaic->bands,
+                         placements,
+                         tiling_count(&tiles),
+                         lower->above->matrix.tile_size[0]};
     Node *node = reads_node(builder->graph, &reads, false, builder->node_of_bands);
     free(placements);
     return node;
@@ -202,7 +211,8 @@ static GDALDatasetH translate_tile(const ZoomBuilder *builder, Window tile)
     const TileSide x = side_at(builder, tile, 0);
     const TileSide y = side_at(builder, tile, 1);
     char text[256];
-    gdal.CPLsnprintf(text, sizeof text, "-q -of VRT -r %s -projwin %.17g %.17g %.17g %.17g -outsize %d %d",
+    gdal.CPLsnprintf(text, sizeof text,
+                     "-q -of VRT -r %s -projwin %.17g %.17g %.17g %.17g -outsize %d %d",
                      method_name(builder->lower->method), x.edges[0], y.edges[0], x.edges[1],
                      y.edges[1], tile.width, tile.height);
     char **words = gdal.CSLTokenizeString(text);
@@ -224,7 +234,8 @@ static Node *outer_tile_node(const ZoomBuilder *builder, Window tile)
     for (int i = 0; i < mosaic->bands; i++)
         bands[i] = gdal.GDALGetRasterBand(vrt, i + 1);
     const Window area = dataset_extent(vrt);
-    const Tiling reads = tiling_make(area, area.width, is_read_whole(builder->lower) ? area.height : 1);
+    const Tiling reads =
+        tiling_make(area, area.width, is_read_whole(builder->lower) ? area.height : 1);
     return builder->node_of_bands(
         builder->graph,
         &(BandReads){{bands, mosaic->bands, NULL, false}, mosaic->type, area, .windows = &reads});
@@ -237,20 +248,23 @@ static Layer layer_of(Node *input, Window window, int across, int down)
     return layer;
 }
 
-static Node *pasted(const ZoomBuilder *builder, const void *background, const Layer *layers, int count)
+static Node *pasted(const ZoomBuilder *builder, const void *background, const Layer *layers,
+                    int count)
 {
     const Node *mosaic = builder->lower->mosaic;
-    return paste_node(builder->graph,
-                      (Node){.area = builder->tiles.area, .bands = mosaic->bands, .type = mosaic->type},
-                      background, layers, count);
+    return paste_node(
+        builder->graph,
+        (Node){.area = builder->tiles.area, .bands = mosaic->bands, .type = mosaic->type},
+        background, layers, count);
 }
 
 static Node *resampled_zoom(const ZoomBuilder *builder)
 {
     const Window inside = lower_zoom_inside(builder->lower);
     const Tiling inner = tiling_part(&builder->tiles, inside);
-    Layer *layers = graph_alloc(
-        builder->graph, (size_t)(tiling_count(&builder->tiles) - tiling_count(&inner)) + 1, sizeof *layers);
+    Layer *layers = graph_alloc(builder->graph,
+                                (size_t)(tiling_count(&builder->tiles) - tiling_count(&inner)) + 1,
+                                sizeof *layers);
     int count = 0;
     if (layers && !window_is_empty(inside)) {
         Node *node = inner_tiles_node(builder, inside);
@@ -300,9 +314,13 @@ static Node *nearest_zoom(const ZoomBuilder *builder)
     own->layout = (Layout){&own->grid, .count = 1};
     double background[MOST_TILE_BANDS];
     for (int i = 0; i < lower->mosaic->bands; i++) {
-        own->channels[i] = (Channel){builder->bands[i], NULL, &own->layout,
-                                     {RESAMPLE_NEAREST, type, type, .nbits_from = builder->bands[i]}};
-        store_sample(type, background, (size_t)i, lower->format->nodata ? *lower->format->nodata : 0);
+        own->channels[i] =
+            (Channel){builder->bands[i],
+                      NULL,
+                      &own->layout,
+                      {RESAMPLE_NEAREST, type, type, .nbits_from = builder->bands[i]}};
+        store_sample(type, background, (size_t)i,
+                     lower->format->nodata ? *lower->format->nodata : 0);
     }
     const ResampleTask task = {own->channels, lower->mosaic->bands, grid_output(&own->grid),
                                .passes_self_test = overviews_pass_self_test};
@@ -318,9 +336,10 @@ static Node *nearest_zoom(const ZoomBuilder *builder)
 Node *lower_zoom_node(Graph *graph, const LowerZoom *lower, NodeOfBands node_of_bands)
 {
     const Zoom *zoom = lower->zoom;
-    ZoomBuilder builder = {graph, lower, node_of_bands,
-                           .tiles = tiling_make((Window){0, 0, pixels_along(zoom, 0), pixels_along(zoom, 1)},
-                                       zoom->matrix.tile_size[0], zoom->matrix.tile_size[1])};
+    ZoomBuilder builder = {
+        graph, lower, node_of_bands,
+        .tiles = tiling_make((Window){0, 0, pixels_along(zoom, 0), pixels_along(zoom, 1)},
+                             zoom->matrix.tile_size[0], zoom->matrix.tile_size[1])};
     builder.mosaic = open_mosaic(graph, lower, builder.bands);
     if (!builder.mosaic)
         return NULL;

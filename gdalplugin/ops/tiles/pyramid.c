@@ -49,10 +49,13 @@ static LowerZoom lower_zoom_of(const Pyramid *pyramid, int index, Node *mosaic)
                        pyramid->method, &pyramid->rules.format};
 }
 
-static Node *warp_of_chunks(Graph *graph, Pyramid *pyramid, const Chunk *chunks, const WorkerRaster *const *workers, int count,
+static Node *warp_of_chunks(Graph *graph, Pyramid *pyramid, const Chunk *chunks,
+                            const WorkerRaster *const *workers, int count,
                             NodeOfBands node_of_bands)
 {
-    const WarpTask task = {&pyramid->setup, chunks, count, .starts_fresh = true, .may_rewrite = true, .workers = workers};
+    const WarpTask task = {
+        &pyramid->setup,   chunks, count, .starts_fresh = true, .may_rewrite = true,
+        .workers = workers};
     Warp *warp = warp_node(graph, &task, node_of_bands);
     return warp ? &warp->node : NULL;
 }
@@ -88,7 +91,8 @@ static bool estimate_warp(Graph *graph, Pyramid *pyramid, NodeOfBands node_of_ba
         return graph_refuse(graph, NO_SOURCE_WINDOW);
     const GraphTotals before = graph->totals;
     graph->totals.estimate = (Estimate){0};
-    const bool is_described = warp_of_chunks(graph, pyramid, &chunk, NULL, 1, node_of_bands) != NULL;
+    const bool is_described =
+        warp_of_chunks(graph, pyramid, &chunk, NULL, 1, node_of_bands) != NULL;
     *tile = graph->totals.estimate;
     graph_undo(graph, &before);
     return is_described;
@@ -101,14 +105,16 @@ static void add_cost(Graph *graph, const Pyramid *pyramid, int index, const Esti
     const double pixels = (double)window_pixels(tile_extent(level));
     const double count = (double)missing_pixels(level) / pixels;
     Estimate encoding = tiles_estimate(format->driver, format->options, &graph->job->options,
-                                             pixels * pixel_bytes(pyramid));
+                                       pixels * pixel_bytes(pyramid));
     encoding.stock_seconds *= level->folder.clears_blank ? OWN_WRITER_SHARE : 1;
-    Estimate tile = index == 0 ? *warp
-                               : workload_estimate(&(Workload){pyramid->method, false, 2, 2,
-                                                               pixels * format->bands});
+    Estimate tile =
+        index == 0
+            ? *warp
+            : workload_estimate(&(Workload){pyramid->method, false, 2, 2, pixels * format->bands});
     estimate_add(&tile, &encoding, 1);
     tile.lane_seconds += TILE_SECONDS;
-    tile.stock_seconds += STOCK_TILE_SECONDS + (index ? 4 * DECODING_SHARE * encoding.stock_seconds : 0);
+    tile.stock_seconds +=
+        STOCK_TILE_SECONDS + (index ? 4 * DECODING_SHARE * encoding.stock_seconds : 0);
     const int all = tiling_count(&level->folder.set.grid);
     const double outer = 1 - (double)window_pixels(level->folder.may_be_opaque) / pixels / all;
     if (pyramid->method != RESAMPLE_NEAREST)
@@ -155,7 +161,8 @@ bool pyramid_plan(Graph *graph, Pyramid *pyramid, NodeOfBands node_of_bands)
     }
     const WarpSetup *setup = &pyramid->setup;
     if (stock_starts_workers(&pyramid->stock, tiling_count(&pyramid->levels[0].folder.set.grid)) &&
-        (setup->args.method == WARP_SUM || !as_image_to_image(setup->transformer.function, setup->transformer.argument)))
+        (setup->args.method == WARP_SUM ||
+         !as_image_to_image(setup->transformer.function, setup->transformer.argument)))
         return graph_refuse(graph, "the pixels depend on how GDAL's workers round");
     /* A VRT is not too small for being described a tile at a time. */
     graph->depth++;
@@ -182,7 +189,8 @@ static Node *highest_zoom_node(Graph *graph, Pyramid *pyramid, NodeOfBands node_
         for (int tile = 0; tile < tiling_count(&tiles); tile++, count++)
             chunks[count].destination = chunks[count].part = tiling_tile(&tiles, tile);
     }
-    const WorkerRaster **workers = workers_of_chunks(graph, &pyramid->stock, &level->zoom.matrix, level->folder.tiles, chunks, count);
+    const WorkerRaster **workers = workers_of_chunks(graph, &pyramid->stock, &level->zoom.matrix,
+                                                     level->folder.tiles, chunks, count);
     if (!workers)
         return NULL;
     if (!find_source_windows(graph->job, &pyramid->setup, chunks, workers, count))
@@ -193,7 +201,8 @@ static Node *highest_zoom_node(Graph *graph, Pyramid *pyramid, NodeOfBands node_
     return node;
 }
 
-/* Whether GDAL, as it makes the next zoom, would find in the files what the level's node computes. */
+/* Whether GDAL, as it makes the next zoom, would find in the files what the level's node computes.
+ */
 static bool files_hold_node(const Pyramid *pyramid, const PyramidLevel *level)
 {
     const FolderRules *rules = &pyramid->rules;
@@ -226,9 +235,11 @@ static Node *files_node(Graph *graph, const Pyramid *pyramid, const PyramidLevel
     ZoomFolder folder = level->folder;
     folder.tiles = level->zoom.tiles;
     zoom_folder_open(&folder, tile.width, tile.height);
-    FolderNode *files = graph_new_node(
-        graph, (Node){&class, folder.set.extent, pyramid->rules.format.bands, pyramid->setup.type, .block = tile},
-        sizeof *files);
+    FolderNode *files =
+        graph_new_node(graph,
+                       (Node){&class, folder.set.extent, pyramid->rules.format.bands,
+                              pyramid->setup.type, .block = tile},
+                       sizeof *files);
     if (!files)
         return NULL;
     files->folder = folder;
@@ -253,7 +264,8 @@ static bool describe_level(Graph *graph, Pyramid *pyramid, int index, Handover *
         output.node = highest_zoom_node(graph, pyramid, node_of_bands);
     } else {
         const LowerZoom lower = lower_zoom_of(
-            pyramid, index, handover->mosaic ? handover->mosaic : files_node(graph, pyramid, level - 1));
+            pyramid, index,
+            handover->mosaic ? handover->mosaic : files_node(graph, pyramid, level - 1));
         output.node = lower.mosaic ? lower_zoom_node(graph, &lower, node_of_bands) : NULL;
     }
     if (!output.node)

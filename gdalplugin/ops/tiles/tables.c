@@ -24,7 +24,8 @@ TileTable *table_of_bands(Graph *graph, const GDALRasterBandH *bands, int count,
     if (!table)
         return NULL;
     const char *why = tile_table_open(table, dataset);
-    if (!why && !tile_cache_has_room_for(&graph->tiles, (double)window_pixels(block_extent(bands[0])) * count))
+    if (!why && !tile_cache_has_room_for(&graph->tiles,
+                                         (double)window_pixels(block_extent(bands[0])) * count))
         why = "a tile is too large for GDAL_CUDA_MEMORY";
     if (!why && is_written)
         why = tile_table_check_writing(table);
@@ -53,7 +54,8 @@ Node *table_stand_in(Graph *graph, const TileTable *table)
     static const NodeClass class = {fetch_by_reading, .read = read_table};
     const Tiling *grid = &table->set.grid;
     TableNode *reader = graph_new_node(
-        graph, (Node){&class, table->set.extent, table->bands, PIXEL_U8, .block = tiling_largest(grid)},
+        graph,
+        (Node){&class, table->set.extent, table->bands, PIXEL_U8, .block = tiling_largest(grid)},
         sizeof *reader);
     if (!reader)
         return NULL;
@@ -66,8 +68,9 @@ Node *table_stand_in(Graph *graph, const TileTable *table)
     GDALRasterBandH bands[MOST_TILE_BANDS];
     for (int i = 0; i < table->bands; i++)
         bands[i] = gdal.GDALGetRasterBand(table->dataset, i + 1);
-    return stand_in_for(graph, bands,
-                        graph_add_node(graph, cache_in_windows(&graph->tiles, &reader->node, &windows)), true);
+    return stand_in_for(
+        graph, bands,
+        graph_add_node(graph, cache_in_windows(&graph->tiles, &reader->node, &windows)), true);
 }
 
 static void clear_table(const Destination *destination)
@@ -79,9 +82,11 @@ Output *table_add_output(Graph *graph, const TileTable *table, Node *node)
 {
     Estimate cost = encoding_estimate(graph, table);
     cost.caller_seconds = INSERTION_SECONDS * tiling_count(&table->set.grid);
-    cost.stock_seconds += cost.caller_seconds + (table->is_shifted ? 1e-9 * STOCK_SHIFTING_NS * cost.bytes : 0);
+    cost.stock_seconds +=
+        cost.caller_seconds + (table->is_shifted ? 1e-9 * STOCK_SHIFTING_NS * cost.bytes : 0);
     estimate_add(&graph->totals.estimate, &cost, 1);
-    return graph_add_output(graph, (Output){node, .destination = {.tiles = &table->set}, .undo = clear_table});
+    return graph_add_output(
+        graph, (Output){node, .destination = {.tiles = &table->set}, .undo = clear_table});
 }
 
 bool table_may_show_cache(const TileTable *table)

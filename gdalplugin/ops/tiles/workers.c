@@ -9,7 +9,8 @@ static int threshold(const char *option, const char *usual)
 
 int stock_job_count(const StockJobs *stock, int tiles)
 {
-    const int least = gdal_has(TILES_HAVE_WORKERS) ? threshold("GDAL_THRESHOLD_MIN_TILES_PER_JOB", "100") : 1;
+    const int least =
+        gdal_has(TILES_HAVE_WORKERS) ? threshold("GDAL_THRESHOLD_MIN_TILES_PER_JOB", "100") : 1;
     return clamp_int(tiles / least, 1, stock->threads);
 }
 
@@ -18,7 +19,8 @@ bool stock_starts_workers(const StockJobs *stock, int tiles)
     const int jobs = stock_job_count(stock, tiles);
     return gdal_has(TILES_HAVE_WORKERS) && jobs > 1 &&
            (stock->wants_workers ||
-            (stock->may_choose_workers && jobs >= threshold("GDAL_THRESHOLD_MIN_THREADS_FOR_SPAWN", "8")));
+            (stock->may_choose_workers &&
+             jobs >= threshold("GDAL_THRESHOLD_MIN_THREADS_FOR_SPAWN", "8")));
 }
 
 /* One axis of the tiles, in so many shares. */
@@ -26,8 +28,8 @@ typedef struct {
     int first, count, shares;
 } Sharing;
 
-/* As GenerateBaseTilesSpawnMethod. Returns the number of the share that has an index, and sets where
- * that begins. */
+/* As GenerateBaseTilesSpawnMethod. Returns the number of the share that has an index, and sets
+ * where that begins. */
 static int share_of(Sharing sharing, int index, int *begin)
 {
     const double size = (double)sharing.count / sharing.shares;
@@ -41,11 +43,13 @@ static int share_of(Sharing sharing, int index, int *begin)
     return sharing.shares - 1;
 }
 
-const WorkerRaster **workers_of_chunks(Graph *graph, const StockJobs *stock, const TileMatrix *matrix, Window tiles,
-                    const Chunk *chunks, int count)
+const WorkerRaster **workers_of_chunks(Graph *graph, const StockJobs *stock,
+                                       const TileMatrix *matrix, Window tiles, const Chunk *chunks,
+                                       int count)
 {
     const int all = tiles.width * tiles.height;
-    const WorkerRaster **by_chunk = (const WorkerRaster **)graph_alloc(graph, (size_t)count, sizeof(WorkerRaster *));
+    const WorkerRaster **by_chunk =
+        (const WorkerRaster **)graph_alloc(graph, (size_t)count, sizeof(WorkerRaster *));
     if (!by_chunk || !stock_starts_workers(stock, all))
         return by_chunk;
     /* As ComputeJobChunkSize. */
@@ -62,8 +66,10 @@ const WorkerRaster **workers_of_chunks(Graph *graph, const StockJobs *stock, con
         int x = 0;
         int y = 0;
         const int column = share_of(across, tiles.x + tile.x / tile.width, &x);
-        WorkerRaster *worker = &workers[share_of(down, tiles.y + tile.y / tile.height, &y) * across.shares + column];
-        *worker = (WorkerRaster){(x - tiles.x) * tile.width, (y - tiles.y) * tile.height,
+        WorkerRaster *worker =
+            &workers[share_of(down, tiles.y + tile.y / tile.height, &y) * across.shares + column];
+        *worker = (WorkerRaster){(x - tiles.x) * tile.width,
+                                 (y - tiles.y) * tile.height,
                                  {.geotransform = {tile_edge(matrix, 0, x), matrix->step[0], 0,
                                                    tile_edge(matrix, 1, y), 0, matrix->step[1]}}};
         (void)!gdal.GDALInvGeoTransform(worker->side.geotransform, worker->side.inverse);

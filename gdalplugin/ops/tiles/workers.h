@@ -18,5 +18,6 @@ int stock_job_count(const StockJobs *stock, int tiles);
 bool stock_starts_workers(const StockJobs *stock, int tiles);
 
 /* For each chunk, which is one of `tiles`, its worker or NULL. NULL if out of memory. */
-const WorkerRaster **workers_of_chunks(Graph *graph, const StockJobs *stock, const TileMatrix *matrix, Window tiles,
-                    const Chunk *chunks, int count);
+const WorkerRaster **workers_of_chunks(Graph *graph, const StockJobs *stock,
+                                       const TileMatrix *matrix, Window tiles, const Chunk *chunks,
+                                       int count);

@@ -64,7 +64,8 @@ static uint8_t *wrapping_boxes(PieceJob *job, const Traced *traced, const Bounds
                          bytes_unset(window_pixels(args->piece)), false};
     if (!search.wraps)
         lane_fail(job->lane, OUT_OF_HOST_MEMORY);
-    with_mapping(&job->warp->task.setup->transformer, job->lane, TO_SOURCE, chunk_worker(job->warp, job->chunk), find_wraps, &search);
+    with_mapping(&job->warp->task.setup->transformer, job->lane, TO_SOURCE,
+                 chunk_worker(job->warp, job->chunk), find_wraps, &search);
     if (search.any)
         return search.wraps;
     free(search.wraps);

@@ -13,7 +13,8 @@ enum { MOST_DOUBTFUL = 256 };
 bool run_trace(Warp *warp, Lane *lane, const Chunk *chunk, Direction direction, Trace *trace)
 {
     trace->transformer = &warp->task.setup->transformer;
-    return with_mapping(&warp->task.setup->transformer, lane, direction, chunk_worker(warp, chunk), trace_rows, trace) &&
+    return with_mapping(&warp->task.setup->transformer, lane, direction, chunk_worker(warp, chunk),
+                        trace_rows, trace) &&
            (!trace->list->out_of_memory || lane_fail(lane, OUT_OF_HOST_MEMORY));
 }
 
@@ -113,7 +114,8 @@ Coordinates send_coordinates(PieceJob *job, Traced *traced, int which)
         return sent;
     lane_release(lane, mark);
     if (doubtful.count <= MOST_DOUBTFUL) {
-        with_mapping(&job->warp->task.setup->transformer, lane, TO_SOURCE, chunk_worker(job->warp, job->chunk), make_exact, &doubtful);
+        with_mapping(&job->warp->task.setup->transformer, lane, TO_SOURCE,
+                     chunk_worker(job->warp, job->chunk), make_exact, &doubtful);
     } else {
         span_list_free(list);
         span_list_init(list, window);

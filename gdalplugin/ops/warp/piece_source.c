@@ -55,7 +55,8 @@ static const uint8_t *find_edges(PieceJob *job, Window window)
         lane_fail(lane, OUT_OF_HOST_MEMORY);
     lane_launch(lane, &warp_mark_edges, &args, window.width, window.height);
     lane_download(lane, edges.marks, args.marks, pixels);
-    with_mapping(&job->warp->task.setup->transformer, lane, TO_DESTINATION, chunk_worker(job->warp, job->chunk), confirm_edges, &edges);
+    with_mapping(&job->warp->task.setup->transformer, lane, TO_DESTINATION,
+                 chunk_worker(job->warp, job->chunk), confirm_edges, &edges);
     lane_upload(lane, args.marks, edges.marks, pixels);
     free(edges.marks);
     return args.marks;

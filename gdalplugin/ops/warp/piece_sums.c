@@ -99,7 +99,8 @@ static void spread_strip(PieceJob *job, SumArgs args, Window strip, const SpanLi
     if (cut->count > MOST_CUT) {
         refuse_chunk(job, "a discontinuity runs along the source's rows");
     } else if (cut->count > 0) {
-        with_mapping(&job->warp->task.setup->transformer, lane, TO_DESTINATION, chunk_worker(job->warp, job->chunk), cut_quads, cut);
+        with_mapping(&job->warp->task.setup->transformer, lane, TO_DESTINATION,
+                     chunk_worker(job->warp, job->chunk), cut_quads, cut);
         args.quads = lane_send(lane, cut->quads, (size_t)cut->count * sizeof(Quad));
         lane_launch(lane, &warp_sum_spread, &args, cut->count, 1);
     }

@@ -60,8 +60,8 @@ static Window source_window(const Warp *warp, const Chunk *chunk, Window window)
         points[i] = (Point){window.x + window.width * (i % PROBES_ACROSS) / (PROBES_ACROSS - 1.0),
                             window.y + window.height * row / (PROBES_ACROSS - 1.0), 0};
     }
-    map_few_points(&(Mapping){transformer->function, transformer->argument, .direction = TO_SOURCE}, PROBES,
-                   points);
+    map_few_points(&(Mapping){transformer->function, transformer->argument, .direction = TO_SOURCE},
+                   PROBES, points);
     Bounds bounds = {INFINITY, INFINITY, -INFINITY, -INFINITY};
     for (int i = 0; i < PROBES; i++)
         bounds_include(&bounds, points[i].x, points[i].y);

@@ -74,14 +74,16 @@ static void find_on_lanes(Job *job, WindowSearch *search)
     ApproximatorLayout *approximator = setup->options->pTransformerArg;
     transformer_allow_copies(&setup->transformer, dataset_extent(setup->options->hDstDS));
     approximator->base_function = transform_on_lane;
-    pipeline_run(job, &(Plan){(search->count - 1) / CHUNKS_PER_UNIT + 1, search,
-                              .compute = find_unit});
+    pipeline_run(job,
+                 &(Plan){(search->count - 1) / CHUNKS_PER_UNIT + 1, search, .compute = find_unit});
     approximator->base_function = setup->transformer.function;
 }
 
-bool find_source_windows(Job *job, WarpSetup *setup, Chunk *chunks, const WorkerRaster *const *workers, int count)
+bool find_source_windows(Job *job, WarpSetup *setup, Chunk *chunks,
+                         const WorkerRaster *const *workers, int count)
 {
-    WindowSearch search = {setup, chunks, workers, count, array_zeroed((size_t)count, sizeof(bool))};
+    WindowSearch search = {setup, chunks, workers, count,
+                           array_zeroed((size_t)count, sizeof(bool))};
     if (search.is_found && setup->transformer.approximated && setup->transformer.pointwise)
         find_on_lanes(job, &search);
     bool are_found = true;

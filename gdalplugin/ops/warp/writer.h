@@ -18,6 +18,7 @@ typedef struct {
 
 /* Whether stock gives each tile of a new GeoPackage or MBTiles file to its encoder once, with all
  * bands. `is_shifted`: the tiles are not its blocks, and so wait for their parts in a file. */
-bool tiles_are_encoded_once(const WarpSetup *setup, const Chunk *chunks, int count, bool is_shifted);
+bool tiles_are_encoded_once(const WarpSetup *setup, const Chunk *chunks, int count,
+                            bool is_shifted);
 
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, SourceList sources);
