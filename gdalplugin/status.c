@@ -7,6 +7,7 @@
 #include "gdalplugin/ops/coordinates/smoothness.h"
 #include "gdalplugin/ops/overview/self_test.h"
 #include "gdalplugin/ops/resample/self_test.h"
+#include "gdalplugin/ops/tiles/self_test.h"
 #include "gdalplugin/ops/warp/self_test.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/vrt/functions/stock_checks.h"
@@ -79,6 +80,7 @@ static void check_paths(void)
     block_reader_is_available();
     block_writer_is_available();
     cog_last_step_is_available();
+    tiles_run_self_tests();
 }
 
 int on_command_line(int count, char ***arguments, int options)

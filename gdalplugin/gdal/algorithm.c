@@ -3,6 +3,19 @@
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/internals.h"
 
+bool algorithm_run(const char *name, const char *arguments)
+{
+    void *registry = internals.algorithm_registry();
+    void *algorithm = internals.new_algorithm(registry, name);
+    char **words = gdal.CSLTokenizeString(arguments);
+    const bool succeeded = algorithm && internals.parse_arguments(algorithm, words) &&
+                           internals.run_algorithm(algorithm, NULL, NULL);
+    gdal.CSLDestroy(words);
+    internals.release_algorithm(algorithm);
+    internals.release_registry(registry);
+    return succeeded;
+}
+
 void *algorithm_at_work(void *algorithm)
 {
     AlgorithmHandleLayout *handle =

@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 
+/* As `gdal NAME ARGUMENTS`, for a release that has that program. */
+bool algorithm_run(const char *name, const char *arguments);
+
 /* The GDALAlgorithm that does the work when `algorithm` is run: itself, or a subcommand. */
 void *algorithm_at_work(void *algorithm);
 

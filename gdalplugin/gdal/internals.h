@@ -67,6 +67,11 @@
     F(const char *, sql_error, (void *), "sqlite3_errmsg")                                         \
     F(unsigned long, crc32, (unsigned long, const void *, unsigned), "crc32")                      \
     /* The rest are public, but not in every release. */                                           \
+    F(void *, algorithm_registry, (void), "GDALGetGlobalAlgorithmRegistry")                        \
+    F(void, release_registry, (void *), "GDALAlgorithmRegistryRelease")                            \
+    F(void *, new_algorithm, (void *, const char *), "GDALAlgorithmRegistryInstantiateAlg")        \
+    F(bool, parse_arguments, (void *, char **), "GDALAlgorithmParseCommandLineArguments")          \
+    F(bool, run_algorithm, (void *, GDALProgressFunc, void *), "GDALAlgorithmRun")                 \
     F(void *, actual_algorithm, (const void *), "GDALAlgorithmGetActualAlgorithm")                 \
     F(void, release_algorithm, (void *), "GDALAlgorithmRelease")                                   \
     F(void *, find_argument, (const void *, const char *), "GDALAlgorithmGetArg")                  \

@@ -4,6 +4,7 @@
 #include "gdalplugin/hooks/cog.h"
 #include "gdalplugin/io/tiles/table.h"
 #include "gdalplugin/ops/overview/build.h"
+#include "gdalplugin/ops/tiles/self_test.h"
 #include "gdalplugin/vrt/bands.h"
 
 static CPLErr call_stock(const OverviewCall *call, GDALProgressFunc progress, void *arg)
@@ -71,6 +72,7 @@ static bool describe(Offer *offer, Graph *graph)
         const GraphTotals before = graph->totals;
         if (levels_describe_tables(graph, levels, node_of_bands)) {
             offer->operation = OP_TILES;
+            offer->begin = tables_pass_self_test;
             return true;
         }
         job_decline(graph->job, "%s", graph->why);

@@ -2,6 +2,7 @@
 
 #include "gdalplugin/hooks/copy.h"
 #include "gdalplugin/ops/paste.h"
+#include "gdalplugin/ops/tiles/self_test.h"
 #include "gdalplugin/ops/tiles/tables.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/vrt/bands.h"
@@ -71,6 +72,7 @@ bool warp_into_tile_table(const Mosaic *mosaic, void *operation, Window area, CP
                    &call,
                    describe,
                    by_stock,
+                   tables_pass_self_test,
                    .cancelled = error_cancelled};
     *result = offer_run(&offer);
     dataset_warp_close(&call.warp);

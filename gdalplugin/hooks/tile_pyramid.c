@@ -7,6 +7,7 @@
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/hooks/tile_arguments.h"
+#include "gdalplugin/ops/tiles/self_test.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/vrt/bands.h"
 
@@ -94,7 +95,8 @@ static bool describe(Offer *offer, Graph *graph)
 
 static bool begin(Offer *offer, Graph *graph)
 {
-    return pyramid_describe(graph, &((TileRun *)offer->call)->pyramid, node_of_bands);
+    return pyramids_pass_self_test(graph) &&
+           pyramid_describe(graph, &((TileRun *)offer->call)->pyramid, node_of_bands);
 }
 
 /* GDAL makes the tiles after the hook has returned. */

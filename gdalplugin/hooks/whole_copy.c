@@ -5,6 +5,7 @@
 #include "gdalplugin/hooks/copy.h"
 #include "gdalplugin/io/tiff/image.h"
 #include "gdalplugin/ops/paste.h"
+#include "gdalplugin/ops/tiles/self_test.h"
 #include "gdalplugin/ops/tiles/tables.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
@@ -141,6 +142,7 @@ static bool add_table_output(Offer *offer, Graph *graph, Node *node, const Tilin
     if (copy->with_data.count < tiling_count(swaths) && !table->drops_blank)
         return graph_refuse(graph, TILES_ARE_SKIPPED);
     offer->operation = OP_TILES;
+    offer->begin = tables_pass_self_test;
     return table_add_output(graph, table, selection_node(graph, node, NULL, copy->count, PIXEL_U8));
 }
 

@@ -15,7 +15,9 @@
     X(MEMORY_ROWS)                                                                                 \
     X(BLOCK_READER)                                                                                \
     X(BLOCK_WRITER)                                                                                \
-    X(COG_LAST_STEP)
+    X(COG_LAST_STEP)                                                                               \
+    X(TILE_PYRAMIDS)                                                                               \
+    X(TILE_TABLES)
 
 typedef enum {
 #define PATH(name) PATH_##name,

@@ -16,7 +16,7 @@ WARPED_METHODS = ["rms", "min", "max", "med", "q1", "q3"]
 
 def pyramid_options(draw, release):
     scheme = draw.choice(["WebMercatorQuad"] * 8 + ["raster", *NATIVE_ZOOMS])
-    size, deeper = draw.choice([(256, 0), (256, 0), (128, 1), (100, 1), (64, 2), (64, 2), (37, 2)])
+    size, deeper = draw.choice([(256, 0), (256, 0), (128, 1), (100, 1), (64, 2), (64, 2), (77, 2)])
     highest = NATIVE_ZOOMS[scheme] + (deeper + draw.choice([-2, -1, 0, 0, 1])) * (scheme != "raster")
     return [
         f"--tiling-scheme {scheme} --tile-size {size} --max-zoom {highest}",
