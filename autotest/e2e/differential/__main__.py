@@ -16,6 +16,7 @@ import sys
 from pathlib import Path
 
 os.environ["GDAL_DRIVER_PATH"] = "disable"
+os.environ["GDAL_THRESHOLD_MIN_TILES_PER_JOB"] = "4"  # so that small pyramids get workers
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from cases import FAMILIES, Draw

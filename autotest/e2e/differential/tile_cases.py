@@ -1,23 +1,33 @@
 """Draws the steps of a case that makes web tiles: a pyramid of files, or a table in a database."""
 
-# By scheme, the zoom whose tiles of 256 pixels have about the sources' resolution.
-NATIVE_ZOOMS = {
-    "WebMercatorQuad": 12,
-    "WorldMercatorWGS84Quad": 12,
-    "WorldCRS84Quad": 11,
-    "GoogleCRS84Quad": 12,
-    "NZTM2000": 8,
-    "CBMTILE": 13,
-    "raster": 2,
+# By the wrapper that moves the source there: for each scheme, the zoom whose tiles of 256 pixels
+# have about the source's resolution.
+PLACES = {
+    "": {"WorldMercatorWGS84Quad": 12, "WorldCRS84Quad": 11, "CBMTILE": 13, "WebMercatorQuad": 12},
+    "translate -a_srs EPSG:4326 -a_ullr -180 90 180 -90": {
+        "WebMercatorQuad": 1,
+        "WorldCRS84Quad": 0,
+        "GoogleCRS84Quad": 1,
+    },
+    "translate -a_srs EPSG:3413 -a_ullr -3e6 3e6 3e6 -3e6": {
+        "WebMercatorQuad": 1,
+        "UPSArcticWGS84Quad": 3,
+        "APSTILE": 3,
+    },
+    "translate -a_srs EPSG:32660 -a_ullr 6e5 1e5 9.9e5 -2e5": {"WebMercatorQuad": 1},
+    "translate -a_srs EPSG:3857 -a_ullr 0 9783.93962050256 9783.93962050256 0": {
+        "WebMercatorQuad": 12
+    },
 }
 PYRAMID_METHODS = ["nearest", "bilinear", "cubic", "cubicspline", "lanczos", "average", "mode"]
 WARPED_METHODS = ["rms", "min", "max", "med", "q1", "q3"]
 
 
-def pyramid_options(draw, release):
-    scheme = draw.choice(["WebMercatorQuad"] * 8 + ["raster", *NATIVE_ZOOMS])
+def pyramid_options(draw, release, zooms):
+    scheme = draw.choice(["WebMercatorQuad"] * 3 + ["raster", *zooms])
     size, deeper = draw.choice([(256, 0), (256, 0), (128, 1), (100, 1), (64, 2), (64, 2), (77, 2)])
-    highest = NATIVE_ZOOMS[scheme] + (deeper + draw.choice([-2, -1, 0, 0, 1])) * (scheme != "raster")
+    offset = deeper + draw.choice([-2, -1, 0, 0, 1])
+    highest = 2 if scheme == "raster" else max(0, zooms[scheme] + offset)
     return [
         f"--tiling-scheme {scheme} --tile-size {size} --max-zoom {highest}",
         f"--min-zoom {max(0, highest - draw.randint(0, 4))}",
@@ -42,18 +52,18 @@ def pyramid_options(draw, release):
             (0.1, "--kml"),
             (0.03, "--excluded-values 0,0,0", "--nodata-values-pct-threshold 50"),
             (0.1 * (scheme == "raster"), "--min-x 1", "--max-y 0", "--min-y 1 --max-x 1"),
-            (0.2, "-j 1", "-j 3", *["-j 2 --parallel-method thread"] * (release >= 312)),
+            (0.3, "-j 1", "-j 3", *["-j 2 --parallel-method spawn"] * (release >= 312)),
             (0.8, "--webviewer none"),
         ),
     ]
 
 
-def pyramid_steps(draw, release):
+def pyramid_steps(draw, release, zooms):
     """A second run finds some of the first one's tiles."""
-    step = {"do": "tile", "target": "out", "options": pyramid_options(draw, release)}
+    step = {"do": "tile", "target": "out", "options": pyramid_options(draw, release, zooms)}
     if draw.random() < 0.75:
         return [step]
-    again = step["options"][:2] + draw.choice([step["options"], pyramid_options(draw, release)])[2:]
+    again = step["options"][:2] + draw.choice([step["options"], pyramid_options(draw, release, zooms)])[2:]
     return [step, {**step, "options": again, "removes": draw.randint(2, 5)}]
 
 
@@ -88,5 +98,10 @@ def table_steps(draw, source):
 
 
 def tile_steps(draw, source, release):
-    has_pyramids = release >= 311 and draw.random() < 0.6
-    return pyramid_steps(draw, release) if has_pyramids else table_steps(draw, source)
+    """May move the source."""
+    place = draw.choice(["", "", "", *PLACES])
+    if release >= 311 and draw.random() < 0.6:
+        source["wrappers"] += [place] * bool(place)
+        return pyramid_steps(draw, release, PLACES[place])
+    source["wrappers"] += [place] * ("EPSG:4326" in place or "EPSG:3857" in place)
+    return table_steps(draw, source)
