@@ -18,6 +18,7 @@ SOURCES = {
     "rgb": make_picture,
     "rgba": lambda path: make_picture(path, 4, holes="alpha"),
     "nodata": lambda path: make_picture(path, holes=0),
+    "strip": lambda path: make_picture(path, 4, size=(100, 700), holes="alpha"),
     "gray": lambda path: make_picture(path, 1, holes=7),
     "wide": lambda path: make_picture(path, 1, "uint16"),
     "classes": make_classes,
@@ -71,6 +72,7 @@ def assert_did_all(plugin):
         ("rgb", f"{SMALL} --of JPEG --co QUALITY=60"),
         ("rgba", f"{SMALL} --of WEBP --skip-blank"),
         ("rgba", f"{SMALL} --skip-blank"),
+        ("strip", f"{SMALL} --skip-blank"),
         ("rgba", f"{SMALL} --overview-resampling nearest"),
         ("nodata", f"{SMALL} -r bilinear"),
         ("nodata", f"{ZOOMS} --dst-nodata 9"),
@@ -129,6 +131,23 @@ def test_old_tiles_count_as_they_do_for_stock(plugin, options):
     assert_did_all(plugin)
 
 
+def test_old_blank_tiles_stay_or_go_as_they_do_for_stock(plugin):
+    compare(plugin, "rgba", SMALL)
+    compare(plugin, "rgba", f"{SMALL} --skip-blank")
+    assert_did_all(plugin)
+
+
+def test_a_threshold_for_nodata_on_the_tiles_own_grid(plugin):
+    """The highest zoom is then a plain copy, which ignores the threshold."""
+    options = "--tiling-scheme raster --min-zoom 0 -r average --nodata-values-pct-threshold 50"
+    assert "threshold" in compare(plugin, "nodata", options)["reason"].lower()
+
+
+def test_on_an_unknown_release(plugin):
+    compare(plugin, "rgb", "--min-zoom 12 --max-zoom 13", GDAL_CUDA_SELF_TEST="YES")
+    assert_did_all(plugin)
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_the_users_threads(plugin, threads):
     assert compare(plugin, "rgb", f"{SMALL} -j {threads}")["threads"] == threads
@@ -164,16 +183,16 @@ def test_a_tile_that_cannot_be_written_gives_stocks_error(plugin):
 
 def test_a_killed_run_resumes(plugin):
     make_picture(plugin.folder / "in.tif")
-    command = "gdal raster tile --min-zoom 13 --max-zoom 16 --webviewer none in.tif"
+    command = "gdal raster tile --min-zoom 13 --max-zoom 15 --webviewer none in.tif"
     variables = {"GDAL_DRIVER_PATH": str(PLUGIN_DIR), "GDAL_CUDA_MODE": plugin.mode}
     with subprocess.Popen(
         [*command.split(), "ours"], cwd=plugin.folder, env=os.environ | variables
     ) as process:
-        while process.poll() is None and not any(plugin.folder.glob("ours/16/*/*[0-9].png")):
+        while process.poll() is None and not any(plugin.folder.glob("ours/15/*/*[0-9].png")):
             time.sleep(0.001)
         process.kill()
     for name, image in files_in(plugin.folder / "ours").items():
-        assert ".tmp" in name or decoded(image)[0].shape[1:] == (256, 256)
+        assert ".tmp" in name or "." not in name or decoded(image)[0].shape[1:] == (256, 256)
     assert plugin.run(f"{command} ours --resume").returncode == 0
     assert shell(f"{command} stock", plugin.folder).returncode == 0
     assert_same_tiles(files_in(plugin.folder / "stock"), files_in(plugin.folder / "ours"))

@@ -81,6 +81,13 @@ def test_what_gdal_stores(plugin, source, command, output, words):
     assert job["ran"] == "stock" and words in job["reason"]
 
 
+def test_on_an_unknown_release(plugin):
+    overviews = "-r average out.gpkg 2"
+    jobs = compare(plugin, "rgb", "gdal_translate", "out.gpkg", overviews, GDAL_CUDA_SELF_TEST="YES")
+    plugin.assert_did("tiles")
+    assert len(jobs) == 2
+
+
 def test_overviews_made_again_are_stored_by_gdal(plugin):
     twice = "-r average out.mbtiles 2 && gdaladdo -r cubic out.mbtiles 2"
     jobs = compare(plugin, "rgb", "gdal_translate -co TILE_FORMAT=JPEG", "out.mbtiles", twice)

@@ -175,6 +175,18 @@ static StockJobs stock_jobs_of(void *algorithm, GDALDatasetH source)
                        !*way && can_start};
 }
 
+static const char *unsupported_below(const Pyramid *pyramid)
+{
+    /* RunStep sets this for --excluded-values too. */
+    if (gdal.CSLFetchNameValue(pyramid->setup.options->papszWarpOptions,
+                               "NODATA_VALUES_PCT_THRESHOLD"))
+        return "GDAL warps each tile of the lower zooms with a threshold for nodata";
+    if (pyramid->rules.has_alpha && pyramid->setup.type != PIXEL_U8 &&
+        pyramid->method != RESAMPLE_NEAREST)
+        return "the lower zooms are masked by a 16-bit alpha band";
+    return NULL;
+}
+
 const char *tile_arguments_read(TileArguments *arguments, void *operation, Pyramid *pyramid)
 {
     void *algorithm = arguments->algorithm;
@@ -194,10 +206,7 @@ const char *tile_arguments_read(TileArguments *arguments, void *operation, Pyram
     why = read_driver(arguments, rules);
     why = why ? why : read_bands(arguments, &pyramid->setup, rules);
     why = why ? why : read_zooms(arguments, pyramid);
-    if (!why && pyramid->level_count > 1 && rules->has_alpha && pyramid->setup.type != PIXEL_U8 &&
-        pyramid->method != RESAMPLE_NEAREST)
-        return "the lower zooms are masked by a 16-bit alpha band";
-    return why;
+    return why || pyramid->level_count == 1 ? why : unsupported_below(pyramid);
 }
 
 void tile_arguments_close(TileArguments *arguments)

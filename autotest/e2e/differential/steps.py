@@ -226,6 +226,7 @@ def add_files(seen, folder, inputs):
     os.chdir(folder)
     seen["bytes"] = digests()
     changed = {name for name, digest in seen["bytes"].items() if before.get(name) != digest}
+    seen["bytes"] |= {f"{path}/": "" for path in Path().rglob("*") if path.is_dir()}
     seen["size"] = {name: os.path.getsize(name) for name in changed}
     for name in sorted(
         {re.sub(r"(\.ovr|\.msk|\.aux\.xml)+$", "", name) for name in changed} | changed

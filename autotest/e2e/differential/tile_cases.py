@@ -28,12 +28,13 @@ def pyramid_options(draw, release, zooms):
     size, deeper = draw.choice([(256, 0), (256, 0), (128, 1), (100, 1), (64, 2), (64, 2), (77, 2)])
     offset = deeper + draw.choice([-2, -1, 0, 0, 1])
     highest = 2 if scheme == "raster" else max(0, zooms[scheme] + offset)
+    method = draw.choice(PYRAMID_METHODS * 3 + WARPED_METHODS)
     return [
         f"--tiling-scheme {scheme} --tile-size {size} --max-zoom {highest}",
         f"--min-zoom {max(0, highest - draw.randint(0, 4))}",
-        f"-r {draw.choice(PYRAMID_METHODS * 3 + WARPED_METHODS)}",
+        f"-r {method}",
         *draw.some(
-            (0.4, *(f"--overview-resampling {method}" for method in PYRAMID_METHODS)),
+            (0.4, *(f"--overview-resampling {each}" for each in PYRAMID_METHODS)),
             (
                 0.4,
                 "--of JPEG",
@@ -50,7 +51,7 @@ def pyramid_options(draw, release, zooms):
             (0.2, "--resume"),
             (0.2, "--convention tms"),
             (0.1, "--kml"),
-            (0.03, "--excluded-values 0,0,0", "--nodata-values-pct-threshold 50"),
+            (0.5 * (method == "average"), "--excluded-values 0", "--nodata-values-pct-threshold 50"),
             (0.1 * (scheme == "raster"), "--min-x 1", "--max-y 0", "--min-y 1 --max-x 1"),
             (0.3, "-j 1", "-j 3", *["-j 2 --parallel-method spawn"] * (release >= 312)),
             (0.8, "--webviewer none"),

@@ -44,7 +44,8 @@ bool zoom_folder_has_tile(const ZoomFolder *folder, Window tile)
     return exists(folder, tile, TO_TILE);
 }
 
-void zoom_folder_make_column(const ZoomFolder *folder, Window tile)
+/* Makes the folder of the tile's column, and those above it. */
+static void make_column(const ZoomFolder *folder, Window tile)
 {
     for (PathEnd end = TO_ROOT; end <= TO_COLUMN; end++) {
         const TilePath path = path_of(folder, tile, end);
@@ -78,7 +79,7 @@ static void store(const TileSet *set, Lane *lane, Window tile, Bytes image)
     const TilePath path = path_of(folder, tile, TO_TILE);
     VSILFILE *file = gdal.VSIFOpenL(draft.text, "wb");
     if (!file) {
-        zoom_folder_make_column(folder, tile);
+        make_column(folder, tile);
         file = gdal.VSIFOpenL(draft.text, "wb");
     }
     const bool is_written = file && gdal.VSIFWriteL(image.data, 1, image.size, file) == image.size;
@@ -91,11 +92,27 @@ static void store(const TileSet *set, Lane *lane, Window tile, Bytes image)
         lane_fail(lane, "%s cannot be written", path.text);
 }
 
+/* GenerateOverviewTile makes the folders first. It looks at a padded tile only after writing it,
+ * and may by then have replaced an old one. */
+static void leave_out(const TileSet *set, Window tile)
+{
+    const ZoomFolder *folder = (const ZoomFolder *)set;
+    if (!folder->is_lower)
+        return;
+    make_column(folder, tile);
+    const TilePath path = path_of(folder, tile, TO_TILE);
+    if (!window_holds(folder->may_be_opaque, tile) &&
+        gdal.GDALGetMetadataItem(gdal.GDALGetDriverByName(folder->rules->format.driver),
+                                 "DCAP_CREATE_ONLY_VISIBLE_AT_CLOSE_TIME", NULL))
+        gdal.VSIUnlink(path.text);
+}
+
 void zoom_folder_open(ZoomFolder *folder, int tile_width, int tile_height)
 {
     const Window area = {0, 0, folder->tiles.width * tile_width,
                          folder->tiles.height * tile_height};
-    folder->set = (TileSet){tiling_make(area, tile_width, tile_height), area, choose_format, store};
+    folder->set = (TileSet){tiling_make(area, tile_width, tile_height), area, choose_format, store,
+                            leave_out};
 }
 
 /* As MosaicRasterBand::IReadBlock. */

@@ -19,6 +19,7 @@ typedef struct {
     int zoom, matrix_height;
     Window tiles;         /* columns and rows of the zoom's matrix */
     Window may_be_opaque; /* pixels; GDAL leaves the alpha band in any other tile */
+    bool is_lower;        /* than the highest zoom */
     bool clears_blank;    /* a tile without any alpha has no colours either */
 } ZoomFolder;
 
@@ -27,9 +28,6 @@ void zoom_folder_open(ZoomFolder *folder, int tile_width, int tile_height);
 
 bool zoom_folder_exists(const ZoomFolder *folder);
 bool zoom_folder_has_tile(const ZoomFolder *folder, Window tile);
-
-/* Makes the folder of the tile's column, and those above it. */
-void zoom_folder_make_column(const ZoomFolder *folder, Window tile);
 
 /* Decodes the files as GDAL does for the next zoom. */
 bool zoom_folder_read(const ZoomFolder *folder, Lane *lane, const HostBuffer *buffer);

@@ -269,14 +269,15 @@ const char *tile_table_open(TileTable *table, GDALDatasetH dataset)
                           (down + extent.height + block.height - 1) / block.height * block.height};
     const Tiling grid = tiling_make(whole, block.width, block.height);
     const int bands = gdal.GDALGetRasterCount(dataset);
-    *table = (TileTable){{tiling_moved(&grid, -across, -down), extent, choose_format, store},
-                         dataset,
-                         own,
-                         bands,
-                         across || down,
-                         bands % 2 == 0 || gdal_has(TILE_TABLES_DROP_ZEROS),
-                         .lossy_options = {"_INTERNAL_DATASET=YES", table->quality},
-                         {"_INTERNAL_DATASET=YES", table->zlevel}};
+    *table =
+        (TileTable){{tiling_moved(&grid, -across, -down), extent, choose_format, .store = store},
+                    dataset,
+                    own,
+                    bands,
+                    across || down,
+                    bands % 2 == 0 || gdal_has(TILE_TABLES_DROP_ZEROS),
+                    .lossy_options = {"_INTERNAL_DATASET=YES", table->quality},
+                    {"_INTERNAL_DATASET=YES", table->zlevel}};
     (void)snprintf(table->quality, sizeof table->quality, "QUALITY=%d", own->quality);
     (void)snprintf(table->zlevel, sizeof table->zlevel, "ZLEVEL=%d", own->zlevel);
     return NULL;

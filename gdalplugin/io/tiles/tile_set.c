@@ -111,13 +111,16 @@ static bool encode_by_drivers(const TileBatch *batch)
 /* Takes the images, also if the lane has failed. */
 static bool store_images(const TileBatch *batch)
 {
+    const TileSet *set = batch->set;
     const double began = seconds_now();
     for (int i = 0; batch->images && i < tiling_count(&batch->tiles); i++) {
-        if (batch->images[i].data && lane_ok(batch->lane))
-            batch->set->store(batch->set, batch->lane, tiling_tile(&batch->tiles, i),
-                              batch->images[i]);
-        else
+        const Window tile = tiling_tile(&batch->tiles, i);
+        if (!lane_ok(batch->lane))
             free(batch->images[i].data);
+        else if (batch->images[i].data)
+            set->store(set, batch->lane, tile, batch->images[i]);
+        else if (set->leave_out)
+            set->leave_out(set, tile);
     }
     job_add_time(lane_job(batch->lane), STAGE_WRITE, began);
     return lane_ok(batch->lane);

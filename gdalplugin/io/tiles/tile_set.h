@@ -32,6 +32,9 @@ typedef struct TileSet {
 
     /* Takes the image's memory, and may fail the lane. */
     void (*store)(const struct TileSet *set, Lane *lane, Window tile, Bytes image);
+
+    /* Optional: called in its place for a tile that is left out. */
+    void (*leave_out)(const struct TileSet *set, Window tile);
 } TileSet;
 
 /* Encodes and stores each tile that the raster meets. What the raster lacks of them is 0. */

@@ -134,6 +134,7 @@ static const char *plan_level(Graph *graph, Pyramid *pyramid, int index)
     if (!tile_cache_has_room_for(&graph->tiles, (double)size[0] * size[1] * pixel_bytes(pyramid)))
         return "a tile is too large for GDAL_CUDA_MEMORY";
     folder->rules = rules;
+    folder->is_lower = index > 0;
     folder->matrix_height = level->zoom.matrix.tiles[1];
     zoom_folder_open(folder, size[0], size[1]);
     if (!list_missing(level, pyramid->resumes))
