@@ -19,7 +19,18 @@ def run_differential(plugin, options):
 
 @pytest.mark.parametrize(
     "family",
-    "warp translate overviews calls update mosaic copy chain cog tiles".split(),
+    [
+        "warp",
+        "translate",
+        "overviews",
+        "calls",
+        "update",
+        "mosaic",
+        "copy",
+        "chain",
+        "cog",
+        "tiles",
+    ],
 )
 def test_random_cases_match_stock(plugin, family):
     assert run_differential(plugin, f"--family {family} --cases {CASES}") >= CASES // 3

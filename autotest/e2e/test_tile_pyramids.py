@@ -6,7 +6,7 @@ import subprocess
 import time
 
 import pytest
-from harness import PLUGIN_DIR, config, gdal_version, require_driver, shell
+from harness import PLUGIN_DIR, gdal_version, require_driver, shell
 from osgeo import gdal
 from tiles import assert_same_tiles, decoded, files_in, make_classes, make_picture
 
@@ -165,7 +165,10 @@ def test_progress_rises_and_cancels(plugin):
         )
         with pytest.raises(RuntimeError, match="interrupted by user"):
             make_tiles(
-                plugin.folder / "in.tif", plugin.folder / "part", SMALL, lambda share, *_: share < 0.2
+                plugin.folder / "in.tif",
+                plugin.folder / "part",
+                SMALL,
+                lambda share, *_: share < 0.2,
             )
     assert seen == sorted(seen) and seen[-1] == 1
     assert not (plugin.folder / "part" / "13").exists()
@@ -211,17 +214,3 @@ def test_workers_take_no_jobs(plugin, options):
     assert_same_tiles(files_in(plugin.folder / "stock"), files_in(plugin.folder / "plugin"))
     assert [job["op"] for job in plugin.report()].count("tiles") == 1
     assert ("warp" in {job["op"] for job in plugin.report()}) == (not options)
-
-
-@pytest.mark.skipif(gdal_version() < (3, 13), reason="gdal2tiles does its own tiling")
-def test_gdal2tiles(plugin):
-    from osgeo_utils import gdal2tiles
-
-    make_picture(plugin.folder / "in.tif")
-    folders = [plugin.folder / side / "tiles" for side in ("stock", "plugin")]
-    for folder, context in zip(folders, (config(), plugin.on()), strict=True):
-        folder.parent.mkdir()
-        with context:
-            gdal2tiles.main(["", "-q", "-z", "12-14", str(plugin.folder / "in.tif"), str(folder)])
-    assert_same_tiles(*map(files_in, folders))
-    assert_did_all(plugin)

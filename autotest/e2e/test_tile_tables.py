@@ -37,7 +37,10 @@ def compare(plugin, source, command, output, overviews="", **settings):
     assert (ours.returncode, ours.stdout, ours.stderr) == (0, stock.stdout, stock.stderr)
     assert_same_tiles(*(tiles_in(folder / output) for folder in folders))
     want, got = (gdal.Open(str(folder / output)) for folder in folders)
-    assert (want.GetMetadata(), want.GetGeoTransform()) == (got.GetMetadata(), got.GetGeoTransform())
+    assert (want.GetMetadata(), want.GetGeoTransform()) == (
+        got.GetMetadata(),
+        got.GetGeoTransform(),
+    )
     assert_same_dataset(want, got)
     return plugin.report("tiles")
 
@@ -54,7 +57,12 @@ def compare(plugin, source, command, output, overviews="", **settings):
         ("web_gray", f"gdal_translate {WEB} -co TILE_FORMAT=WEBP", "out.gpkg", ""),
         ("rgba", f"gdal_translate {WEB}", "out.gpkg", "average"),
         ("rgb", "gdal_translate", "out.gpkg", "lanczos"),
-        ("rgb", "gdal_translate -co TILE_FORMAT=JPEG -r cubic -outsize 80% 80%", "out.gpkg", "gauss"),
+        (
+            "rgb",
+            "gdal_translate -co TILE_FORMAT=JPEG -r cubic -outsize 80% 80%",
+            "out.gpkg",
+            "gauss",
+        ),
         ("black", "gdal_translate -co BLOCKSIZE=128", "out.gpkg", "average"),
         ("gray_alpha", "gdal_translate -co BLOCKSIZE=64", "out.gpkg", "mode"),
         ("gray", "gdal_translate -co TILE_FORMAT=PNG", "out.gpkg", "rms"),
@@ -83,7 +91,9 @@ def test_what_gdal_stores(plugin, source, command, output, words):
 
 def test_on_an_unknown_release(plugin):
     overviews = "-r average out.gpkg 2"
-    jobs = compare(plugin, "rgb", "gdal_translate", "out.gpkg", overviews, GDAL_CUDA_SELF_TEST="YES")
+    jobs = compare(
+        plugin, "rgb", "gdal_translate", "out.gpkg", overviews, GDAL_CUDA_SELF_TEST="YES"
+    )
     plugin.assert_did("tiles")
     assert len(jobs) == 2
 

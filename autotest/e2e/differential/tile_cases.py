@@ -51,7 +51,11 @@ def pyramid_options(draw, release, zooms):
             (0.2, "--resume"),
             (0.2, "--convention tms"),
             (0.1, "--kml"),
-            (0.5 * (method == "average"), "--excluded-values 0", "--nodata-values-pct-threshold 50"),
+            (
+                0.5 * (method == "average"),
+                "--excluded-values 0",
+                "--nodata-values-pct-threshold 50",
+            ),
             (0.1 * (scheme == "raster"), "--min-x 1", "--max-y 0", "--min-y 1 --max-x 1"),
             (0.3, "-j 1", "-j 3", *["-j 2 --parallel-method spawn"] * (release >= 312)),
             (0.8, "--webviewer none"),
@@ -64,7 +68,10 @@ def pyramid_steps(draw, release, zooms):
     step = {"do": "tile", "target": "out", "options": pyramid_options(draw, release, zooms)}
     if draw.random() < 0.75:
         return [step]
-    again = step["options"][:2] + draw.choice([step["options"], pyramid_options(draw, release, zooms)])[2:]
+    again = (
+        step["options"][:2]
+        + draw.choice([step["options"], pyramid_options(draw, release, zooms)])[2:]
+    )
     return [step, {**step, "options": again, "removes": draw.randint(2, 5)}]
 
 

@@ -93,7 +93,7 @@ static void store(const TileSet *set, Lane *lane, Window tile, Bytes image)
 }
 
 /* GenerateOverviewTile makes the folders first. It looks at a padded tile only after writing it,
- * and may by then have replaced an old one. */
+ * and a driver that needs no draft has by then replaced the old one. */
 static void leave_out(const TileSet *set, Window tile)
 {
     const ZoomFolder *folder = (const ZoomFolder *)set;
