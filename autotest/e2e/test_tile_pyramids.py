@@ -91,6 +91,21 @@ def test_options(plugin, source, options):
     assert_did_all(plugin)
 
 
+@pytest.mark.parametrize(("bands", "driver"), [(3, "JPEG"), (4, "PNG")])
+def test_a_source_that_is_decoded_from_the_top(plugin, bands, driver):
+    make_picture(plugin.folder / "picture.tif", bands, holes="alpha" if bands == 4 else None)
+    gdal.Translate(plugin.folder / "in.tif", plugin.folder / "picture.tif", format=driver)
+    compare(plugin, None, SMALL)
+    assert_did_all(plugin)
+
+
+def test_such_a_source_upside_down_must_fit_the_cache(plugin):
+    make_picture(plugin.folder / "picture.tif", transform=(300000, 10, 0, 5300040, 0, 10))
+    gdal.Translate(plugin.folder / "in.tif", plugin.folder / "picture.tif", format="PNG")
+    job = compare(plugin, None, "--tile-size 64 --max-zoom 15", GDAL_CUDA_MEMORY=4)
+    assert job["ran"] == "stock" and "stock's order" in job["reason"]
+
+
 def test_lower_zooms_stay_on_the_back_end(plugin):
     job = compare(plugin, "rgb", "--tile-size 128 --min-zoom 12 --max-zoom 15")
     assert job["levels_from_device"] == 3 and "tiles_decoded" not in job

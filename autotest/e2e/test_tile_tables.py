@@ -5,6 +5,12 @@ from harness import assert_same_dataset, require_driver, shell
 from osgeo import gdal
 from tiles import assert_same_tiles, make_classes, make_picture, tiles_in
 
+
+def make_jpeg(path):
+    make_picture(path.with_name("picture.tif"))
+    gdal.Translate(str(path), str(path.with_name("picture.tif")), format="JPEG")
+
+
 SOURCES = {
     "rgb": make_picture,
     "rgba": lambda path: make_picture(path, 4, holes="alpha"),
@@ -14,6 +20,7 @@ SOURCES = {
     "web": lambda path: make_picture(path, epsg=3857),
     "web_gray": lambda path: make_picture(path, 1, epsg=3857),
     "classes": make_classes,
+    "jpeg": make_jpeg,
     "wide": lambda path: make_picture(path, 1, "uint16"),
 }
 WEB = "-co TILING_SCHEME=GoogleMapsCompatible"
@@ -53,6 +60,7 @@ def compare(plugin, source, command, output, overviews="", **settings):
         ("rgba", "gdal_translate -co TILE_FORMAT=WEBP -co QUALITY=40", "out.mbtiles", ""),
         ("gray", "gdal_translate -co TILE_FORMAT=JPEG", "out.mbtiles", "nearest"),
         ("web", "gdal_translate -co ZLEVEL=9", "out.mbtiles", "bilinear"),
+        ("jpeg", "gdal_translate", "out.mbtiles", ""),
         ("web_gray", "gdal_translate", "out.mbtiles", ""),
         ("web_gray", f"gdal_translate {WEB} -co TILE_FORMAT=WEBP", "out.gpkg", ""),
         ("rgba", f"gdal_translate {WEB}", "out.gpkg", "average"),

@@ -43,6 +43,7 @@ static bool describe(Offer *offer, Graph *graph)
     if (why || !warp_setup_start_from_zeros(&warp->setup))
         return graph_refuse(graph, why ? why : OUT_OF_HOST_MEMORY);
     WarpTask task = dataset_warp_task(warp);
+    task.goes_down = true;
     task.below = paste_node(
         graph, (Node){.area = table->set.extent, .bands = bands, .type = PIXEL_U8}, NULL, NULL, 0);
     Warp *node = task.below ? warp_node(graph, &task, node_of_bands) : NULL;

@@ -53,9 +53,13 @@ static Node *warp_of_chunks(Graph *graph, Pyramid *pyramid, const Chunk *chunks,
                             const WorkerRaster *const *workers, int count,
                             NodeOfBands node_of_bands)
 {
-    const WarpTask task = {
-        &pyramid->setup,   chunks, count, .starts_fresh = true, .may_rewrite = true,
-        .workers = workers};
+    const WarpTask task = {&pyramid->setup,
+                           chunks,
+                           count,
+                           .starts_fresh = true,
+                           .may_rewrite = true,
+                           .goes_down = true,
+                           .workers = workers};
     Warp *warp = warp_node(graph, &task, node_of_bands);
     return warp ? &warp->node : NULL;
 }

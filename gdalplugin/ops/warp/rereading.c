@@ -9,6 +9,10 @@
 
 enum { PROBES_ACROSS = 3, PROBES = PROBES_ACROSS * PROBES_ACROSS };
 
+/* Of the cache, for the rows that a decoder has passed and that are still needed. Nodes above the
+ * warp keep their pixels there too. */
+#define DECODED_SHARE 0.3
+
 typedef struct ModelTile {
     double bytes; /* 0 until it is first read */
     bool is_cached;
@@ -88,6 +92,22 @@ static void fetch(CacheModel *model, const Chunk *chunk, Window window)
         const Window part = tiling_tile(&parts, i);
         use_tile(model, tiling_index(&model->tiling, part.x, part.y));
     }
+}
+
+bool source_is_read_downwards(const Warp *warp, const Job *job)
+{
+    const WarpTask *task = &warp->task;
+    const double row_bytes = warp->source_area.width * source_pixel_bytes(task->setup);
+    int bottom = 0;
+    for (int i = 0; task->goes_down && i < task->chunk_count; i++) {
+        const Window window = task->chunks[i].source;
+        if (window_is_empty(window))
+            continue;
+        bottom = max_int(bottom, window.y + window.height);
+        if ((bottom - window.y) * row_bytes > DECODED_SHARE * (double)job->cache_bytes)
+            return false;
+    }
+    return task->goes_down;
 }
 
 bool rereads_too_much(const Warp *warp, const Job *job, const WarpPiece *pieces, int count,

@@ -17,3 +17,7 @@ typedef struct {
 /* If the pieces are computed in this order from the shared sources. NULL is each chunk in turn. */
 bool rereads_too_much(const Warp *warp, const Job *job, const WarpPiece *pieces, int count,
                       double most_passes);
+
+/* Whether a PNG or a JPEG would be decoded once: no chunk goes back further than the cache holds.
+ */
+bool source_is_read_downwards(const Warp *warp, const Job *job);

@@ -62,6 +62,7 @@ static bool describe_shared(Warp *warp, SourceReads reads, NodeOfBands node_of_b
     const bool reads_alpha_too = alpha->fits_working_type &&
                                  (reads.alpha.type == setup->type || !band_is_virtual(alpha->band));
     reads.data.set.count += reads_alpha_too;
+    reads.data.goes_down = source_is_read_downwards(warp, graph->job);
     shared->data = shared_node(graph, &reads.data, setup->type, node_of_bands);
     if (!shared->data)
         return false;

@@ -23,6 +23,7 @@ typedef struct {
     bool feeds_sink;        /* so it cuts the units, and can follow stock's order of reading */
     bool leaves_chunks;     /* that only stock can do, and goes on with the others */
     bool makes_buffers;     /* in stock's place, which says for each chunk what INIT_DEST lacks */
+    bool goes_down;         /* its windows are fetched row by row */
     const WorkerRaster *const *workers; /* optional: by chunk */
 } WarpTask;
 
