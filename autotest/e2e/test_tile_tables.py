@@ -5,6 +5,12 @@ from harness import assert_same_dataset, require_driver, shell
 from osgeo import gdal
 from tiles import assert_same_tiles, make_classes, make_picture, tiles_in
 
+
+def make_jpeg(path):
+    make_picture(path.with_name("picture.tif"))
+    gdal.Translate(str(path), str(path.with_name("picture.tif")), format="JPEG")
+
+
 SOURCES = {
     "rgb": make_picture,
     "rgba": lambda path: make_picture(path, 4, holes="alpha"),
@@ -14,6 +20,7 @@ SOURCES = {
     "web": lambda path: make_picture(path, epsg=3857),
     "web_gray": lambda path: make_picture(path, 1, epsg=3857),
     "classes": make_classes,
+    "jpeg": make_jpeg,
     "wide": lambda path: make_picture(path, 1, "uint16"),
 }
 WEB = "-co TILING_SCHEME=GoogleMapsCompatible"
@@ -37,7 +44,10 @@ def compare(plugin, source, command, output, overviews="", **settings):
     assert (ours.returncode, ours.stdout, ours.stderr) == (0, stock.stdout, stock.stderr)
     assert_same_tiles(*(tiles_in(folder / output) for folder in folders))
     want, got = (gdal.Open(str(folder / output)) for folder in folders)
-    assert (want.GetMetadata(), want.GetGeoTransform()) == (got.GetMetadata(), got.GetGeoTransform())
+    assert (want.GetMetadata(), want.GetGeoTransform()) == (
+        got.GetMetadata(),
+        got.GetGeoTransform(),
+    )
     assert_same_dataset(want, got)
     return plugin.report("tiles")
 
@@ -50,11 +60,17 @@ def compare(plugin, source, command, output, overviews="", **settings):
         ("rgba", "gdal_translate -co TILE_FORMAT=WEBP -co QUALITY=40", "out.mbtiles", ""),
         ("gray", "gdal_translate -co TILE_FORMAT=JPEG", "out.mbtiles", "nearest"),
         ("web", "gdal_translate -co ZLEVEL=9", "out.mbtiles", "bilinear"),
+        ("jpeg", "gdal_translate", "out.mbtiles", ""),
         ("web_gray", "gdal_translate", "out.mbtiles", ""),
         ("web_gray", f"gdal_translate {WEB} -co TILE_FORMAT=WEBP", "out.gpkg", ""),
         ("rgba", f"gdal_translate {WEB}", "out.gpkg", "average"),
         ("rgb", "gdal_translate", "out.gpkg", "lanczos"),
-        ("rgb", "gdal_translate -co TILE_FORMAT=JPEG -r cubic -outsize 80% 80%", "out.gpkg", "gauss"),
+        (
+            "rgb",
+            "gdal_translate -co TILE_FORMAT=JPEG -r cubic -outsize 80% 80%",
+            "out.gpkg",
+            "gauss",
+        ),
         ("black", "gdal_translate -co BLOCKSIZE=128", "out.gpkg", "average"),
         ("gray_alpha", "gdal_translate -co BLOCKSIZE=64", "out.gpkg", "mode"),
         ("gray", "gdal_translate -co TILE_FORMAT=PNG", "out.gpkg", "rms"),
@@ -79,6 +95,15 @@ def test_tiles_and_overviews(plugin, source, command, output, method):
 def test_what_gdal_stores(plugin, source, command, output, words):
     (job,) = compare(plugin, source, command, output)
     assert job["ran"] == "stock" and words in job["reason"]
+
+
+def test_on_an_unknown_release(plugin):
+    overviews = "-r average out.gpkg 2"
+    jobs = compare(
+        plugin, "rgb", "gdal_translate", "out.gpkg", overviews, GDAL_CUDA_SELF_TEST="YES"
+    )
+    plugin.assert_did("tiles")
+    assert len(jobs) == 2
 
 
 def test_overviews_made_again_are_stored_by_gdal(plugin):

@@ -7,6 +7,7 @@
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/hooks/tile_arguments.h"
+#include "gdalplugin/ops/tiles/self_test.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/vrt/bands.h"
 
@@ -31,7 +32,8 @@ static TileRun *run_to_be_offered(void)
 static void note_scheme(TileRun *run, const TilingSchemeLayout *scheme, bool is_raster)
 {
     TileArguments *arguments = &run->arguments;
-    const ptrdiff_t count = scheme && !gdal_has(OF_A_LATER_SERIES) ? scheme->end - scheme->first : 0;
+    const ptrdiff_t count =
+        scheme && !gdal_has(OF_A_LATER_SERIES) ? scheme->end - scheme->first : 0;
     arguments->matrix_count = count > 0 && count <= MOST_ZOOMS ? (int)count : 0;
     for (int i = 0; i < arguments->matrix_count; i++)
         arguments->matrices[i] = scheme->first[i];
@@ -65,8 +67,8 @@ void *on_create_raster_scheme(void *result, int width, int height, int tile_size
 CPLErr on_suggest_warp_output(GDALDatasetH source, GDALTransformerFunc function, void *argument,
                               double *place, int *width, int *height, double *extent, int options)
 {
-    const CPLErr result =
-        stock_suggest_warp_output(source, function, argument, place, width, height, extent, options);
+    const CPLErr result = stock_suggest_warp_output(source, function, argument, place, width,
+                                                    height, extent, options);
     TileRun *run = run_to_be_offered();
     if (run && result == CE_None) {
         run->arguments.ground = (Ground){{{extent[0], extent[2]}, {extent[3], extent[1]}}};
@@ -93,7 +95,8 @@ static bool describe(Offer *offer, Graph *graph)
 
 static bool begin(Offer *offer, Graph *graph)
 {
-    return pyramid_describe(graph, &((TileRun *)offer->call)->pyramid, node_of_bands);
+    return pyramids_pass_self_test(graph) &&
+           pyramid_describe(graph, &((TileRun *)offer->call)->pyramid, node_of_bands);
 }
 
 /* GDAL makes the tiles after the hook has returned. */
@@ -129,7 +132,9 @@ static CPLErr offer_pyramid(TileRun *run, const GDALWarpOptions *options)
                    by_stock,
                    begin,
                    .cancelled = cancelled,
-                   .most_lanes = algorithm_was_given(algorithm, "num-threads") ? requested_threads(threads) : 0};
+                   .most_lanes = algorithm_was_given(algorithm, "num-threads")
+                                     ? requested_threads(threads)
+                                     : 0};
     const CPLErr result = offer_run(&offer);
     pyramid_close(&run->pyramid);
     run->is_done = offer.was_done;

@@ -15,8 +15,8 @@ enum { BAND_OF_ZEROS = -1, BAND_OF_EXTENT = -2 };
 typedef struct {
     const char *driver;
     char **options;
-    int bands;                  /* none if the tile is left out */
-    int from[MOST_TILE_BANDS];  /* the raster's bands, counted from 0 */
+    int bands;                      /* none if the tile is left out */
+    int from[MOST_TILE_BANDS];      /* the raster's bands, counted from 0 */
     const GDALColorInterp *colours; /* optional */
     const double *nodata;           /* optional */
     GDALColorTableH palette;        /* optional */
@@ -32,6 +32,9 @@ typedef struct TileSet {
 
     /* Takes the image's memory, and may fail the lane. */
     void (*store)(const struct TileSet *set, Lane *lane, Window tile, Bytes image);
+
+    /* Optional: called in its place for a tile that is left out. */
+    void (*leave_out)(const struct TileSet *set, Window tile);
 } TileSet;
 
 /* Encodes and stores each tile that the raster meets. What the raster lacks of them is 0. */
