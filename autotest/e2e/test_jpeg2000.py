@@ -69,7 +69,7 @@ def make_file(path, options, dtype="uint16", bands=1, tile=512):
         ("-co NBITS=15", "uint16", 1, 1024),
         ("-co NBITS=15 -co PLT=YES -co PRECINCTS='{256,256}'", "uint16", 1, 640),
         ("-co TILEPARTS=RESOLUTIONS -co PROGRESSION=RPCL -co TLM=YES", "uint16", 2, 300),
-        ("-co YCC=YES -co SOP=YES -co EPH=YES -co CODEC=J2K", "uint8", 3, 512),
+        ("-co YCC=YES -co CODEC=J2K", "uint8", 3, 512),
     ],
 )
 def test_each_tile_is_decoded_once(run, tmp_path, options, dtype, bands, tile):
@@ -96,6 +96,7 @@ def test_some_bands_in_another_type(run, tmp_path):
         ("-co REVERSIBLE=YES -co QUALITY=10", "uint16"),
         (LOSSLESS, "int16"),
         (f"{LOSSLESS} -co CODEBLOCK_STYLE=BYPASS", "uint16"),
+        (f"{LOSSLESS} -co SOP=YES -co EPH=YES", "uint16"),
     ],
 )
 def test_other_files_are_decoded_by_gdal(run, tmp_path, options, dtype):

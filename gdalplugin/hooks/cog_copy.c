@@ -109,7 +109,16 @@ static bool flush_all(const CogFile *file)
     return flushed;
 }
 
-/* With a spool, all that comes from the full resolution runs first, in one pass. */
+/* With a spool the largest level comes first, and without one the smallest, as in the file. */
+static bool add_levels(CogCopy *copy, Graph *graph, bool with_level_0)
+{
+    const int count = copy->file.level_count;
+    bool added = true;
+    for (int i = 0; added && i < count; i++)
+        added = add_level(copy, graph, copy->levels.spool ? i : count - 1 - i, with_level_0);
+    return added;
+}
+
 static bool begin(Offer *offer, Graph *graph)
 {
     CogCopy *copy = offer->call;
@@ -121,12 +130,9 @@ static bool begin(Offer *offer, Graph *graph)
     error_trap_end(&trap);
     if (!flushed)
         return graph_refuse(graph, "the COG's directories could not be written");
-    const int count = copy->file.level_count;
-    bool added = true;
-    for (int i = 0; added && i < 2 * count; i++)
-        added = copy->levels.spool ? add_level(copy, graph, i % count, i < count)
-                                   : add_level(copy, graph, count - 1 - i % count, i >= count);
-    return added;
+    /* With a spool, all that comes from the full resolution runs first, in one pass. */
+    const bool is_first = copy->levels.spool != NULL;
+    return add_levels(copy, graph, is_first) && add_levels(copy, graph, !is_first);
 }
 
 /* The mask counts as a last plane. */

@@ -62,6 +62,11 @@ static GDALRasterBandH band_within(GDALDatasetH held, const BandSet *set, int in
 
 /* ---- Files ---- */
 
+static bool may_narrow_to(const BandReads *reads, PixelType own)
+{
+    return reads->may_narrow && type_fits(own, reads->type) && !pixel_is_complex(reads->type);
+}
+
 static Node *stored_node(Graph *graph, BandReads reads, GDALRasterBandH stored, ReadFreedom freedom)
 {
     const Window extent = band_extent(stored);
@@ -73,8 +78,7 @@ static Node *stored_node(Graph *graph, BandReads reads, GDALRasterBandH stored, 
     if (freedom != READ_FREELY && !is_small_image &&
         !(freedom == READ_TOP_DOWN && reads.goes_down && !reads.windows))
         return graph_refuse(graph, "the source's driver is best read in stock's windows");
-    bool narrows = reads.may_narrow && type_fits(band_type(stored), reads.type) &&
-                   !pixel_is_complex(reads.type);
+    bool narrows = may_narrow_to(&reads, band_type(stored));
     for (int i = 1; i < reads.set.count; i++)
         narrows &= band_type(reads.set.bands[i]) == band_type(stored);
     if (narrows)
@@ -213,8 +217,7 @@ static Node *node_of_stand_in(Graph *graph, const BandReads *reads)
     Node *node = numbers ? stand_in_of(graph, &reads->set, reads->area, numbers) : NULL;
     if (!node)
         return NULL;
-    const bool narrows =
-        reads->may_narrow && type_fits(node->type, reads->type) && !pixel_is_complex(reads->type);
+    const bool narrows = may_narrow_to(reads, node->type);
     bool is_same = count == node->bands && (narrows || node->type == reads->type);
     for (int i = 0; is_same && i < count; i++)
         is_same = numbers[i] == i;

@@ -15,15 +15,13 @@ enum {
     QCC = 0xff5d,
     COM = 0xff64,
     SOT = 0xff90,
-    SOP = 0xff91,
-    EPH = 0xff92,
     SOD = 0xff93,
     EOC = 0xffd9,
 };
 
 /* Places in a segment, counted from its marker: A.5.1, A.6.1 and A.4.2. */
 enum { SIZ_END = 6, SIZ_START = 14, SIZ_TILE = 22, SIZ_FIRST_TILE = 30, SIZ_COMPONENTS = 38 };
-enum { COD_BLOCK_STYLE = 12, COD_WAVELET = 13, WAVELET_5_3 = 1 };
+enum { COD_STYLE = 4, COD_BLOCK_STYLE = 12, COD_WAVELET = 13, HAS_PRECINCTS = 1, WAVELET_5_3 = 1 };
 enum { SOT_TILE = 4, SOT_SIZE = 6, SOT_BYTES = 12 };
 
 enum { MARKER_BYTES = 2, MOST_COMPONENTS = 4 };
@@ -97,8 +95,8 @@ static bool admit_segment(Codestream *stream, size_t size)
     if (segment == stream->header.data + MARKER_BYTES)
         return marker == SIZ && read_sizes(stream, segment, size);
     if (marker == COD)
-        return size > COD_WAVELET && segment[COD_BLOCK_STYLE] == 0 &&
-               segment[COD_WAVELET] == WAVELET_5_3;
+        return size > COD_WAVELET && (segment[COD_STYLE] & ~HAS_PRECINCTS) == 0 &&
+               segment[COD_BLOCK_STYLE] == 0 && segment[COD_WAVELET] == WAVELET_5_3;
     const bool is_dropped = marker == TLM || marker == PLM || marker == COM;
     stream->header.size -= is_dropped ? size : 0;
     return is_dropped || marker == QCD || marker == QCC;
@@ -142,13 +140,9 @@ bool codestream_index(Codestream *stream, VSILFILE *file)
 /* A.1: in coded data, no byte over 0x8f follows 0xff. */
 static bool has_stray_marker(const char *data, const char *end)
 {
-    while (end - data > 1 && (data = memchr(data, 0xff, (size_t)(end - data - 1)))) {
-        const uint32_t marker = number_at(data++, 0, MARKER_BYTES);
-        if (marker == SOP)
-            data += min_int(5, (int)(end - data)); /* its count may be anything */
-        else if (marker >= SOT && marker != EPH)
+    while (end - data > 1 && (data = memchr(data, 0xff, (size_t)(end - data - 1))))
+        if (number_at(data++, 0, MARKER_BYTES) >= SOT)
             return true;
-    }
     return false;
 }
 

@@ -20,7 +20,7 @@ typedef struct {
 } Codestream;
 
 /* False unless the file is whole, and of the plain kind that every decoder reads alike: the 5/3
- * wavelet, and unsigned components of one size and depth. */
+ * wavelet, unsigned components of one size and depth, and no markers around packets. */
 bool codestream_index(Codestream *stream, VSILFILE *file);
 
 /* Sets `output` to the image with every other tile empty. False if the tile
