@@ -1,7 +1,6 @@
 """The hooks hold however libgdal was linked, or their whole group is off and says why."""
 
 import ctypes
-import json
 import mmap
 import os
 import re

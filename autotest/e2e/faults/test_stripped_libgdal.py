@@ -69,7 +69,7 @@ def test_without_another_libtiff_the_check_says_what_is_off(tmp_path, stripped):
         '    void *(*real)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");\n'
         '    return name && strstr(name, "libtiff") ? 0 : real(name, flags);\n}\n'
     )
-    subprocess.run("cc -shared -fPIC -o deny.so deny.c".split(), cwd=tmp_path, check=True)
+    assert shell("cc -shared -fPIC -o deny.so deny.c", tmp_path).returncode == 0
     variables = {**stripped, "LD_PRELOAD": f"{stripped['LD_PRELOAD']} {tmp_path}/deny.so"}
     check = f"{sys.executable} {ROOT}/gdalplugin/apps/gdal_cuda_check.py --json --gpu-only"
     said = shell(check, tmp_path, GDAL_DRIVER_PATH=PLUGIN_DIR, **variables).stdout
