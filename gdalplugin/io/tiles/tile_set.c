@@ -148,9 +148,10 @@ bool tile_set_write(const TileSet *set, Lane *lane, const Raster *raster)
         array_zeroed(count, sizeof(TileFormat)),
         array_zeroed(count, sizeof(Bytes)),
         array_zeroed(count, sizeof(int))};
-    bool encoded = batch.formats && batch.images && batch.chosen
-                       ? choose_formats(&batch)
-                       : lane_fail(lane, OUT_OF_HOST_MEMORY);
+    const bool has_room = batch.formats && batch.images && batch.chosen;
+    if (!has_room)
+        lane_fail(lane, OUT_OF_HOST_MEMORY);
+    bool encoded = has_room && choose_formats(&batch);
     for (int bands = 1; encoded && bands <= raster->bands; bands++)
         encoded = encode_by_kernels(&batch, bands);
     encoded = encoded && encode_by_drivers(&batch);

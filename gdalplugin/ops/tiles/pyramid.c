@@ -22,25 +22,28 @@ static double pixel_bytes(const Pyramid *pyramid)
     return (double)pyramid->rules.format.bands * pixel_size(pyramid->setup.type);
 }
 
-static uint64_t missing_pixels(const PyramidLevel *level)
+static int missing_tiles(const PyramidLevel *level)
 {
-    uint64_t pixels = 0;
-    for (int i = 0; i < level->missing.count; i++)
-        pixels += window_pixels(level->missing.windows[i]);
-    return pixels;
+    int tiles = 0;
+    for (int i = 0; i < level->missing.count; i++) {
+        const Tiling part = tiling_part(&level->folder.set.grid, level->missing.windows[i]);
+        tiles += tiling_count(&part);
+    }
+    return tiles;
+}
+
+static Window tile_extent(const PyramidLevel *level)
+{
+    return tiling_largest(&level->folder.set.grid);
 }
 
 uint64_t pyramid_pixels(const Pyramid *pyramid)
 {
     uint64_t pixels = 0;
     for (int i = 0; i < pyramid->level_count; i++)
-        pixels += missing_pixels(&pyramid->levels[i]);
+        pixels +=
+            missing_tiles(&pyramid->levels[i]) * window_pixels(tile_extent(&pyramid->levels[i]));
     return pixels;
-}
-
-static Window tile_extent(const PyramidLevel *level)
-{
-    return tiling_largest(&level->folder.set.grid);
 }
 
 static LowerZoom lower_zoom_of(const Pyramid *pyramid, int index, Node *mosaic)
@@ -107,7 +110,7 @@ static void add_cost(Graph *graph, const Pyramid *pyramid, int index, const Esti
     const PyramidLevel *level = &pyramid->levels[index];
     const TileFormat *format = &pyramid->rules.format;
     const double pixels = (double)window_pixels(tile_extent(level));
-    const double count = (double)missing_pixels(level) / pixels;
+    const double count = missing_tiles(level);
     Estimate encoding = tiles_estimate(format->driver, format->options, &graph->job->options,
                                        pixels * pixel_bytes(pyramid));
     encoding.stock_seconds *= level->folder.clears_blank ? OWN_WRITER_SHARE : 1;
@@ -184,8 +187,7 @@ bool pyramid_plan(Graph *graph, Pyramid *pyramid, NodeOfBands node_of_bands)
 static Node *highest_zoom_node(Graph *graph, Pyramid *pyramid, NodeOfBands node_of_bands)
 {
     const PyramidLevel *level = &pyramid->levels[0];
-    Chunk *chunks = graph_alloc(graph, missing_pixels(level) / window_pixels(tile_extent(level)),
-                                sizeof *chunks);
+    Chunk *chunks = graph_alloc(graph, (size_t)missing_tiles(level), sizeof *chunks);
     if (!chunks)
         return NULL;
     int count = 0;
