@@ -106,6 +106,13 @@ def test_on_an_unknown_release(plugin):
     assert len(jobs) == 2
 
 
+def test_overviews_in_a_cache_that_parts_the_bands_are_stocks(plugin):
+    overviews = "--config GDAL_CACHEMAX 100000 -r cubic out.gpkg 2 4"
+    compare(plugin, "rgba", "gdal_translate", "out.gpkg", overviews)
+    (job,) = plugin.report("overview")
+    assert job["ran"] == "stock" and "cache" in job["reason"]
+
+
 def test_overviews_made_again_are_stored_by_gdal(plugin):
     twice = "-r average out.mbtiles 2 && gdaladdo -r cubic out.mbtiles 2"
     jobs = compare(plugin, "rgb", "gdal_translate -co TILE_FORMAT=JPEG", "out.mbtiles", twice)

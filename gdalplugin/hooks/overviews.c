@@ -69,6 +69,8 @@ static bool describe(Offer *offer, Graph *graph)
     offer->pixels = levels_pixels(levels);
     const OverviewCall *call = levels->call;
     if (call->multiband && is_tile_table(gdal.GDALGetBandDataset(call->sources[0]))) {
+        if (!levels_admit_tables(graph, levels))
+            return false;
         const GraphTotals before = graph->totals;
         if (levels_describe_tables(graph, levels, node_of_bands)) {
             offer->operation = OP_TILES;

@@ -282,6 +282,14 @@ static bool tiles_are_made_whole(const Levels *levels, int index)
            ((double)window_pixels(step->area) + source_pixels) * share * pixel < cache;
 }
 
+bool levels_admit_tables(Graph *graph, const Levels *levels)
+{
+    for (int i = 0; i < levels->step_count; i++)
+        if (!tiles_are_made_whole(levels, i))
+            return graph_refuse(graph, TILES_DEPEND_ON_CACHE);
+    return true;
+}
+
 static TileTable *table_of_level(Graph *graph, const OverviewCall *call, int level)
 {
     GDALRasterBandH bands[MOST_TILE_BANDS];
@@ -297,8 +305,6 @@ bool levels_describe_tables(Graph *graph, const Levels *levels, NodeOfBands node
     if (!base || !table_stand_in(graph, base))
         return false;
     for (int i = 0; i < levels->step_count; i++) {
-        if (!tiles_are_made_whole(levels, i))
-            return graph_refuse(graph, TILES_DEPEND_ON_CACHE);
         for (int earlier = 0; earlier < i; earlier++)
             if (step_target(levels, earlier) == step_target(levels, i))
                 return graph_refuse(graph, "a level is listed twice");

@@ -10,7 +10,10 @@ uint64_t levels_pixels(const Levels *levels);
 /* False, with the reason in the graph, if stock must make them. */
 bool levels_describe(Graph *graph, const Levels *levels, NodeOfBands node_of_bands);
 
-/* The same for the zooms of a GeoPackage or an MBTiles file, which the lanes decode and encode. */
+/* The same for the zooms of a GeoPackage or an MBTiles file, whoever is to store their tiles. */
+bool levels_admit_tables(Graph *graph, const Levels *levels);
+
+/* As levels_describe() for such zooms, whose tiles the lanes then decode and encode. */
 bool levels_describe_tables(Graph *graph, const Levels *levels, NodeOfBands node_of_bands);
 
 /* For levels that are never written. This checks that each would read back as it is computed, and
