@@ -75,6 +75,7 @@ SENTINEL_BANDS = {
 CONVERSIONS = {
     **SENTINEL_BANDS,
     "photo_lzw.tif": Conversion("photo.tif", (10000, 10000), "-co COMPRESS=LZW"),
+    "photo.mbtiles": Conversion("photo.tif", (10000, 10000), "-co TILE_FORMAT=JPEG", "MBTiles"),
     "cube.tif": Conversion(
         "band.tif", (1440, 720), f"{WORLD.replace('none', '0')} -co INTERLEAVE=BAND" + " -b 1" * 120
     ),

@@ -83,6 +83,14 @@ JOBS = [
     Job("sentinel", f"{CUBIC} -of COG {DEFLATE}", "bands.vrt", 8, driver="JP2OpenJPEG"),
     Job("tiles", TILES, "photo.tif", 8, first_release=3110000, driver="PNG", ending=".tiles"),
     Job("mbtiles", MBTILES, "photo.tif", 6, driver="MBTiles", ending=".mbtiles"),
+    Job(
+        "mbtiles-addo",
+        "gdaladdo -r average",
+        "photo.mbtiles",
+        levels="2 4 8 16 32",
+        driver="MBTiles",
+        ending=".mbtiles",
+    ),
     Job("thumb", f"{CUBIC} -ts 64 64", "scene.tif", 5),
     Job("thumb-mode", "gdalwarp -r mode -t_srs EPSG:3857 -ts 128 128", "scene.tif", 0.95),
     TILE,
@@ -107,6 +115,5 @@ TENFOLD = [
     (replace(MOSAIC, source="chips"), "chips_x10"),
     (replace(BY_NAME["cog"], source="scene.tif"), "scene_x10.tif"),
     (replace(BY_NAME["cog-mosaic"], source="chips.vrt"), "chips_x10.vrt"),
-    (BY_NAME["tiles"], "photo_x10.tif"),
-    (BY_NAME["mbtiles"], "photo_x10.tif"),
 ]
+TENFOLD_TILES = [(BY_NAME[name], "photo_x10.tif") for name in ("tiles", "mbtiles")]

@@ -17,7 +17,7 @@ import pixel_functions
 import process
 import shapes
 from bench import Bench, Result, summarise_report
-from jobs import SCENE, SWEEP, TENFOLD
+from jobs import SCENE, SWEEP, TENFOLD, TENFOLD_TILES, Job
 from osgeo import gdal
 
 Rows = Iterator[tuple[str, Result]]
@@ -165,17 +165,27 @@ def batch(bench: Bench) -> Rows:
     yield "batch", result
 
 
-def tenfold(bench: Bench) -> Rows:
-    """Ten times the pixels or files, with the plugin only: at most eleven times the time."""
-    for job, larger in TENFOLD:
+def enlarged(bench: Bench, jobs: list[tuple[Job, str]]) -> Rows:
+    for job, larger in jobs:
         if not job.is_available():
             continue
-        once = bench.run(job, "plugin").seconds
+        once = bench.run(job, "plugin")
         name = f"{job.name}-x10"
         result = replace(bench, stock="none", repeats=1).measure(
             replace(job, name=name, source=larger, target=None)
         )
-        yield name, result | {"note": f"{result['plugin'] / once:.1f} times {once:.2f} s"}
+        note = f"{result['plugin'] / once.seconds:.1f} times {once.seconds:.2f} s"
+        yield name, result | {"note": f"{note}, which took {once.resident_mib} MiB"}
+
+
+def tenfold(bench: Bench) -> Rows:
+    """Ten times the pixels or files, with the plugin only: at most eleven times the time."""
+    return enlarged(bench, TENFOLD)
+
+
+def tenfold_tiles(bench: Bench) -> Rows:
+    """The same for `tiles` and `mbtiles`."""
+    return enlarged(bench, TENFOLD_TILES)
 
 
 @dataclass(frozen=True)
@@ -198,6 +208,7 @@ SCENARIOS = {
     "tenfold": Scenario(
         tenfold, tuple(name for job, larger in TENFOLD for name in (job.source, larger))
     ),
+    "tenfold-tiles": Scenario(tenfold_tiles, ("photo.tif", "photo_x10.tif")),
     "chain": Scenario(pixel_functions.chain, ("ortho.tif",)),
     "texture": Scenario(pixel_functions.texture, ("scene.tif",)),
     "texture-sizes": Scenario(pixel_functions.texture_sizes, pixel_functions.TEXTURE_SOURCES),
