@@ -3,8 +3,8 @@
 import sys
 
 import pytest
-from harness import Plugin, gdal_version, require_driver, shell
-from tiles import assert_same_tiles, files_in, make_picture
+from harness import Plugin, gdal_version, require_driver
+from tiles import assert_same_tiles, files_in, make_picture, run_both
 
 pytest.importorskip("osgeo_utils")
 CALLS_GDAL = gdal_version() >= (3, 13)
@@ -14,12 +14,7 @@ def compare(plugin, options, **settings):
     require_driver("PNG")
     make_picture(plugin.folder / "in.tif", 4, holes="alpha")
     command = f"{sys.executable} -m osgeo_utils.gdal2tiles -q -z 12-13 {options} ../in.tif tiles"
-    folders = [plugin.folder / "stock", plugin.folder / "plugin"]
-    for folder in folders:
-        folder.mkdir()
-    stock, ours = shell(command, folders[0]), plugin.run(command, folders[1], **settings)
-    assert stock.returncode == 0, stock.stderr
-    assert (ours.returncode, ours.stdout, ours.stderr) == (0, stock.stdout, stock.stderr)
+    folders = run_both(plugin, command, **settings)
     assert_same_tiles(*map(files_in, folders))
 
 

@@ -8,7 +8,7 @@ import time
 import pytest
 from harness import PLUGIN_DIR, gdal_version, require_driver, shell
 from osgeo import gdal
-from tiles import assert_same_tiles, decoded, files_in, make_classes, make_picture
+from tiles import assert_same_tiles, decoded, files_in, make_classes, make_picture, run_both
 
 pytestmark = pytest.mark.skipif(gdal_version() < (3, 11), reason="no `gdal raster tile`")
 
@@ -221,11 +221,6 @@ def test_a_killed_run_resumes(plugin):
 def test_workers_take_no_jobs(plugin, options):
     make_picture(plugin.folder / "in.tif")
     command = f"gdal raster tile {SMALL} --parallel-method spawn -j 2 {options} ../in.tif tiles"
-    for side in "stock", "plugin":
-        (plugin.folder / side).mkdir()
-    stock = shell(command, plugin.folder / "stock")
-    ours = plugin.run(command, plugin.folder / "plugin")
-    assert (ours.returncode, ours.stderr) == (0, stock.stderr)
-    assert_same_tiles(files_in(plugin.folder / "stock"), files_in(plugin.folder / "plugin"))
+    assert_same_tiles(*map(files_in, run_both(plugin, command)))
     assert [job["op"] for job in plugin.report()].count("tiles") == 1
     assert ("warp" in {job["op"] for job in plugin.report()}) == (not options)

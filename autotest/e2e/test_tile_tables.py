@@ -1,9 +1,9 @@
 """MBTiles and GeoPackage: every row and pixel is stock's."""
 
 import pytest
-from harness import assert_same_dataset, require_driver, shell
+from harness import assert_same_dataset, gdal_version, require_driver
 from osgeo import gdal
-from tiles import assert_same_tiles, make_classes, make_picture, tiles_in
+from tiles import assert_same_tiles, make_classes, make_picture, run_both, tiles_in
 
 
 def make_jpeg(path):
@@ -36,12 +36,7 @@ def compare(plugin, source, command, output, overviews="", **settings):
     """Returns the plugin's jobs."""
     SOURCES[source](plugin.folder / "in.tif")
     command = f"{command} ../in.tif {output}" + f" && gdaladdo {overviews}" * bool(overviews)
-    folders = [plugin.folder / "stock", plugin.folder / "plugin"]
-    for folder in folders:
-        folder.mkdir()
-    stock, ours = shell(command, folders[0]), plugin.run(command, folders[1], **settings)
-    assert stock.returncode == 0, stock.stderr
-    assert (ours.returncode, ours.stdout, ours.stderr) == (0, stock.stdout, stock.stderr)
+    folders = run_both(plugin, command, **settings)
     assert_same_tiles(*(tiles_in(folder / output) for folder in folders))
     want, got = (gdal.Open(str(folder / output)) for folder in folders)
     assert (want.GetMetadata(), want.GetGeoTransform()) == (
@@ -126,3 +121,28 @@ def test_rows_are_in_order_over_several_transactions(plugin):
     plugin.assert_did("tiles")
     rows = list(tiles_in(plugin.folder / "plugin" / "out.gpkg"))
     assert len(rows) > 1000 and rows == sorted(rows)
+
+
+@pytest.mark.parametrize("name", ["out.gpkg", "out.mbtiles"])
+def test_overviews_of_pixels_that_are_not_flushed_yet(plugin, name):
+    if name == "out.mbtiles" and gdal_version() < (3, 11):
+        pytest.skip("stock raises errors here")
+
+    def write(folder):
+        folder.mkdir()
+        driver = gdal.GetDriverByName("GPKG" if name == "out.gpkg" else "MBTiles")
+        dataset = driver.Create(str(folder / name), 700, 560, 4, options=["TILE_FORMAT=JPEG"])
+        dataset.SetProjection("EPSG:3857")
+        pixel = 2 * 20037508.342789244 / 2**20
+        dataset.SetGeoTransform((40 * pixel, pixel, 0, 70 * pixel, 0, -pixel))
+        dataset.WriteArray(pixels)
+        dataset.BuildOverviews("cubic", [2, 4])
+        return dataset
+
+    make_picture(plugin.folder / "in.tif", 4, holes="alpha")
+    pixels = gdal.Open(str(plugin.folder / "in.tif")).ReadAsArray()
+    want = write(plugin.folder / "stock")
+    with plugin.on():
+        got = write(plugin.folder / "plugin")
+    assert_same_dataset(want, got)
+    plugin.assert_did("tiles")

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import numpy as np
-from harness import assert_same_pixels, make_raster, noise
+from harness import assert_same_pixels, make_raster, noise, shell
 from osgeo import gdal
 
 IMAGES = (".png", ".jpg", ".webp", ".tif")
@@ -32,6 +32,18 @@ def make_classes(path):
     table.CreateColorRamp(0, (0, 90, 255, 255), 6, (255, 30, 0, 255))
     dataset = gdal.Open(str(path), gdal.GA_Update)
     dataset.GetRasterBand(1).SetColorTable(table)
+
+
+def run_both(plugin, command, fails=False, **settings):
+    """Runs a command without the plugin and with it, in two new folders, and returns those."""
+    folders = [plugin.folder / "stock", plugin.folder / "plugin"]
+    for folder in folders:
+        folder.mkdir()
+    stock, ours = shell(command, folders[0]), plugin.run(command, folders[1], **settings)
+    assert bool(stock.returncode) == fails, stock.stderr
+    assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr)
+    assert fails or ours.stdout == stock.stdout
+    return folders
 
 
 def files_in(folder):
