@@ -69,8 +69,20 @@ endfunction()
 add_library(gdal_CUDA MODULE $<TARGET_OBJECTS:plugin_objects>)
 set_up_plugin(gdal_CUDA)
 
+# The commands run from the build folder too.
+file(GLOB command_modules CONFIGURE_DEPENDS gdalplugin/apps/gdal_cuda/*.py)
+foreach(module ${command_modules})
+  get_filename_component(name "${module}" NAME)
+  configure_file("${module}" "gdal_cuda/${name}" COPYONLY)
+endforeach()
+configure_file(gdalplugin/apps/gdal_cuda_main.py gdal-cuda COPYONLY)
 configure_file(gdalplugin/apps/gdal_cuda_check.py gdal-cuda-check COPYONLY)
-include(Packaging)
+
+if(SKBUILD)
+  include(Wheel)
+else()
+  include(Packaging)
+endif()
 
 include(CTest)
 if(BUILD_TESTING)

@@ -2,8 +2,11 @@
 # nvcc, into a fatbin that the target embeds.
 
 option(GDAL_CUDA_WITH_NVCC "Compile the kernels for the GPU if nvcc is found" ON)
+option(GDAL_CUDA_NEEDS_KERNELS "Fail without nvcc, as a package for others should" OFF)
 set(GDAL_CUDA_ARCHITECTURES "" CACHE STRING
   "Compute capabilities to compile for, such as 80;90. Default: each family from Turing on")
+set(GDAL_CUDA_KERNELS_FROM "" CACHE PATH
+  "A build folder of the same sources and options, whose GPU kernels are taken as they are")
 
 if(GDAL_CUDA_WITH_NVCC)
   find_program(NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
@@ -33,6 +36,8 @@ if(GDAL_CUDA_WITH_NVCC AND NVCC)
   endif()
   set(GDAL_CUDA_HAS_KERNELS ON)
   message(STATUS "GPU kernels: ${codes} and PTX, by ${NVCC}")
+elseif(GDAL_CUDA_NEEDS_KERNELS)
+  message(FATAL_ERROR "This build needs GPU kernels. Put the nvcc of CUDA Toolkit 12 or 13 on PATH.")
 else()
   set(GDAL_CUDA_HAS_KERNELS OFF)
   set(oldest 75)
@@ -56,7 +61,10 @@ function(add_kernels target)
     set_source_files_properties("${source}" PROPERTIES LANGUAGE C
       COMPILE_OPTIONS "-xc;-msse4.1" COMPILE_DEFINITIONS KERNEL_MODULE=${module})
     target_sources(${target} PRIVATE "${source}" "${embedding}")
-    if(GDAL_CUDA_HAS_KERNELS)
+    if(GDAL_CUDA_HAS_KERNELS AND GDAL_CUDA_KERNELS_FROM)
+      configure_file("${GDAL_CUDA_KERNELS_FROM}/kernels/${module}.fatbin" "${fatbin}" COPYONLY)
+      set_source_files_properties("${embedding}" PROPERTIES OBJECT_DEPENDS "${fatbin}")
+    elseif(GDAL_CUDA_HAS_KERNELS)
       file(GLOB_RECURSE headers "${PROJECT_SOURCE_DIR}/cuda/*.h")
       set(dependencies DEPFILE "${fatbin}.d")
       if(CMAKE_VERSION VERSION_LESS 3.20)

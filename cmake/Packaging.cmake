@@ -19,7 +19,16 @@ install(CODE [[
   endif()
 ]])
 install(TARGETS gdal_CUDA LIBRARY DESTINATION "\${plugin_folder}")
-install(PROGRAMS "${PROJECT_BINARY_DIR}/gdal-cuda-check" DESTINATION bin)
+
+# Python looks for modules beside the script that a link leads to, so any python3 finds these.
+install(FILES ${command_modules} DESTINATION share/gdal-cuda/gdal_cuda)
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/links")
+foreach(command gdal-cuda gdal-cuda-check)
+  install(PROGRAMS "${PROJECT_BINARY_DIR}/${command}" DESTINATION share/gdal-cuda)
+  file(CREATE_LINK "../share/gdal-cuda/${command}" "${PROJECT_BINARY_DIR}/links/${command}" SYMBOLIC)
+  install(FILES "${PROJECT_BINARY_DIR}/links/${command}" DESTINATION bin)
+endforeach()
+
 install(FILES README.md COPYING DESTINATION share/doc/gdal-cuda)
 install(DIRECTORY docs DESTINATION share/doc/gdal-cuda)
 

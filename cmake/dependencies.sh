@@ -52,6 +52,16 @@ install_wheels() {
     echo "$*" >"$folder/requirements"
 }
 
+# conda_environment PREFIX PROGRAM PACKAGE...: makes it from conda-forge, unless it has PROGRAM.
+conda_environment() {
+    [[ -x $1/bin/$2 ]] && return
+    if ! command -v micromamba >/dev/null; then
+        echo "This needs micromamba on PATH, to install ${*:3} from conda-forge." >&2
+        return 1
+    fi
+    micromamba create -y -p "$1" -c conda-forge "${@:3}" | tail -n 5
+}
+
 # Prints the newest CUDA major version that the NVIDIA driver runs, or nothing without a driver.
 driver_cuda_version() {
     python3 - 2>/dev/null <<'PYTHON' || true

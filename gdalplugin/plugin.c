@@ -15,7 +15,10 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 EXPORTED void GDALRegister_CUDA(void);
-EXPORTED void gdal_cuda_register_in(void *library);
+EXPORTED void gdal_cuda_register_in(void *library, LibraryOpener opener);
+/* For the Python package. The first takes any address in a libgdal. */
+EXPORTED void gdal_cuda_register_for(const void *address);
+EXPORTED void gdal_cuda_publish_paths(void);
 
 static GDALDriverH create_driver(void)
 {
@@ -67,13 +70,14 @@ static void register_in_own_library(const char *missing_function)
         gdal.GDALRegisterDriver(driver);
 }
 
-void gdal_cuda_register_in(void *library)
+void gdal_cuda_register_in(void *library, LibraryOpener opener)
 {
     /* Recursive, because registering a feature may make GDAL load its plugins again. */
     static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     static const char *missing_function;
     pthread_mutex_lock(&lock);
     if (!gdal_library()) {
+        optional_libraries_open_by(opener);
         missing_function = gdal_bind(library);
         if (runs_in_gdal_utility()) /* any other program's environment is not ours to change */
             cuda_prefer_quick_start();
@@ -82,16 +86,27 @@ void gdal_cuda_register_in(void *library)
         void *twin = plugin_copy_for(library);
         void *entry = twin ? dlsym(twin, "gdal_cuda_register_in") : NULL;
         if (entry)
-            ((void (*)(void *))entry)(library);
+            ((void (*)(void *, LibraryOpener))entry)(library, optional_library_open);
     } else if (gdal.GDALCreateDriver) {
         register_in_own_library(missing_function);
     }
     pthread_mutex_unlock(&lock);
 }
 
+void gdal_cuda_register_for(const void *address)
+{
+    void *library = gdal_library_of(address);
+    if (library)
+        gdal_cuda_register_in(library, NULL);
+}
+
 void GDALRegister_CUDA(void)
 {
-    void *library = gdal_library_of(__builtin_return_address(0));
-    if (library)
-        gdal_cuda_register_in(library);
+    gdal_cuda_register_for(__builtin_return_address(0));
+}
+
+void gdal_cuda_publish_paths(void)
+{
+    if (gdal_library() && !hooks_inactive(HOOKS_STATUS))
+        status_publish_paths();
 }

@@ -81,18 +81,22 @@ static void check_paths(void)
     cog_last_step_is_available();
 }
 
+void status_publish_paths(void)
+{
+    GDALDriverH driver = gdal.GDALGetDriverByName("CUDA");
+    if (!driver)
+        return;
+    check_paths();
+    for (Path path = 0; path < PATH_COUNT; path++) {
+        char reason[PATH_REASON_BYTES];
+        publish_state(driver, path_key(path), path_is_off(path, reason) ? reason : NULL);
+    }
+}
+
 int on_command_line(int count, char ***arguments, int options)
 {
-    for (int i = 1; i + 1 < count; i++) {
-        const bool asks = EQUAL((*arguments)[i], "--format") && EQUAL((*arguments)[i + 1], "CUDA");
-        GDALDriverH driver = asks ? gdal.GDALGetDriverByName("CUDA") : NULL;
-        if (!driver)
-            continue;
-        check_paths();
-        for (Path path = 0; path < PATH_COUNT; path++) {
-            char reason[PATH_REASON_BYTES];
-            publish_state(driver, path_key(path), path_is_off(path, reason) ? reason : NULL);
-        }
-    }
+    for (int i = 1; i + 1 < count; i++)
+        if (EQUAL((*arguments)[i], "--format") && EQUAL((*arguments)[i + 1], "CUDA"))
+            status_publish_paths();
     return stock_command_line(count, arguments, options);
 }

@@ -1,0 +1,5 @@
+import sys
+
+from gdal_cuda.cli import main
+
+sys.exit(main())
