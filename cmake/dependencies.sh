@@ -40,14 +40,16 @@ python_with_osgeo() {
     return 1
 }
 
-# install_wheels NAME REQUIREMENT...: a virtual environment .deps/NAME above the system's Python.
+# install_wheels [--system-site-packages] NAME REQUIREMENT...: a virtual environment .deps/NAME.
 install_wheels() {
+    local options=(--clear)
+    if [[ $1 == --* ]]; then options+=("$1") && shift; fi
     local folder=.deps/$1
     shift
     [[ $(cat "$folder/requirements" 2>/dev/null) == "$*" ]] && return
     install_packages python3-venv
     echo "Installing $* in $folder"
-    /usr/bin/python3 -m venv --clear --system-site-packages "$folder"
+    /usr/bin/python3 -m venv "${options[@]}" "$folder"
     "$folder/bin/pip" install --quiet "$@"
     echo "$*" >"$folder/requirements"
 }

@@ -1,6 +1,7 @@
-"""gdal-cuda-check."""
+"""gdal-cuda check, under its other name."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -33,7 +34,7 @@ def test_without_a_gpu_it_compares_on_the_host(double):
     status, details = check(double, CUDA_DOUBLE_DEVICES=0)
     assert status == 3, details
     assert "finds no GPU" in details["driver"] and "timing" not in details
-    assert details["warp"] == "stock's pixels, on the host back end"
+    assert details["warp"] == "stock's pixels, on CPU threads"
 
 
 @pytest.mark.parametrize(
@@ -50,6 +51,29 @@ def test_problems_are_named(double, variables, want, topic, words):
     assert status == want and words in details[topic], details
 
 
+@pytest.mark.parametrize(
+    ("cards", "warned_of"),
+    [
+        ("0, Enabled, Disabled\n1, Disabled, Disabled", "off on GPU 1,"),
+        ("0, Disabled, Enabled\n1, [N/A], [N/A]", None),
+    ],
+)
+def test_persistence_mode(double, cards, warned_of):
+    mock = double.folder / "nvidia-smi"
+    mock.write_text(f"#!/bin/sh\necho '{cards}'\n")
+    mock.chmod(0o755)
+    status, details = check(double, "--gpu-only", PATH=f"{double.folder}:{os.environ['PATH']}")
+    assert status == 0, details
+    assert warned_of in details["persistence"] if warned_of else "persistence" not in details
+
+
+def test_without_programs_it_takes_pythons_gdal(double):
+    status, details = check(double, "--gpu-only", PATH="/nowhere")
+    assert status == 0, details
+    assert "of Python's osgeo" in details["GDAL"] and "block_writer" in details["paths"]
+
+
 def test_no_gdal(child):
-    result = shell(f"PATH=/nowhere {CHECK}", child.folder)
+    without_packages = CHECK.replace(" ", " -E -S ", 1)
+    result = shell(f"PATH=/nowhere {without_packages}", child.folder)
     assert result.returncode == 1 and "not found on PATH" in result.stdout

@@ -1,6 +1,7 @@
 """Each way of installing gives a plugin that runs gdalwarp from outside the checkout."""
 
 import pytest
+from environments import succeed
 from harness import PLUGIN_DIR, ROOT, Plugin, shell
 from operations import make_source
 
@@ -9,17 +10,15 @@ BUILD = PLUGIN_DIR.parent
 WARP = "gdalwarp -r cubic -t_srs EPSG:3857 ../source.tif out.tif"
 
 
-def succeed(command, folder, **variables):
-    result = shell(command, folder, **variables)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
 def assert_works(folder, prefix, plugins="lib/gdalplugins"):
     make_source(folder / "source.tif")
     Plugin("host", folder).assert_command_matches(WARP, "warp", GDAL_DRIVER_PATH=prefix / plugins)
     advice = shell(f"{prefix}/bin/gdal-cuda-check --gpu-only", folder).stdout
-    assert f"export GDAL_DRIVER_PATH={prefix / plugins}\n" in advice
+    assert f"export GDAL_DRIVER_PATH={prefix / plugins}:" in advice
+    table = succeed(f"{prefix}/bin/gdal-cuda run -- {WARP} -overwrite 2>&1", folder / "plugin")
+    assert "gdal-cuda saw 1 job" in table
+    succeed(f"{prefix}/bin/gdal-cuda vrt sobel source.tif edges.vrt", folder)
+    assert not list(prefix.rglob("__pycache__"))
     needed = succeed(f"objdump -p {prefix / plugins}/gdal_CUDA.so | grep -E 'NEEDED|PATH'", folder)
     assert not any(name in needed for name in ("cuda", "gdal", "PATH")), needed
 

@@ -55,14 +55,13 @@ class Line:
 
 def parse_line(item: dict[str, Any], number: int) -> Line:
     method, pixels = item.get("method", ""), int(item["pixels"])
-    # Stock has none of the plugin's own functions, and a verified job includes stock's run.
-    compares = pixels and "estimate" in item and not ("cuda_" in method or "verified" in item)
+    compares = "estimate" in item and "verified" not in item  # which includes stock's run
     slower = [(f"{key} is off: {why}", CHECK) for key, why in item.get("inactive", {}).items()]
     if why := item.get("serial_read"):
         slower.append((f"one thread read the source: {why}", advice_for(why, "")))
     return Line(
         job=str(item.get("job", number)),
-        work=f"{item['op']} {method}".strip(),
+        work=f"{item['op']} {method.lower()}".strip(),
         place=PLACES[item["ran"]],
         reason=str(item["reason"]),
         pixels=pixels,
@@ -118,10 +117,11 @@ def totals(lines: list[Line]) -> list[str]:
     stages = {name: sum(line.stages[stage] for line in taken) for stage, name in STAGES.items()}
     times = ", ".join(f"{name} {seconds:.2f}" for name, seconds in stages.items() if seconds)
     sentences = [f"Seconds by stage, added up over threads: {times}"] if times else []
+    beyond_stock = {line.job for line in lines if " cuda_" in line.work}
     gains = [
         (line.stock_seconds - line.seconds) * line.pixels / (line.pixels + line.stock_pixels)
         for line in taken
-        if line.stock_seconds is not None
+        if line.stock_seconds is not None and line.job not in beyond_stock
     ]
     if gains:
         saved = f"about {sum(gains):,.1f} s" if sum(gains) >= 0.05 else "none"

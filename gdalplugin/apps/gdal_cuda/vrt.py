@@ -54,7 +54,7 @@ def element(parent: Element, tag: str, text: str) -> None:
 
 
 def describe(name: str, gdal: gdals.Gdal, variables: dict[str, str], draft: Path) -> Raster:
-    """From a VRT that GDAL writes beside the output, and so with the paths that suit it."""
+    """From a VRT that GDAL writes as `draft`, and so with paths that suit that folder."""
     # With no option at all, GDAL would copy a VRT rather than refer to it.
     gdal.run(["gdal_translate", "-of", "VRT", "-mo", "A=1", name, str(draft)], variables)
     xml = parse(draft).getroot()
@@ -190,7 +190,9 @@ def write(arguments: argparse.Namespace, gdal: gdals.Gdal, draft: Path, scratch:
     # Off, the functions run on CPU threads and never wait for CUDA's start.
     variables = {"GDAL_CUDA_MODE": "off", "GDAL_CUDA_REPORT": "", "GDAL_SKIP": ""}
     variables["GDAL_DRIVER_PATH"] = plugin.driver_path("gdal_translate", scratch)
-    rasters = [describe(name, gdal, variables, draft) for name in arguments.inputs]
+    # GDAL would not mend a relative path inside a chain when it copies the VRT to another folder.
+    described = draft if len(steps) == 1 else scratch / draft.name
+    rasters = [describe(name, gdal, variables, described) for name in arguments.inputs]
     dataset = chain_xml(steps, rasters[0], chosen_bands(rasters, arguments.bands))
     indent(dataset)
     draft.write_text(tostring(dataset, "unicode") + "\n", "utf-8")
