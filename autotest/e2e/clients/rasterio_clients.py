@@ -21,7 +21,8 @@ def with_odc_geo():
     import rioxarray
 
     with rioxarray.open_rasterio("source.tif") as scene:
-        return [scene.odc.reproject("EPSG:3857", resampling="cubic").values]
+        arrays = scene, scene.chunk({"x": 400, "y": 400})
+        return [each.odc.reproject("EPSG:3857", resampling="cubic").values for each in arrays]
 
 
 def with_rio_cogeo():
@@ -29,11 +30,11 @@ def with_rio_cogeo():
     from rio_cogeo import cog_profiles, cog_translate, cog_validate
 
     levels = []
-    for web_optimized in (False, True):
+    for way in ({}, {"web_optimized": True}, {"use_cog_driver": True}):
         profile = {**cog_profiles.get("deflate"), "blockxsize": 256, "blockysize": 256}
         methods = {"resampling": "cubic", "overview_resampling": "average", "overview_level": 2}
         cog_translate(
-            "source.tif", "cog.tif", profile, web_optimized=web_optimized, quiet=True, **methods
+            "source.tif", "cog.tif", profile, quiet=True, **way, **methods
         )
         assert cog_validate("cog.tif", strict=True)[0]
         for level in (None, 0, 1):

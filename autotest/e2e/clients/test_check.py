@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 
 import pytest
@@ -68,7 +69,8 @@ def test_persistence_mode(double, cards, warned_of):
 
 
 def test_without_programs_it_takes_pythons_gdal(double):
-    status, details = check(double, "--gpu-only", PATH="/nowhere")
+    (double.folder / "bash").symlink_to(shutil.which("bash"))
+    status, details = check(double, "--gpu-only", PATH=double.folder)
     assert status == 0, details
     assert "of Python's osgeo" in details["GDAL"] and "block_writer" in details["paths"]
 

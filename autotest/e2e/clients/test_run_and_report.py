@@ -88,7 +88,7 @@ def test_run_keeps_the_other_drivers(tmp_path, activated):
         )
         return set(re.findall(r"^  (\S+)", listed, re.MULTILINE))
 
-    assert "JP2OpenJPEG" in drivers("")
+    assert "HDF5" in drivers("")
     assert drivers(f"{COMMAND} run --") == drivers("") | {"CUDA"}
 
 

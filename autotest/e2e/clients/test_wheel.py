@@ -78,7 +78,7 @@ def test_the_other_drivers_stay_in_their_order(tmp_path):
     base = installed(CONDA) / "bin/python3"
     python, _ = install(tmp_path, the_wheel(), base, "--system-site-packages")
     stock = succeed(f'{base} -c "{DRIVERS}"', tmp_path).split()
-    assert "JP2OpenJPEG" in stock
+    assert "HDF5" in stock
     assert succeed(f'{python} -c "{DRIVERS}"', tmp_path).split() == [*stock, "CUDA"]
     # Here rasterio shares osgeo's GDAL, and brings the plugin before GDAL has any driver.
     after_rasterio = succeed(f'{python} -c "import rasterio; {DRIVERS}"', tmp_path).split()

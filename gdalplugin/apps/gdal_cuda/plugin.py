@@ -21,9 +21,10 @@ def own_folder() -> Path | None:
 
 
 def libgdal_of(program: str | None) -> Path | None:
-    if not program:
+    ldd = shutil.which("ldd") or shutil.which("ldd", path=os.defpath)
+    if not program or not ldd:
         return None
-    linked = subprocess.run(["ldd", program], capture_output=True, text=True, errors="replace")
+    linked = subprocess.run([ldd, program], capture_output=True, text=True, errors="replace")
     found = re.search(r"libgdal\.so\S* => (/.*) \(0x", linked.stdout)
     return Path(found[1]).resolve() if found else None
 
