@@ -3,7 +3,7 @@
     python3 reproject_folder.py scenes out --crs EPSG:3857 --workers 4
     python3 reproject_folder.py scenes out --scheduler tcp://HOST:8786
 
-Workers need GDAL_DRIVER_PATH in their environment, and must all see both folders.
+Each worker needs the plugin installed, and must see both folders.
 """
 
 import argparse

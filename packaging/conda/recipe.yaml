@@ -43,6 +43,9 @@ tests:
       # Status 3 says that all is well, but that there is no GPU.
       - gdal-cuda check || test $? = 3
       - gdal-cuda-check --help
+    requirements:
+      run:
+        - sqlite >=3.50 # an older one overwrites the library of libsqlite, which libgdal needs
 
 about:
   summary: Runs GDAL's warps, overviews and COGs on an NVIDIA GPU, with the same pixels
