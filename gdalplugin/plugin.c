@@ -10,6 +10,7 @@
 #include "gdalplugin/job/options.h"
 #include "gdalplugin/hooks/function_bands.h"
 #include "gdalplugin/status.h"
+#include "gdalplugin/support/optional_library.h"
 #include "gdalplugin/support/system.h"
 
 #define EXPORTED __attribute__((visibility("default")))

@@ -1,5 +1,6 @@
 #include "gdalplugin/status.h"
 
+#include "gdalplugin/backend/nvjpeg2k.h"
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/tiff/availability.h"
@@ -91,6 +92,7 @@ void status_publish_paths(void)
         char reason[PATH_REASON_BYTES];
         publish_state(driver, path_key(path), path_is_off(path, reason) ? reason : NULL);
     }
+    publish(driver, "NVJPEG2000", nvjpeg2k_is_installed() ? "YES" : "NO");
 }
 
 int on_command_line(int count, char ***arguments, int options)

@@ -6,7 +6,7 @@
 /* Puts the state of the hooks in the driver's metadata. */
 void status_publish_hooks(GDALDriverH driver);
 
-/* Adds that of the paths, as `gdalinfo --format CUDA` does. This runs the self-tests. */
+/* Adds the paths and nvJPEG2000, as `gdalinfo --format CUDA` does. This runs the self-tests. */
 void status_publish_paths(void);
 
 /* Writes a line of the report for each operation that the plugin will never see. */

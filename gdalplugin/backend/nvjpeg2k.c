@@ -9,6 +9,7 @@
 #include "gdalplugin/backend/cuda_driver.h"
 #include "gdalplugin/backend/device_pool.h"
 #include "gdalplugin/backend/nvjpeg2k_api.h"
+#include "gdalplugin/support/optional_library.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/support/window.h"
 
@@ -28,7 +29,7 @@ static _Atomic size_t memory_cap;
 
 static void load(void)
 {
-    void *module = dlopen("libnvjpeg2k.so.0", RTLD_NOW | RTLD_LOCAL);
+    void *module = optional_library_open("libnvjpeg2k.so.0");
     is_installed = module != NULL;
 #define RESOLVE(name, parameters)                                                                  \
     is_installed = is_installed && (*(void **)&library.name = dlsym(module, "nvjpeg2k" #name));

@@ -33,9 +33,7 @@ def with_rio_cogeo():
     for way in ({}, {"web_optimized": True}, {"use_cog_driver": True}):
         profile = {**cog_profiles.get("deflate"), "blockxsize": 256, "blockysize": 256}
         methods = {"resampling": "cubic", "overview_resampling": "average", "overview_level": 2}
-        cog_translate(
-            "source.tif", "cog.tif", profile, quiet=True, **way, **methods
-        )
+        cog_translate("source.tif", "cog.tif", profile, quiet=True, **way, **methods)
         assert cog_validate("cog.tif", strict=True)[0]
         for level in (None, 0, 1):
             with rasterio.open("cog.tif", overview_level=level) as cog:

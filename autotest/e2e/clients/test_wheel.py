@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 
 import pytest
 from environments import CLIENTS, CONDA, installed, succeed
@@ -133,10 +132,13 @@ def test_the_command_needs_none_of_gdals_programs(tmp_path):
 
 def test_every_copy_of_the_plugin_finds_the_extra(tmp_path):
     """The second GDAL of a process gets a copy of the plugin that lies in no folder."""
-    python, packages = install(tmp_path, the_wheel(), options="--system-site-packages")
+    with_extra = f"'{the_wheel()}[nvjpeg2k]'"
+    python, packages = install(tmp_path, with_extra, options="--system-site-packages")
     rasterio = next(installed(ROOT / ".deps/rasterio-wheel").glob("lib/*/site-packages"))
     (packages / "rasterio.pth").write_text(str(rasterio))
-    library = packages / "nvidia/nvjpeg2k/lib/libnvjpeg2k.so.0"
-    library.parent.mkdir(parents=True)
-    shutil.copy(DOUBLE_DIR / library.name, library)
-    raise NotImplementedError
+    show = "import osgeo.gdal as g; g.GeneralCmdLineProcessor(['', '--format', 'CUDA'])"
+    maps = "print(open('/proc/self/maps').read())"
+    for first, is_copy in ("os", False), ("rasterio", True):
+        said = succeed(f'{python} -c "import {first}; {show}; {maps}"', tmp_path)
+        assert "NVJPEG2000=YES" in said and "site-packages/nvidia/nvjpeg2k/" in said
+        assert ("memfd:gdal_CUDA.so" in said) == is_copy

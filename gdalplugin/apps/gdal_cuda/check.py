@@ -167,6 +167,9 @@ def check_plugin(subject: Subject) -> tuple[list[Finding], dict[str, str]]:
 
     findings = [Finding("plugin", f"gdal-cuda {metadata['GDAL_CUDA_VERSION']}")]
     findings += check_hooks(metadata) + check_paths(metadata)
+    if decoder := metadata.get("NVJPEG2000"):
+        detail = "is installed" if decoder == "YES" else "is not installed, so CPU threads decode"
+        findings.append(Finding("JPEG 2000", f"the optional nvJPEG2000 {detail}"))
     if metadata["GPU_KERNELS"] != "YES":
         advice = "Put the nvcc of CUDA Toolkit 12 or 13 on PATH, and build again."
         findings.append(Finding("kernels", "the plugin was built without nvcc", NO_GPU, advice))
