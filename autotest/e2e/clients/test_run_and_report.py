@@ -123,7 +123,7 @@ def test_the_table_adds_up(tmp_path):
     for words in [
         "saw 7 jobs",
         "warp cubic GPU 3 8.00 3.00",
-        "overview cubic GPU 1 2.00 included",
+        "overview cubic GPU 1 2.00 in warp",
         "tiles cubic CPU threads 1 2.00 1.00",
         "warp cubic stock GDAL 2 0.02 2.00",
         "read 10.00, kernels 2.50",

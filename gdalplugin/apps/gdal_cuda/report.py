@@ -96,12 +96,14 @@ def what_ran_where(lines: list[Line]) -> list[str]:
     groups = defaultdict(list)
     for line in lines:
         groups[line.work, line.place].append(line)
+    # An operation that ran inside another has no time of its own.
+    timed_as = {line.job: line.work.split()[0] for line in lines if line.seconds}
     rows = [("Work", "Ran on", "Jobs", "Megapixels", "Seconds")]
     for (work, place), group in groups.items():
         pixels = sum(line.pixels + line.stock_pixels for line in group)
         seconds = sum(line.seconds for line in group)
-        # An operation that ran inside another has no time of its own.
-        shown = f"{seconds:.2f}" if seconds or not pixels else "included"
+        outer = None if seconds or not pixels else timed_as.get(group[0].job)
+        shown = f"in {outer}" if outer else f"{seconds:.2f}"
         rows.append((work, place, f"{len(group):,}", f"{pixels / 1e6:,.2f}", shown))
     widths = [max(map(len, column)) for column in zip(*rows)]
     return [

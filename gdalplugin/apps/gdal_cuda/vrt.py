@@ -240,7 +240,7 @@ def main(arguments: argparse.Namespace) -> int:
     usable = gdals.programs() or gdals.packages()
     if not usable:
         raise ValueError(f"{gdals.NONE_FOUND}. {gdals.HOW_TO_GET_ONE}")
-    draft = output.with_name(f".gdal-cuda-{os.getpid()}.vrt")
+    draft = output.parent.resolve() / f".gdal-cuda-{os.getpid()}.vrt"
     try:
         with tempfile.TemporaryDirectory(prefix="gdal-cuda-") as scratch:
             write(arguments, usable[0], draft, Path(scratch))
