@@ -79,10 +79,24 @@ def test_the_other_drivers_stay_in_their_order(tmp_path):
     stock = succeed(f'{base} -c "{DRIVERS}"', tmp_path).split()
     assert "HDF5" in stock
     assert succeed(f'{python} -c "{DRIVERS}"', tmp_path).split() == [*stock, "CUDA"]
-    # Here rasterio shares osgeo's GDAL, and brings the plugin before GDAL has any driver.
-    after_rasterio = succeed(f'{python} -c "import rasterio; {DRIVERS}"', tmp_path).split()
-    assert [name for name in after_rasterio if name != "CUDA"] == stock
-    assert "CUDA" in after_rasterio
+    rasterios = '-c "import rasterio; print(*rasterio.Env().__enter__().drivers())"'
+    assert succeed(f"{python} {rasterios}", tmp_path).split() == [*stock, "CUDA"]
+
+
+def test_a_script_may_configure_gdal_after_its_imports(tmp_path):
+    python = install_with_clients(tmp_path, the_wheel())
+    plugin = Plugin("host", tmp_path)
+    settings = f"[configoptions]\nGDAL_CUDA_MODE=host\nGDAL_CUDA_REPORT={plugin.report_path}\n"
+    (tmp_path / "gdalrc").write_text(settings)
+    script = (
+        "import os, numpy, rasterio; os.environ['GDAL_CONFIG_FILE'] = 'gdalrc'; "
+        "source = rasterio.open('source.tif'); from rasterio.warp import reproject; "
+        "reproject(rasterio.band(source, 1), numpy.zeros((600, 700), 'uint8'), warp_mem_limit=1, "
+        "dst_crs=source.crs, dst_transform=source.transform)"
+    )
+    succeed(f'{python} -c "{script}"', tmp_path)
+    plugin.assert_did("warp")
+    assert len(plugin.report()) == 1
 
 
 def test_pythons_start_loads_next_to_nothing(tmp_path):
@@ -138,7 +152,7 @@ def test_every_copy_of_the_plugin_finds_the_extra(tmp_path):
     (packages / "rasterio.pth").write_text(str(rasterio))
     show = "import osgeo.gdal as g; g.GeneralCmdLineProcessor(['', '--format', 'CUDA'])"
     maps = "print(open('/proc/self/maps').read())"
-    for first, is_copy in ("os", False), ("rasterio", True):
-        said = succeed(f'{python} -c "import {first}; {show}; {maps}"', tmp_path)
+    for first, is_copy in ("pass", False), ("import rasterio; rasterio.open('source.tif')", True):
+        said = succeed(f'{python} -c "{first}; {show}; {maps}"', tmp_path)
         assert "NVJPEG2000=YES" in said and "site-packages/nvidia/nvjpeg2k/" in said
         assert ("memfd:gdal_CUDA.so" in said) == is_copy
