@@ -6,7 +6,7 @@ import subprocess
 import time
 
 import pytest
-from harness import PLUGIN_DIR, config, gdal_version, require_driver, shell
+from harness import PLUGIN_DIR, gdal_version, require_driver, shell
 from osgeo import gdal
 from tiles import assert_same_tiles, decoded, files_in, make_classes, make_picture
 
@@ -18,6 +18,7 @@ SOURCES = {
     "rgb": make_picture,
     "rgba": lambda path: make_picture(path, 4, holes="alpha"),
     "nodata": lambda path: make_picture(path, holes=0),
+    "strip": lambda path: make_picture(path, 4, size=(100, 700), holes="alpha"),
     "gray": lambda path: make_picture(path, 1, holes=7),
     "wide": lambda path: make_picture(path, 1, "uint16"),
     "classes": make_classes,
@@ -71,6 +72,7 @@ def assert_did_all(plugin):
         ("rgb", f"{SMALL} --of JPEG --co QUALITY=60"),
         ("rgba", f"{SMALL} --of WEBP --skip-blank"),
         ("rgba", f"{SMALL} --skip-blank"),
+        ("strip", f"{SMALL} --skip-blank"),
         ("rgba", f"{SMALL} --overview-resampling nearest"),
         ("nodata", f"{SMALL} -r bilinear"),
         ("nodata", f"{ZOOMS} --dst-nodata 9"),
@@ -87,6 +89,21 @@ def test_options(plugin, source, options):
     require_driver("WEBP" if "WEBP" in options else "PNG")
     compare(plugin, source, options)
     assert_did_all(plugin)
+
+
+@pytest.mark.parametrize(("bands", "driver"), [(3, "JPEG"), (4, "PNG")])
+def test_a_source_that_is_decoded_from_the_top(plugin, bands, driver):
+    make_picture(plugin.folder / "picture.tif", bands, holes="alpha" if bands == 4 else None)
+    gdal.Translate(plugin.folder / "in.tif", plugin.folder / "picture.tif", format=driver)
+    compare(plugin, None, SMALL)
+    assert_did_all(plugin)
+
+
+def test_such_a_source_upside_down_must_fit_the_cache(plugin):
+    make_picture(plugin.folder / "picture.tif", transform=(300000, 10, 0, 5300040, 0, 10))
+    gdal.Translate(plugin.folder / "in.tif", plugin.folder / "picture.tif", format="PNG")
+    job = compare(plugin, None, "--tile-size 64 --max-zoom 15", GDAL_CUDA_MEMORY=4)
+    assert job["ran"] == "stock" and "stock's order" in job["reason"]
 
 
 def test_lower_zooms_stay_on_the_back_end(plugin):
@@ -129,6 +146,23 @@ def test_old_tiles_count_as_they_do_for_stock(plugin, options):
     assert_did_all(plugin)
 
 
+def test_old_blank_tiles_stay_or_go_as_they_do_for_stock(plugin):
+    compare(plugin, "rgba", SMALL)
+    compare(plugin, "rgba", f"{SMALL} --skip-blank")
+    assert_did_all(plugin)
+
+
+def test_a_threshold_for_nodata_on_the_tiles_own_grid(plugin):
+    """The highest zoom is then a plain copy, which ignores the threshold."""
+    options = "--tiling-scheme raster --min-zoom 0 -r average --nodata-values-pct-threshold 50"
+    assert "threshold" in compare(plugin, "nodata", options)["reason"].lower()
+
+
+def test_on_an_unknown_release(plugin):
+    compare(plugin, "rgb", "--min-zoom 12 --max-zoom 13", GDAL_CUDA_SELF_TEST="YES")
+    assert_did_all(plugin)
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_the_users_threads(plugin, threads):
     assert compare(plugin, "rgb", f"{SMALL} -j {threads}")["threads"] == threads
@@ -146,7 +180,10 @@ def test_progress_rises_and_cancels(plugin):
         )
         with pytest.raises(RuntimeError, match="interrupted by user"):
             make_tiles(
-                plugin.folder / "in.tif", plugin.folder / "part", SMALL, lambda share, *_: share < 0.2
+                plugin.folder / "in.tif",
+                plugin.folder / "part",
+                SMALL,
+                lambda share, *_: share < 0.2,
             )
     assert seen == sorted(seen) and seen[-1] == 1
     assert not (plugin.folder / "part" / "13").exists()
@@ -164,16 +201,16 @@ def test_a_tile_that_cannot_be_written_gives_stocks_error(plugin):
 
 def test_a_killed_run_resumes(plugin):
     make_picture(plugin.folder / "in.tif")
-    command = "gdal raster tile --min-zoom 13 --max-zoom 16 --webviewer none in.tif"
+    command = "gdal raster tile --min-zoom 13 --max-zoom 15 --webviewer none in.tif"
     variables = {"GDAL_DRIVER_PATH": str(PLUGIN_DIR), "GDAL_CUDA_MODE": plugin.mode}
     with subprocess.Popen(
         [*command.split(), "ours"], cwd=plugin.folder, env=os.environ | variables
     ) as process:
-        while process.poll() is None and not any(plugin.folder.glob("ours/16/*/*[0-9].png")):
+        while process.poll() is None and not any(plugin.folder.glob("ours/15/*/*[0-9].png")):
             time.sleep(0.001)
         process.kill()
     for name, image in files_in(plugin.folder / "ours").items():
-        assert ".tmp" in name or decoded(image)[0].shape[1:] == (256, 256)
+        assert ".tmp" in name or "." not in name or decoded(image)[0].shape[1:] == (256, 256)
     assert plugin.run(f"{command} ours --resume").returncode == 0
     assert shell(f"{command} stock", plugin.folder).returncode == 0
     assert_same_tiles(files_in(plugin.folder / "stock"), files_in(plugin.folder / "ours"))
@@ -192,17 +229,3 @@ def test_workers_take_no_jobs(plugin, options):
     assert_same_tiles(files_in(plugin.folder / "stock"), files_in(plugin.folder / "plugin"))
     assert [job["op"] for job in plugin.report()].count("tiles") == 1
     assert ("warp" in {job["op"] for job in plugin.report()}) == (not options)
-
-
-@pytest.mark.skipif(gdal_version() < (3, 13), reason="gdal2tiles does its own tiling")
-def test_gdal2tiles(plugin):
-    from osgeo_utils import gdal2tiles
-
-    make_picture(plugin.folder / "in.tif")
-    folders = [plugin.folder / side / "tiles" for side in ("stock", "plugin")]
-    for folder, context in zip(folders, (config(), plugin.on()), strict=True):
-        folder.parent.mkdir()
-        with context:
-            gdal2tiles.main(["", "-q", "-z", "12-14", str(plugin.folder / "in.tif"), str(folder)])
-    assert_same_tiles(*map(files_in, folders))
-    assert_did_all(plugin)

@@ -44,7 +44,8 @@ bool zoom_folder_has_tile(const ZoomFolder *folder, Window tile)
     return exists(folder, tile, TO_TILE);
 }
 
-void zoom_folder_make_column(const ZoomFolder *folder, Window tile)
+/* Makes the folder of the tile's column, and those above it. */
+static void make_column(const ZoomFolder *folder, Window tile)
 {
     for (PathEnd end = TO_ROOT; end <= TO_COLUMN; end++) {
         const TilePath path = path_of(folder, tile, end);
@@ -78,12 +79,12 @@ static void store(const TileSet *set, Lane *lane, Window tile, Bytes image)
     const TilePath path = path_of(folder, tile, TO_TILE);
     VSILFILE *file = gdal.VSIFOpenL(draft.text, "wb");
     if (!file) {
-        zoom_folder_make_column(folder, tile);
+        make_column(folder, tile);
         file = gdal.VSIFOpenL(draft.text, "wb");
     }
     const bool is_written = file && gdal.VSIFWriteL(image.data, 1, image.size, file) == image.size;
-    const bool is_stored =
-        file && gdal.VSIFCloseL(file) == 0 && is_written && gdal.VSIRename(draft.text, path.text) == 0;
+    const bool is_stored = file && gdal.VSIFCloseL(file) == 0 && is_written &&
+                           gdal.VSIRename(draft.text, path.text) == 0;
     free(image.data);
     if (file && !is_stored)
         gdal.VSIUnlink(draft.text);
@@ -91,10 +92,27 @@ static void store(const TileSet *set, Lane *lane, Window tile, Bytes image)
         lane_fail(lane, "%s cannot be written", path.text);
 }
 
+/* GenerateOverviewTile makes the folders first. It looks at a padded tile only after writing it,
+ * and a driver that needs no draft has by then replaced the old one. */
+static void leave_out(const TileSet *set, Window tile)
+{
+    const ZoomFolder *folder = (const ZoomFolder *)set;
+    if (!folder->is_lower)
+        return;
+    make_column(folder, tile);
+    const TilePath path = path_of(folder, tile, TO_TILE);
+    if (!window_holds(folder->may_be_opaque, tile) &&
+        gdal.GDALGetMetadataItem(gdal.GDALGetDriverByName(folder->rules->format.driver),
+                                 "DCAP_CREATE_ONLY_VISIBLE_AT_CLOSE_TIME", NULL))
+        gdal.VSIUnlink(path.text);
+}
+
 void zoom_folder_open(ZoomFolder *folder, int tile_width, int tile_height)
 {
-    const Window area = {0, 0, folder->tiles.width * tile_width, folder->tiles.height * tile_height};
-    folder->set = (TileSet){tiling_make(area, tile_width, tile_height), area, choose_format, store};
+    const Window area = {0, 0, folder->tiles.width * tile_width,
+                         folder->tiles.height * tile_height};
+    folder->set = (TileSet){tiling_make(area, tile_width, tile_height), area, choose_format, store,
+                            leave_out};
 }
 
 /* As MosaicRasterBand::IReadBlock. */
@@ -102,12 +120,16 @@ static bool read_tile(const ZoomFolder *folder, Window tile, const HostBuffer *p
 {
     const TilePath path = path_of(folder, tile, TO_TILE);
     const char *const drivers[] = {folder->rules->format.driver, NULL};
-    GDALDatasetH image = gdal.GDALOpenEx(path.text, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, NULL, NULL);
+    GDALDatasetH image =
+        gdal.GDALOpenEx(path.text, GDAL_OF_RASTER | GDAL_OF_INTERNAL, drivers, NULL, NULL);
     const int stored = image ? gdal.GDALGetRasterCount(image) : 0;
     int from[MOST_TILE_BANDS];
     for (int band = 0; band < part->bands; band++)
-        from[band] = band < stored ? band : image && band == stored ? BAND_OF_EXTENT : BAND_OF_ZEROS;
-    const bool is_read = (image || !zoom_folder_has_tile(folder, tile)) && driver_image_read(image, tile, from, part);
+        from[band] = band < stored             ? band
+                     : image && band == stored ? BAND_OF_EXTENT
+                                               : BAND_OF_ZEROS;
+    const bool is_read = (image || !zoom_folder_has_tile(folder, tile)) &&
+                         driver_image_read(image, tile, from, part);
     if (image)
         gdal.GDALClose(image);
     return is_read;
