@@ -93,6 +93,12 @@ def test_missing_pixels_stay_missing(tmp_path, gaps, chain):
     assert_same_pixels(pixels[0], result.GetRasterBand(1).GetMaskBand().ReadAsArray())
 
 
+def test_the_results_nodata_is_not_the_sources(tmp_path):
+    make_raster(np.array([[0, 200, 255]], "uint8"), tmp_path / "in.tif")
+    succeed(f"{VRT} 'threshold(threshold=9, type=Byte, nodata=255)' in.tif out.vrt", tmp_path)
+    assert pixels_in(tmp_path / "out.vrt").tolist() == [[0, 1, 1]]
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [

@@ -31,7 +31,7 @@ COUNTERS = {
 }
 MOST_NOTES = 8
 NO_JOBS = """\
-The plugin sees warps, resampled reads, overviews, copies, tile sets and pixel functions. Plain
+The plugin sees warps, resampled reads, overviews, copies, web tiles and pixel functions. Plain
 reads, vectors and other algorithms stay with GDAL. If you expected a job, run `gdal-cuda check`,
 and see that the program does not set GDAL_DRIVER_PATH or GDAL_CUDA_REPORT itself."""
 

@@ -122,13 +122,20 @@ def storage_of(step: Step, sources: list[Band]) -> tuple[str, str | None]:
     return data_type, f"{step.nodata:.17g}"
 
 
-def add_source(parent: Element, band: Band, is_mask: bool = False) -> None:
-    uses_mask = band.masked_by and not is_mask
-    source = SubElement(parent, "ComplexSource" if uses_mask else "SimpleSource")
+def add_source(parent: Element, band: Band, number: str, gaps: tuple[str, str] | None) -> None:
+    source = SubElement(parent, "ComplexSource" if gaps else "SimpleSource")
     source.append(copy.copy(band.file))
-    element(source, "SourceBand", f"mask,{band.number}" if is_mask else band.number)
-    if uses_mask:
-        element(source, "UseMaskBand", "true")
+    element(source, "SourceBand", number)
+    if gaps:
+        element(source, *gaps)
+
+
+def gaps_of(source: Band, results_nodata: str | None) -> tuple[str, str] | None:
+    """The element that says which pixels are missing, where the plugin's own rule would not."""
+    if source.masked_by:
+        return "UseMaskBand", "true"
+    takes_results = source.nodata is None and results_nodata not in (None, "nan")
+    return ("NODATA", "nan") if takes_results else None
 
 
 def add_band(dataset: Element, step: Step, sources: list[Band]) -> Band:
@@ -144,12 +151,12 @@ def add_band(dataset: Element, step: Step, sources: list[Band]) -> Band:
     if step.arguments:
         SubElement(band, "PixelFunctionArguments", step.arguments)
     for source in sources:
-        add_source(band, source)
+        add_source(band, source, source.number, gaps_of(source, nodata))
     with_gaps = (each.masked_by or each for each in sources if each.masked_by or each.nodata)
     masked_by = next(with_gaps, None) if nodata is None else None
     if masked_by and dataset.find("MaskBand") is None:
         mask = SubElement(SubElement(dataset, "MaskBand"), "VRTRasterBand", dataType="Byte")
-        add_source(mask, masked_by, is_mask=True)
+        add_source(mask, masked_by, f"mask,{masked_by.number}", None)
     return Band(Element("SourceFilename"), number, data_type, nodata, masked_by)
 
 
