@@ -40,16 +40,28 @@ python_with_osgeo() {
     return 1
 }
 
-# install_wheels NAME REQUIREMENT...: a virtual environment .deps/NAME above the system's Python.
+# install_wheels [--system-site-packages] NAME REQUIREMENT...: a virtual environment .deps/NAME.
 install_wheels() {
+    local options=(--clear)
+    if [[ $1 == --* ]]; then options+=("$1") && shift; fi
     local folder=.deps/$1
     shift
     [[ $(cat "$folder/requirements" 2>/dev/null) == "$*" ]] && return
     install_packages python3-venv
     echo "Installing $* in $folder"
-    /usr/bin/python3 -m venv --clear --system-site-packages "$folder"
+    /usr/bin/python3 -m venv "${options[@]}" "$folder"
     "$folder/bin/pip" install --quiet "$@"
     echo "$*" >"$folder/requirements"
+}
+
+# conda_environment PREFIX PROGRAM PACKAGE...: makes it from conda-forge, unless it has PROGRAM.
+conda_environment() {
+    [[ -x $1/bin/$2 ]] && return
+    if ! command -v micromamba >/dev/null; then
+        echo "This needs micromamba on PATH, to install ${*:3} from conda-forge." >&2
+        return 1
+    fi
+    micromamba create -y -p "$1" -c conda-forge "${@:3}" | tail -n 5
 }
 
 # Prints the newest CUDA major version that the NVIDIA driver runs, or nothing without a driver.
