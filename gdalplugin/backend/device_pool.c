@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/backend/cuda_driver.h"
-#include "gdalplugin/gdal/api.h"
+#include "gdalplugin/gdal/option_text.h"
 #include "gdalplugin/support/system.h"
 
 #define ALIGNMENT ((size_t)256)
@@ -63,7 +63,7 @@ static bool pooling(void)
 {
     static _Atomic int answer;
     if (!answer)
-        answer = gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_CUDA_POOL", "YES")) ? 1 : -1;
+        answer = option_flag("GDAL_CUDA_POOL", true) ? 1 : -1;
     return answer > 0;
 }
 

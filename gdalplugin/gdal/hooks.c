@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "gdalplugin/gdal/entries.h"
+#include "gdalplugin/gdal/option_text.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/gdal/slots.h"
 #include "gdalplugin/support/system.h"
@@ -129,7 +130,8 @@ static bool lacks_slot(int hook)
  * only: if even that call has a slot, the compiler and the linker have left them all. */
 static bool needs_entries(void)
 {
-    const char *wanted = gdal.CPLGetConfigOption("GDAL_CUDA_HOOKS", "auto");
+    char wanted[OPTION_TEXT_BYTES];
+    option_text("GDAL_CUDA_HOOKS", wanted);
     if (EQUAL(wanted, "entries") || EQUAL(wanted, "slots"))
         return EQUAL(wanted, "entries");
     if (*wanted && !EQUAL(wanted, "auto"))

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/gdal/api.h"
+#include "gdalplugin/gdal/option_text.h"
 #include "gdalplugin/support/system.h"
 
 int gdal_release(void)
@@ -45,7 +46,7 @@ static bool was_tested(void)
 
 static bool self_test_is_asked_for(void)
 {
-    return gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_CUDA_SELF_TEST", "NO"));
+    return option_flag("GDAL_CUDA_SELF_TEST", false);
 }
 
 bool gdal_needs_self_test(void)

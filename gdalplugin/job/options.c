@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "gdalplugin/gdal/api.h"
+#include "gdalplugin/gdal/option_text.h"
 #include "gdalplugin/job/self_test.h"
 #include "gdalplugin/support/system.h"
 
@@ -40,6 +41,8 @@ const char OPTIONS_XML[] =
     "<Option name='GDAL_CUDA_HOOKS' type='string-select' default='auto' "
     "description='How calls are redirected. Read when the plugin loads'>"
     "<Value>auto</Value><Value>slots</Value><Value>entries</Value></Option>"
+    "<Option name='GDAL_CUDA_POOL' type='boolean' default='YES' "
+    "description='Whether device buffers share allocations. Read once'/>"
     "</OptionList>";
 
 typedef struct {
@@ -62,14 +65,11 @@ static bool parse_mode(const char *text, Options *options)
     return false;
 }
 
-static bool parse_flag(const char *text, bool *flag)
+/* For a flag that a lower layer reads. */
+static bool check_flag(const char *text, Options *options)
 {
-    const bool yes =
-        EQUAL(text, "YES") || EQUAL(text, "ON") || EQUAL(text, "TRUE") || EQUAL(text, "1");
-    if (!yes && gdal.CPLTestBoolean(text))
-        return false;
-    *flag = yes;
-    return true;
+    (void)options;
+    return parse_flag(text, &(bool){false});
 }
 
 static bool parse_verify(const char *text, Options *options)
@@ -138,20 +138,10 @@ static uint64_t hash_of(const char *text)
 
 static void read_option(Option *option, Options *options)
 {
-    const char *value = gdal.CPLGetConfigOption(option->name, "");
-    const char *begin = value + strspn(value, " \t");
-    size_t length = strlen(begin);
-    while (length > 0 && isspace((unsigned char)begin[length - 1]))
-        length--;
-    if (length == 0)
+    char text[OPTION_TEXT_BYTES];
+    if (option_text(option->name, text) && (!*text || option->parse(text, options)))
         return;
-    char text[64];
-    if (length < sizeof text) {
-        memcpy(text, begin, length);
-        text[length] = '\0';
-        if (option->parse(text, options))
-            return;
-    }
+    const char *value = gdal.CPLGetConfigOption(option->name, "");
     if (atomic_exchange(&option->warned_about, hash_of(value)) != hash_of(value))
         gdal.CPLError(CE_Warning, CPLE_IllegalArg, "%s=%s is ignored: use %s", option->name, value,
                       option->valid);
@@ -167,6 +157,8 @@ Options options_read(void)
         {"GDAL_CUDA_ENCODE", "auto or libtiff", parse_encode, 0},
         {"GDAL_CUDA_DEVICE", "a device number, counted from 0", parse_device, 0},
         {"GDAL_CUDA_MEMORY", "a size such as 512, 512MB, 2GB or 10%", parse_memory, 0},
+        {"GDAL_CUDA_SELF_TEST", "YES or NO", check_flag, 0},
+        {"GDAL_CUDA_POOL", "YES or NO", check_flag, 0},
     };
     Options options = {MODE_AUTO,
                        .fits_coordinates = true,
