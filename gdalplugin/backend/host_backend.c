@@ -1,8 +1,8 @@
 /* The kernels as plain C, on the lane's own thread. Nothing here is asynchronous. */
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "gdalplugin/backend/backend.h"
+#include "gdalplugin/backend/host_pool.h"
 
 static _Atomic size_t allocated_bytes;
 
@@ -35,7 +35,8 @@ static void *staging(Queue *queue)
 static const char *allocate(Queue *queue, size_t bytes, size_t cap, void **memory)
 {
     (void)queue;
-    *memory = atomic_fetch_add(&allocated_bytes, bytes) + bytes <= cap ? malloc(bytes) : NULL;
+    const bool has_room = atomic_fetch_add(&allocated_bytes, bytes) + bytes <= cap;
+    *memory = has_room ? host_pool_allocate(bytes) : NULL;
     if (!*memory)
         allocated_bytes -= bytes;
     return NULL;
@@ -43,18 +44,15 @@ static const char *allocate(Queue *queue, size_t bytes, size_t cap, void **memor
 
 static void release(void *memory, size_t bytes)
 {
-    free(memory);
+    host_pool_release(memory, bytes);
     allocated_bytes -= memory ? bytes : 0;
-}
-
-static void trim(void)
-{
 }
 
 static const char *copy(Queue *queue, void *to, const void *from, size_t bytes)
 {
     (void)queue;
-    memcpy(to, from, bytes);
+    if (to != from)
+        memcpy(to, from, bytes);
     return NULL;
 }
 
@@ -95,7 +93,7 @@ Backend host_backend = {
     .staging = staging,
     .allocate = allocate,
     .release = release,
-    .trim = trim,
+    .trim = host_pool_trim,
     .upload = copy,
     .download = copy,
     .copy_rows = copy_rows,

@@ -22,10 +22,14 @@ static bool read_into(Node *node, Lane *lane, const HostBuffer *buffer)
 Raster fetch_by_reading(Node *node, Lane *lane, Window window)
 {
     Raster raster = {NULL, window, node->bands, node->type};
-    const HostBuffer pixels = host_buffer_packed(lane_staging(lane, raster_bytes(&raster)), window,
-                                                 node->bands, node->type);
-    if (pixels.data && node->class->read(node, lane, &pixels))
-        raster.samples = lane_send(lane, pixels.data, raster_bytes(&raster));
+    const size_t bytes = raster_bytes(&raster);
+    void *in_place = lane_is_on_host(lane) ? lane_alloc(lane, bytes) : NULL;
+    const HostBuffer pixels = host_buffer_packed(in_place ? in_place : lane_staging(lane, bytes),
+                                                 window, node->bands, node->type);
+    if (!pixels.data || !node->class->read(node, lane, &pixels))
+        return raster;
+    void *samples = in_place ? in_place : lane_alloc(lane, bytes);
+    raster.samples = lane_upload(lane, samples, pixels.data, bytes) ? samples : NULL;
     return raster;
 }
 

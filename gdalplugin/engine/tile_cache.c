@@ -192,15 +192,19 @@ static void *load_from_host(Gathering *gathering, Tile *tile, Raster shape)
 {
     const CachedNode *cached = gathering->cached;
     Lane *lane = gathering->lane;
-    const HostBuffer pixels =
-        host_buffer_packed(lane_staging(lane, tile->bytes), shape.window, shape.bands, shape.type);
+    void *samples = lane_is_on_host(lane) ? make_room(cached, lane, tile) : NULL;
+    const HostBuffer pixels = host_buffer_packed(
+        samples ? samples : lane_staging(lane, tile->bytes), shape.window, shape.bands, shape.type);
     if (pixels.data && tile->read_ahead)
         read_ahead_move(&tile->read_ahead, pixels.data, tile->bytes);
     else if (pixels.data && !cached->input)
         host_buffer_copy(&pixels, &cached->buffer);
     else if (!pixels.data || !cached->input->class->read(cached->input, lane, &pixels))
-        return NULL;
-    void *samples = make_room(cached, lane, tile);
+        lane_fail(lane, "a tile could not be read");
+    if (!lane_ok(lane))
+        return samples;
+    if (!samples)
+        samples = make_room(cached, lane, tile);
     if (samples)
         lane_upload(lane, samples, pixels.data, tile->bytes);
     else

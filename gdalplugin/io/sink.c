@@ -113,8 +113,9 @@ Tiling sink_tiling(const Sink *sink, double bytes_per_pixel, Window read_block)
 
 static HostBuffer staging_for(Lane *lane, const Raster *raster)
 {
-    return host_buffer_packed(lane_staging(lane, raster_bytes(raster)), raster->window,
-                              raster->bands, raster->type);
+    void *data = lane_ok(lane) && lane_is_on_host(lane) ? raster->samples
+                                                        : lane_staging(lane, raster_bytes(raster));
+    return host_buffer_packed(data, raster->window, raster->bands, raster->type);
 }
 
 /* False if the lane cannot reach the pixels by itself. */

@@ -57,7 +57,7 @@ bool sink_write(Sink *sink, Lane *lane, const Raster *raster);
 /* The same for pixels that never were on the back end. */
 bool sink_write_buffer(Sink *sink, Lane *lane, const HostBuffer *pixels);
 
-/* Puts the raster in the lane's staging buffer, as `pixels`. */
+/* The raster as `pixels`: in the lane's staging buffer, or on the host where it is. */
 bool download_raster(Lane *lane, const Raster *raster, HostBuffer *pixels);
 
 /* After the last run, on the calling thread; only then may GDAL use the bands again. Accepts NULL.

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gdalplugin/backend/avx2/forms.h"
 #include "gdalplugin/gdal/api.h"
 #include "gdalplugin/gdal/option_text.h"
 #include "gdalplugin/job/self_test.h"
@@ -26,6 +27,8 @@ const char OPTIONS_XML[] =
     "description='Also run stock, report any difference and keep the result of stock'/>"
     "<Option name='GDAL_CUDA_CPU' type='boolean' default='YES' "
     "description='Whether auto may run a copy on CPU threads'/>"
+    "<Option name='GDAL_CUDA_AVX2' type='boolean' default='YES' "
+    "description='Whether CPU threads use AVX2 where the processor has it'/>"
     "<Option name='GDAL_CUDA_ENCODE' type='string-select' default='auto' "
     "description='What compresses the blocks of a GeoTIFF. With libtiff, they have the bytes of "
     "stock'>"
@@ -85,6 +88,14 @@ static bool parse_fit(const char *text, Options *options)
 static bool parse_cpu(const char *text, Options *options)
 {
     return parse_flag(text, &options->allows_cpu);
+}
+
+static bool parse_avx2(const char *text, Options *options)
+{
+    bool allowed = true;
+    const bool parsed = parse_flag(text, &allowed);
+    options->uses_avx2 &= allowed;
+    return parsed;
 }
 
 static bool parse_encode(const char *text, Options *options)
@@ -154,6 +165,7 @@ Options options_read(void)
         {"GDAL_CUDA_VERIFY", "YES or NO", parse_verify, 0},
         {"GDAL_CUDA_FIT_COORDINATES", "YES or NO", parse_fit, 0},
         {"GDAL_CUDA_CPU", "YES or NO", parse_cpu, 0},
+        {"GDAL_CUDA_AVX2", "YES or NO", parse_avx2, 0},
         {"GDAL_CUDA_ENCODE", "auto or libtiff", parse_encode, 0},
         {"GDAL_CUDA_DEVICE", "a device number, counted from 0", parse_device, 0},
         {"GDAL_CUDA_MEMORY", "a size such as 512, 512MB, 2GB or 10%", parse_memory, 0},
@@ -163,6 +175,7 @@ Options options_read(void)
     Options options = {MODE_AUTO,
                        .fits_coordinates = true,
                        .allows_cpu = true,
+                       .uses_avx2 = cpu_has_avx2(),
                        .encodes_by_kernels = !self_test_running(), /* which compares files */
                        .device = ANY_DEVICE,
                        .memory = DEFAULT_MEMORY};

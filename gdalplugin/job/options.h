@@ -13,6 +13,7 @@ typedef struct {
     bool verify;
     bool fits_coordinates;
     bool allows_cpu;
+    bool uses_avx2; /* on the host back end */
     bool encodes_by_kernels;
     int device;
     size_t memory; /* the cap on back-end memory, in bytes */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "gdalplugin/backend/avx2/forms.h"
 #include "gdalplugin/backend/caches.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
@@ -43,6 +44,11 @@ void lane_close(Lane *lane)
 Job *lane_job(const Lane *lane)
 {
     return lane->job;
+}
+
+bool lane_is_on_host(const Lane *lane)
+{
+    return lane->backend == &host_backend;
 }
 
 int lane_index(const Lane *lane)
@@ -256,7 +262,9 @@ static bool launch(Lane *lane, Kernel *kernel, const void *args, Window items)
     if (!ready(lane) || window_is_empty(items))
         return lane_ok(lane);
     const double began = seconds_now();
-    succeeded(lane, lane->backend->launch(lane->queue, kernel, args, items));
+    if (!lane_is_on_host(lane) || !lane->job->options.uses_avx2 ||
+        !avx2_launch(kernel, args, items))
+        succeeded(lane, lane->backend->launch(lane->queue, kernel, args, items));
     job_add_time(lane->job, STAGE_KERNEL, began);
     return lane_ok(lane);
 }
@@ -275,7 +283,7 @@ bool lane_launch_steps(Lane *lane, Kernel *kernel, const void *args, int width, 
                        double steps)
 {
     const Window items = {0, 0, width, height};
-    if (!ready(lane) || lane->backend == &host_backend || window_is_empty(items))
+    if (!ready(lane) || lane_is_on_host(lane) || window_is_empty(items))
         return launch(lane, kernel, args, items);
     if (thread_is_too_long(steps))
         return lane_fail(lane, THREAD_TOO_LONG);

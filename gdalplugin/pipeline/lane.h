@@ -13,6 +13,9 @@ typedef struct Lane Lane;
 
 Job *lane_job(const Lane *lane);
 
+/* If so, the host may use back-end memory in place. A transfer onto itself is only counted. */
+bool lane_is_on_host(const Lane *lane);
+
 /* From 0 to MAX_LANES - 1: the place of this lane's own state in a planner's arrays. */
 int lane_index(const Lane *lane);
 

@@ -8,6 +8,11 @@
 /* A hash table for bytes is at most half full at this size. */
 enum { TALLIES_FOR_BYTES = 512 };
 
+/* On the host, filtered lines should still be in the core's cache when the next pass reads them.
+ * But a piece with few pixels would filter mostly its margins. */
+#define CACHED_BYTES MIB
+enum { FEWEST_PIXELS_TO_HALVE = 128 * 128 };
+
 typedef struct {
     const ResamplePiece *piece;
     const BandRules *rules; /* for what the channels have in common */
@@ -341,6 +346,13 @@ static void halve(const Measures *m, bool source_settled, ResamplePiece halves[2
     }
 }
 
+static bool outgrows_cache(const Measures *m, const Lane *lane)
+{
+    return lane_is_on_host(lane) && !m->inspects &&
+           filtered_count(m) * sizeof(double) > CACHED_BYTES &&
+           window_pixels(m->piece->window) >= FEWEST_PIXELS_TO_HALVE;
+}
+
 /* `pixels` is NULL until the source has been fetched, which happens as soon as it fits or cannot
  * be made smaller. */
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the piece */
@@ -352,7 +364,8 @@ static bool compute(const ResamplePiece *piece, const Raster *pixels, Lane *lane
     const bool whole_chunk = piece->input->by_chunks ||
                              (m.inspects && m.across.span_count == 1 && m.down.span_count == 1);
     const bool source_settled = pixels || whole_chunk || source_bytes(&m) <= room / 2;
-    if ((source_settled && scratch_bytes(&m) <= room / 2) || window_pixels(piece->window) == 1)
+    const bool fits = source_settled && scratch_bytes(&m) <= room / 2 && !outgrows_cache(&m, lane);
+    if (fits || window_pixels(piece->window) == 1)
         return compute_at_once(&m, pixels, lane, output);
 
     const int mark = lane_mark(lane);
