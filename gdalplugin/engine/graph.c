@@ -167,20 +167,22 @@ Output *graph_add_output(Graph *graph, Output output)
     graph->totals.output_count = graph->output_count;
     if (window_is_empty(added->destination.area))
         added->destination.area = added->node->area;
+    Estimate *sum = &graph->totals.estimate;
+    sum->needs_gpu |= sum->resamples && added->destination.tiles; /* no CPU time is known */
     if (added->destination.cog || added->destination.tiles)
         return added;
     const double bytes =
         (double)window_pixels(added->destination.area) * node_pixel_bytes(added->node);
     const Estimate writing =
         writing_estimate(encoding_of(added), &graph->job->options, bytes, graph->totals.density);
-    estimate_add(&graph->totals.estimate, &writing, 1);
+    estimate_add(sum, &writing, 1);
     return added;
 }
 
 bool graph_is_hopeless(Graph *graph, const Estimate *rough, double repeats, bool is_last_word)
 {
     const Job *job = graph->job;
-    if (job->options.mode != MODE_AUTO)
+    if (job->options.mode != MODE_AUTO || job_prefers_cpu(job, rough, 1))
         return false;
     const Forecast forecast = forecast_of(rough, job->lanes);
     const bool is_small =

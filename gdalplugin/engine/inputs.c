@@ -2,6 +2,7 @@
 
 #include "gdalplugin/engine/stand_ins.h"
 #include "gdalplugin/support/memory.h"
+#include "gdalplugin/support/system.h"
 
 enum { TABLE_ROW_BYTES = 256 };
 
@@ -51,6 +52,18 @@ static void close_read(Node *node)
     reader_close(((ReadNode *)node)->reader);
 }
 
+/* How many times over the plugin may decode blocks that stock would find in GDAL's cache: for the
+ * other bands in them, and for a program's next call on the same dataset. */
+static double rereads(GDALRasterBandH stored, int bands)
+{
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(stored);
+    const int all = dataset ? gdal.GDALGetRasterCount(dataset) : 0;
+    const char *order =
+        all > bands ? gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE") : NULL;
+    const double held = order && EQUAL(order, "PIXEL") ? (double)all / bands : 1;
+    return runs_in_gdal_utility() ? held - 1 : 2 * held - 1;
+}
+
 Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALRasterBandH stored)
 {
     static const NodeClass class = {fetch_by_reading, read_into, .start = start_reading,
@@ -72,10 +85,11 @@ Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALR
                             .is_one_of_many = reads->is_one_of_many};
     read->files = &graph->files;
     GraphTotals *totals = &graph->totals;
-    const Estimate cost = reading_estimate(stored, freedom,
+    Estimate cost = reading_estimate(stored, freedom,
                                            (double)window_pixels(shape.area) * set.count *
                                                pixel_size(band_type(stored)),
                                            &totals->density);
+    cost.reread_seconds = (cost.lane_seconds + cost.host_seconds) * rereads(stored, set.count);
     estimate_add(&totals->estimate, &cost, 1);
     totals->reads_virtual |= band_is_virtual(set.masked ? set.masked : stored);
     totals->keeps_order |= freedom != READ_FREELY;

@@ -172,7 +172,8 @@ static bool describe(Offer *offer, Graph *graph)
     const double block_bytes =
         (double)window_pixels(window_intersection(block_extent(copy->bands[copy->count]), area)) *
         node_pixel_bytes(node);
-    if (!graph->totals.estimate.needs_gpu && block_bytes > (double)graph->job->unit_bytes)
+    const bool is_plain = !graph->totals.estimate.needs_gpu && !graph->totals.estimate.resamples;
+    if (is_plain && block_bytes > (double)graph->job->unit_bytes)
         return graph_refuse(graph, "a block of all bands is too large for a lane");
     const double share = (double)copy->with_data.count / tiling_count(&swaths);
     if (!add_output(offer, graph, node, share < 1 ? &copy->with_data : NULL))

@@ -74,8 +74,8 @@ Estimate reading_estimate(GDALRasterBandH band, ReadFreedom freedom, double byte
         STARTS_WITH(driver, "JP2") && !requested
             ? usable_cores()
             : stock_threads(is_tiff || STARTS_WITH(driver, "JP2") ? requested : 1);
-    Estimate estimate = {.stock_seconds = (1e-9 * bytes * CACHED_NS + decoding) / threads,
-                         .bytes = bytes};
+    Estimate estimate = {.stock_seconds = 1e-9 * bytes * CACHED_NS + decoding, .bytes = bytes};
+    estimate_share_stock(&estimate, threads);
     if (decoding > LEAST_GPU_DECODING_SECONDS && tile_reader_suits(band)) {
         estimate.host_seconds = decoding;
         estimate.launch_seconds = 1e-9 * bytes * GPU_DECODED_NS;
@@ -102,10 +102,9 @@ Estimate writing_estimate(Encoding encoding, const Options *options, double byte
     const double work = 1e-9 * bytes * codec.encoding_ns * density;
     const double storing =
         encoding.codec ? 1e-9 * bytes * STORED_NS * (work > 0 ? density / 2 : 1) : 0;
-    Estimate estimate = {.stock_seconds =
-                             1e-9 * bytes * CACHED_NS + storing +
-                             work / stock_threads(threads ? threads : requested_threads(NULL)),
-                         .bytes = bytes};
+    Estimate estimate = {.stock_seconds = work, .bytes = bytes};
+    estimate_share_stock(&estimate, stock_threads(threads ? threads : requested_threads(NULL)));
+    estimate.stock_seconds += 1e-9 * bytes * CACHED_NS + storing;
     estimate.caller_seconds = encoding.is_on_lanes ? storing : estimate.stock_seconds;
     if (!encoding.is_on_lanes)
         return estimate;

@@ -16,6 +16,10 @@
 /* The CPU threads must beat stock by this factor, and by this time. */
 #define LEAST_CPU_SPEEDUP 1.25
 #define LEAST_CPU_GAIN_SECONDS 0.02
+/* ... and may take so many times its CPU time. */
+#define MOST_CPU_TIME_RATIO 1.5
+/* A lane's thread, transformer and fresh pages take about a tenth of this. */
+#define LEAST_LANE_SECONDS 0.02
 /* The share of a card's peak rate that the kernels reach. */
 #define KERNEL_EFFICIENCY 0.15
 /* How many starts' worth of gain small jobs must have missed before one of them starts CUDA. If
@@ -46,6 +50,15 @@ void estimate_add(Estimate *sum, const Estimate *part, double times)
     sum->longest_thread = fmax(sum->longest_thread, part->longest_thread);
     sum->needs_overlap |= part->needs_overlap;
     sum->needs_gpu |= part->needs_gpu;
+    sum->resamples |= part->resamples;
+    sum->stock_thread_seconds += times * part->stock_thread_seconds;
+    sum->reread_seconds += times * part->reread_seconds;
+}
+
+void estimate_share_stock(Estimate *estimate, double threads)
+{
+    estimate->stock_thread_seconds += estimate->stock_seconds * (1 - 1 / threads);
+    estimate->stock_seconds /= threads;
 }
 
 Forecast forecast_of(const Estimate *estimate, int lanes)
@@ -61,10 +74,21 @@ Forecast forecast_of(const Estimate *estimate, int lanes)
     };
 }
 
-bool cpu_pays(const Estimate *estimate, const Forecast *forecast)
+bool cpu_pays(const Estimate *estimate, int lanes, double repeats)
 {
+    /* A copy reads its source once, but a program may resample the same pixels again and again. */
+    const double rereading = estimate->resamples ? estimate->reread_seconds : 0;
+    const double seconds = forecast_of(estimate, lanes).cpu + rereading / lanes;
+    const double cpu_seconds = forecast_of(estimate, 1).cpu + rereading;
+    const double stock = estimate->stock_seconds;
     return !estimate->needs_gpu &&
-           forecast->cpu * LEAST_CPU_SPEEDUP + LEAST_CPU_GAIN_SECONDS < forecast->stock;
+           (stock - seconds * LEAST_CPU_SPEEDUP) * repeats > LEAST_CPU_GAIN_SECONDS &&
+           cpu_seconds <= MOST_CPU_TIME_RATIO * (stock + estimate->stock_thread_seconds);
+}
+
+int useful_cpu_lanes(const Estimate *estimate)
+{
+    return (int)fmin(2 + forecast_of(estimate, 1).cpu / LEAST_LANE_SECONDS, INT16_MAX);
 }
 
 double gpu_start_seconds(void)

@@ -20,11 +20,18 @@ typedef struct {
     double launch_seconds; /* what the GPU waits for launches of few, long threads */
     double longest_thread; /* the most steps that one GPU thread must take */
     bool needs_overlap;    /* it has many launches that each leave most of the card idle */
-    bool needs_gpu;        /* it has kernels that the host runs more slowly than stock's loops */
+    bool needs_gpu;        /* it has kernels that the host is not known to run as fast as stock */
+    bool resamples;        /* it has a warp, a resampled read or an overview */
+
+    double stock_thread_seconds; /* the CPU time that stock's threads take beyond stock_seconds */
+    double reread_seconds;       /* on one core: reads that GDAL's block cache may spare stock */
 } Estimate;
 
 /* Adds `times` as much as `part`. */
 void estimate_add(Estimate *sum, const Estimate *part, double times);
+
+/* Has so many threads share what is in stock_seconds. */
+void estimate_share_stock(Estimate *estimate, double threads);
 
 /* Seconds on each, without CUDA's start. */
 typedef struct {
@@ -33,8 +40,12 @@ typedef struct {
 
 Forecast forecast_of(const Estimate *estimate, int lanes);
 
-/* Whether the CPU threads clearly beat stock. */
-bool cpu_pays(const Estimate *estimate, const Forecast *forecast);
+/* Whether the CPU threads clearly beat stock at `repeats` such jobs, and take little more CPU time.
+ * So a machine whose cores are all busy loses little. */
+bool cpu_pays(const Estimate *estimate, int lanes, double repeats);
+
+/* The most CPU threads for which the job has enough work. */
+int useful_cpu_lanes(const Estimate *estimate);
 
 /* What CUDA's start adds now. */
 double gpu_start_seconds(void);

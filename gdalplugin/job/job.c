@@ -16,6 +16,8 @@
 #define MOST_OVERRUN 3
 #define PATIENCE_SECONDS 1.0
 #define LANES_THAT_FILL_CARD 8
+/* Fewer may be one unit, or be mostly edges, which have no AVX2 forms. */
+#define FEWEST_PIXELS_FOR_CPU 1e6
 
 struct KeptBlock {
     struct KeptBlock *next;
@@ -131,6 +133,29 @@ const char *job_lacks_gpu(const Job *job)
     return cuda_unavailable();
 }
 
+bool job_may_resample_on_cpu(const Job *job, double pixels)
+{
+    return job->options.allows_cpu && job->options.uses_avx2 && pixels >= FEWEST_PIXELS_FOR_CPU;
+}
+
+static int working_lanes(const Job *job)
+{
+    return min_int(job->lanes, usable_cores());
+}
+
+bool job_prefers_cpu(const Job *job, const Estimate *estimate, double repeats)
+{
+    return job->options.allows_cpu && cpu_pays(estimate, working_lanes(job), repeats);
+}
+
+static Choice take_cpu(Job *job, const Estimate *estimate)
+{
+    job_take(job, &host_backend);
+    if (estimate->resamples)
+        job->lanes = min_int(job->lanes, useful_cpu_lanes(estimate));
+    return CHOICE_PLUGIN;
+}
+
 static bool wants_overlap(const Estimate *estimate)
 {
     return estimate->needs_overlap || launches_should_overlap(estimate->longest_thread);
@@ -139,13 +164,12 @@ static bool wants_overlap(const Estimate *estimate)
 static Choice choose_by_cost(Job *job, const Estimate *estimate, double repeats, bool stock_can)
 {
     const Forecast *each = &job->line.forecast;
-    const Forecast all = {each->stock * repeats, each->cpu * repeats, 0};
-    const bool prefers_cpu = !stock_can || (job->options.allows_cpu && cpu_pays(estimate, &all));
+    const bool prefers_cpu = !stock_can || job_prefers_cpu(job, estimate, repeats);
     const double otherwise = prefers_cpu ? each->cpu : each->stock;
     const double running_gpu = each->gpu - gpu_start_seconds();
     const char *why = gpu_pays(otherwise - running_gpu, repeats) ? job_lacks_gpu(job) : TOO_SMALL;
     if (why && prefers_cpu && stock_can)
-        return take(job, &host_backend);
+        return take_cpu(job, estimate);
     if (why)
         return job_decline(job, "%s", why);
     if (wants_overlap(estimate))
@@ -175,7 +199,7 @@ Choice job_choose(Job *job, const Estimate *estimate, double repeats, bool stock
 {
     job->waits_long = estimate->needs_overlap;
     share_out(job);
-    job->line.forecast = forecast_of(estimate, min_int(job->lanes, usable_cores()));
+    job->line.forecast = forecast_of(estimate, working_lanes(job));
     job->line.forecast.gpu += gpu_start_seconds();
     const Choice choice = choose_by_mode(job, estimate, repeats, stock_can);
     return choice == CHOICE_STOCK && !stock_can ? take(job, &host_backend) : choice;

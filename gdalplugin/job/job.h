@@ -73,6 +73,12 @@ void job_take(Job *job, Backend *backend);
 /* NULL, or why `auto` cannot use the GPU for any job. */
 const char *job_lacks_gpu(const Job *job);
 
+/* Whether `auto` may give the CPU threads a warp or resampling that has so many output pixels. */
+bool job_may_resample_on_cpu(const Job *job, double pixels);
+
+/* Whether `auto` would put the CPU threads before stock. */
+bool job_prefers_cpu(const Job *job, const Estimate *estimate, double repeats);
+
 /* Shares the lanes' memory among at most `most` lanes, and few enough that each has `least_bytes`.
  */
 void job_limit_lanes(Job *job, int most, double least_bytes);

@@ -26,7 +26,7 @@ const char OPTIONS_XML[] =
     "<Option name='GDAL_CUDA_VERIFY' type='boolean' default='NO' "
     "description='Also run stock, report any difference and keep the result of stock'/>"
     "<Option name='GDAL_CUDA_CPU' type='boolean' default='YES' "
-    "description='Whether auto may run a copy on CPU threads'/>"
+    "description='Whether auto may run jobs of stock on CPU threads'/>"
     "<Option name='GDAL_CUDA_AVX2' type='boolean' default='YES' "
     "description='Whether CPU threads use AVX2 where the processor has it'/>"
     "<Option name='GDAL_CUDA_ENCODE' type='string-select' default='auto' "

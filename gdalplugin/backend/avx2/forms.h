@@ -6,9 +6,14 @@
  */
 #pragma once
 
-#include "cuda/kernel.h"
+#include "cuda/pixel.h"
 
 bool cpu_has_avx2(void);
+
+static inline bool type_has_forms(PixelType type)
+{
+    return type == PIXEL_U8 || type == PIXEL_U16 || type == PIXEL_I16 || type == PIXEL_F32;
+}
 
 /* False, with nothing done, if there is no form for this kernel and these arguments. */
 bool avx2_launch(const Kernel *kernel, const void *args, Window items);

@@ -29,10 +29,12 @@ uint64_t levels_pixels(const Levels *levels)
     return pixels;
 }
 
-static Estimate levels_estimate(const Levels *levels)
+static Estimate levels_estimate(const Job *job, const Levels *levels)
 {
     const OverviewCall *call = levels->call;
     const double bands = call->band_count;
+    const bool suits_cpu = resampling_suits_cpu(
+        job, call->sources[0], band_type(level_band(call, 0, 0)), (double)levels_pixels(levels));
     Estimate estimate = {0};
     for (const LevelStep *step = levels->steps; step < levels->steps + levels->step_count; step++) {
         const Grid *grid = step->layout.grids;
@@ -42,11 +44,13 @@ static Estimate levels_estimate(const Levels *levels)
             .x_ratio = grid->x.spans[0].ratio,
             .y_ratio = grid->y.spans[0].ratio,
             .output_samples = (double)window_pixels(step->area) * bands};
-        const Estimate level = workload_estimate(&work);
+        Estimate level = workload_estimate(&work);
+        if (suits_cpu)
+            workload_allow_cpu(&work, &level);
         estimate_add(&estimate, &level, 1);
     }
     /* Stock's threads share the arithmetic only, and never keep more than a few cores busy. */
-    estimate.stock_seconds /= clamp_int(requested_threads(NULL), 1, 6);
+    estimate_share_stock(&estimate, clamp_int(requested_threads(NULL), 1, 6));
     return estimate;
 }
 
@@ -222,7 +226,7 @@ static bool admit(Graph *graph, const Levels *levels)
     const char *why = levels_unsupported(levels);
     if (why)
         return graph_refuse(graph, why);
-    const Estimate estimate = levels_estimate(levels);
+    const Estimate estimate = levels_estimate(graph->job, levels);
     estimate_add(&graph->totals.estimate, &estimate, 1);
     return true;
 }

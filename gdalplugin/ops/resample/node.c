@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "gdalplugin/backend/avx2/forms.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/ops/resample/piece.h"
 #include "gdalplugin/support/memory.h"
@@ -19,8 +20,11 @@
 /* Enough of a grid to tell how much memory a pixel takes. */
 enum { SAMPLED_SIDE = 256 };
 
-/* The host back end takes about so many times as long. */
+/* The host back end takes about so many times as long, and with AVX2 forms no longer. */
 #define HOST_SLOWNESS 5
+/* But stock is quicker at averages of more than 3 by 3 pixels. */
+#define WIDE_AVERAGE_RATIO 2.1
+#define WIDE_AVERAGE_SLOWNESS 2
 
 typedef struct {
     Node node;
@@ -166,9 +170,25 @@ static double taps_per_output(const Workload *work)
     }
 }
 
+bool resampling_suits_cpu(const Job *job, GDALRasterBandH band, PixelType result, double pixels)
+{
+    return job_may_resample_on_cpu(job, pixels) && type_has_forms(result) &&
+           band_type(band) == result && !gdal.GDALGetRasterColorTable(band);
+}
+
+void workload_allow_cpu(const Workload *work, Estimate *estimate)
+{
+    const bool averages = work->method == RESAMPLE_AVERAGE;
+    if (!averages && !is_convolution(work->method))
+        return;
+    const bool is_wide = averages && fmax(work->x_ratio, work->y_ratio) > WIDE_AVERAGE_RATIO;
+    estimate->host_seconds = (is_wide ? WIDE_AVERAGE_SLOWNESS : 1) * estimate->stock_seconds;
+    estimate->needs_gpu = false;
+}
+
 Estimate workload_estimate(const Workload *work)
 {
-    Estimate sum = {.needs_gpu = true};
+    Estimate sum = {.needs_gpu = true, .resamples = true};
     const double taps = work->output_samples * taps_per_output(work);
     const double inputs = work->output_samples * work->x_ratio * work->y_ratio;
     sum.stock_seconds = taps * (work->masked ? STOCK_PER_MASKED_TAP : STOCK_PER_TAP) +

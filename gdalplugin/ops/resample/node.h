@@ -41,3 +41,9 @@ typedef struct {
 
 /* With stock on one thread, and without the reading and writing. */
 Estimate workload_estimate(const Workload *work);
+
+/* Whether `auto` may have the CPU threads make so many pixels of this type from the band. */
+bool resampling_suits_cpu(const Job *job, GDALRasterBandH band, PixelType result, double pixels);
+
+/* If so, this opens the work's estimate to them, provided that its method has AVX2 forms. */
+void workload_allow_cpu(const Workload *work, Estimate *estimate);

@@ -86,16 +86,20 @@ static const char *reads_unsupported(const Reads *reads)
 }
 
 /* The first placement stands for all. */
-static Estimate reads_estimate(const Reads *reads, Window area)
+static Estimate reads_estimate(const Job *job, const Reads *reads, Window area)
 {
     const Geometry *geometry = &reads->placements[0].geometry;
-    return workload_estimate(
-        &(Workload){.method = reads->method,
-                    /* Most chunks have a uniform mask, and so skip it. */
-                    .masked = false,
-                    .x_ratio = ratio_of(&geometry->x),
-                    .y_ratio = ratio_of(&geometry->y),
-                    .output_samples = (double)window_pixels(area) * reads->member_count});
+    const double pixels = (double)window_pixels(area);
+    const Workload work = {.method = reads->method,
+                           /* Most chunks have a uniform mask, and so skip it. */
+                           .masked = false,
+                           .x_ratio = ratio_of(&geometry->x),
+                           .y_ratio = ratio_of(&geometry->y),
+                           .output_samples = pixels * reads->member_count};
+    Estimate estimate = workload_estimate(&work);
+    if (resampling_suits_cpu(job, reads->members[0].band, reads->result, pixels))
+        workload_allow_cpu(&work, &estimate);
+    return estimate;
 }
 
 /* How one axis of a read is cut. */
@@ -215,7 +219,7 @@ Node *reads_node(Graph *graph, const Reads *reads, bool feeds_sink, NodeOfBands 
                          .passes_self_test = reads_pass_self_test};
     for (int i = 0; i < reads->placement_count; i++)
         task.area = window_union(task.area, placement_window(&reads->placements[i]));
-    const Estimate estimate = reads_estimate(reads, task.area);
+    const Estimate estimate = reads_estimate(graph->job, reads, task.area);
     estimate_add(&graph->totals.estimate, &estimate, 1);
     Node *node = resample_node(graph, &task, node_of_bands);
     if (node) {

@@ -6,8 +6,10 @@
 #define PIXEL_NS 5.0
 #define EXACT_TRANSFORM_NS 150.0
 
-/* The host back end takes about so many times as long. */
+/* The host back end takes about so many times as long, and with AVX2 forms no longer. */
 #define HOST_SLOWNESS 1.5
+/* The widest filters whose time on the host is known. */
+#define MOST_SHRINK_ON_CPU 4
 /* What a piece may hold of the source, with sixteen lanes and the default cap. */
 #define PIECE_BYTES (24.0 * MIB)
 
@@ -138,6 +140,13 @@ static void add_thread_time(Estimate *sum, const WarpSetup *setup, const Chunk *
     sum->longest_thread = fmax(sum->longest_thread, steps);
 }
 
+static bool suits_cpu(const WarpSetup *setup, Spread spread)
+{
+    return has_unmasked_loop(setup) && !setup->args.shifts_vertically &&
+           (setup->args.method == WARP_NEAREST ||
+            fmax(spread.shrink[0], spread.shrink[1]) <= MOST_SHRINK_ON_CPU);
+}
+
 Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count)
 {
     const Transformer *transformer = &setup->transformer;
@@ -147,7 +156,7 @@ Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count)
     const int threads = clamp_int(
         requested_threads(gdal.CSLFetchNameValue(setup->options->papszWarpOptions, "NUM_THREADS")),
         1, usable_cores());
-    Estimate sum = {.needs_gpu = true};
+    Estimate sum = {.resamples = true};
     for (int i = 0; i < count; i++) {
         const double from = (double)window_pixels(chunks[i].source);
         const double to = (double)window_pixels(chunks[i].destination);
@@ -159,7 +168,10 @@ Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count)
         const double pixel_ns =
             PIXEL_NS + transform_ns + bands * stock_ns_per_sample(setup, spread);
         sum.stock_seconds += 1e-9 * to * pixel_ns / working_threads;
-        sum.host_seconds += 1e-9 * to * (pixel_ns - transform_ns) * HOST_SLOWNESS;
+        sum.stock_thread_seconds += 1e-9 * to * pixel_ns * (1 - 1 / working_threads);
+        const bool has_forms = suits_cpu(setup, spread);
+        sum.host_seconds += 1e-9 * to * (pixel_ns - transform_ns) * (has_forms ? 1 : HOST_SLOWNESS);
+        sum.needs_gpu |= !has_forms;
         const double double_taps = filters_in_floats(setup, spread) ? 0 : spread.taps[0] * spread.taps[1];
         sum.double_ops += to * bands * (20 + 3 * double_taps * (sorts(setup->args.method) ? 6 : 1));
         sum.lane_seconds += 1e-9 * to * transform_ns;

@@ -164,8 +164,10 @@ PieceResult compute_points(PieceJob *job, Traced *traced)
     const size_t pixels = window_pixels(args->piece);
     const int channels = args->bands * parts_of(job->warp->task.setup->type);
     const int weights = sampler >= BY_FILTER ? taps_of(args, 0) + taps_of(args, 1) : 0;
-    const bool by_rows =
-        sampler == BY_FILTER && spreads_rows(args->method, (double)pixels, taps_of(args, 1));
+    /* Only a GPU gains by it, but GDAL_CUDA_MODE=host is there to test what a GPU would do. */
+    const bool by_rows = sampler == BY_FILTER &&
+                         spreads_rows(args->method, (double)pixels, taps_of(args, 1)) &&
+                         (!lane_is_on_host(lane) || lane_job(lane)->options.mode == MODE_HOST);
     args->scratch_items = by_rows                    ? weights + WEIGHT_TOTALS
                           : weights > 2 * LOCAL_TAPS ? weights
                                                      : 0;

@@ -283,7 +283,9 @@ Warp *warp_node(Graph *graph, const WarpTask *task, NodeOfBands node_of_bands)
                    .states = array_zeroed((size_t)task->chunk_count, sizeof(ChunkState)),
                    .lock = PTHREAD_MUTEX_INITIALIZER,
                    .set_up = PTHREAD_COND_INITIALIZER};
-    const Estimate estimate = warp_estimate(setup, task->chunks, task->chunk_count);
+    Estimate estimate = warp_estimate(setup, task->chunks, task->chunk_count);
+    estimate.needs_gpu |=
+        !job_may_resample_on_cpu(graph->job, (double)chunk_pixels(task->chunks, task->chunk_count));
     estimate_add(&graph->totals.estimate, &estimate, 1);
     graph->totals.computes = true;
     graph->why = OUT_OF_HOST_MEMORY;
