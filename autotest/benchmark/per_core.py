@@ -125,7 +125,7 @@ SHAPES = {
     "warp bilinear shrink": warp(f"-r bilinear {WEB} -ts 300 0 {TILED}"),
     "warp thumbnail": warp(f"-r cubic {WEB} -ts 32 0"),
     "warp threads": warp(f"-r cubic {WEB} -multi -wo NUM_THREADS=ALL_CPUS {TILED}"),
-    "warp cutline": warp(f"-r bilinear {WEB} {TILED} -wo '{CUTLINE}'"),
+    "warp cutline": warp(f'-r bilinear {WEB} {TILED} -wo "{CUTLINE}"'),
     "warp twice": warp_twice,
     "warp small chunks": warp(f"-wm 1 {WEB} {TILED}"),
     "warp to PNG": warp(f"{WEB} -ot Byte -of PNG -co ZLEVEL=1"),
@@ -158,7 +158,7 @@ VARIANTS = {
     "rgba": ("rgb", f"-b 1 -b 2 -b 3 -b mask -colorinterp_4 alpha -srcwin -300 0 3001 3001 {TILED}"),
     "strips": ("rgb", "-co COMPRESS=LZW"),
     "planes": ("rgb", f"-co INTERLEAVE=BAND {DEFLATE} {TILED}"),
-    "narrow": ("uint16", "-outsize 100 100000"),
+    "narrow": ("uint16", "-outsize 100 100000 -a_ullr 499950 5300000 500050 5200000"),
     "40_bands": ("uint16", "-b 1 " * 40 + f"-srcwin 0 0 1100 1100 {TILED}"),
     "1000_bands": ("uint16", "-b 1 " * 1000 + "-srcwin 0 0 160 160"),
 }

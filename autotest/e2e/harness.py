@@ -19,6 +19,10 @@ def gpu_present():
     return DOUBLE_IS_THE_GPU or Path("/dev/nvidiactl").exists()
 
 
+def has_avx2():
+    return "avx2" in Path("/proc/cpuinfo").read_text().split()
+
+
 def library_path_with(folder):
     return os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
 

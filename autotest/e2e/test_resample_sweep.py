@@ -41,7 +41,11 @@ def random_resizing(rng, size):
 
 
 def random_settings(rng):
-    return {"GDAL_NUM_THREADS": pick(rng, [1, 3]), "GDAL_CUDA_MEMORY": pick(rng, ["64MB", "512MB"])}
+    return {
+        "GDAL_NUM_THREADS": pick(rng, [1, 3]),
+        "GDAL_CUDA_MEMORY": pick(rng, ["64MB", "512MB"]),
+        "GDAL_CUDA_AVX2": pick(rng, ["YES", "NO"]),  # without it, the host runs the GPU's code
+    }
 
 
 def read(path, window, output, method, type_name):

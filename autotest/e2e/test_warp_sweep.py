@@ -119,6 +119,7 @@ def random_job(seed, method=None, dtype=None):
     for chance, extra in extras:
         arguments += extra if rng.random() < chance else []
     settings = {"GDAL_CUDA_MEMORY": pick(rng, ["1MB", "64MB", "1GB"])}
+    settings["GDAL_CUDA_AVX2"] = ["YES", "NO"][seed % 2]  # without it, the host runs the GPU's code
     return source, arguments, rng.random() < 0.3, settings
 
 

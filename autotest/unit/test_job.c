@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/gdal/option_text.h"
 #include "gdalplugin/job/job.h"
 #include "gdalplugin/job/self_test.h"
 #include "gdalplugin/support/system.h"
@@ -54,6 +55,25 @@ static void a_wrong_value_warns_once_and_gives_the_default(void **state)
     }
     assert_int_equal(read_with("gdal_cuda_mode", "HoSt", &options), 0);
     assert_int_equal(options.mode, MODE_HOST);
+}
+
+/* All but the report's, for which any text is a name, and that of the hooks, which is read once. */
+static void every_listed_option_warns_of_a_wrong_value(void **state)
+{
+    (void)state;
+    int checked = 0;
+    for (const char *at = OPTIONS_XML; (at = strstr(at + 1, "GDAL_CUDA_"));) {
+        char name[OPTION_TEXT_BYTES];
+        (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(at, "'"), at);
+        if (strcmp(name, "GDAL_CUDA_REPORT") == 0 || strcmp(name, "GDAL_CUDA_HOOKS") == 0)
+            continue;
+        assert_int_equal(read_with(name, "banana", &(Options){0}), 1);
+        checked++;
+    }
+    assert_true(checked >= 10);
+    gdal.CPLSetThreadLocalConfigOption("GDAL_CUDA_SELF_TEST", "banana");
+    assert_false(option_flag("GDAL_CUDA_SELF_TEST", false));
+    gdal.CPLSetThreadLocalConfigOption("GDAL_CUDA_SELF_TEST", NULL);
 }
 
 static void any_bytes_make_a_json_string(void **state)
@@ -109,13 +129,37 @@ static void small_jobs_pay_only_once_many_have_come(void **state)
     assert_false(gpu_pays(0, 1));
 }
 
+static void cpu_threads_must_be_quicker_and_not_much_dearer(void **state)
+{
+    (void)state;
+    const Estimate even = {.stock_seconds = 1, .host_seconds = 1};
+    assert_true(cpu_pays(&even, 2, 1));
+    assert_false(cpu_pays(&even, 1, 1));
+    assert_true(cpu_pays(&(Estimate){1, .host_seconds = 1.4}, 16, 1));
+    assert_false(cpu_pays(&(Estimate){1, .host_seconds = 1.6}, 16, 1));
+    assert_false(cpu_pays(&(Estimate){1, .host_seconds = 1, .needs_gpu = true}, 16, 1));
+    assert_false(cpu_pays(&(Estimate){0.02, .host_seconds = 0.02}, 16, 1));
+
+    Estimate threaded = even;
+    estimate_share_stock(&threaded, 4);
+    assert_true(cpu_pays(&threaded, 16, 1));
+    assert_false(cpu_pays(&threaded, 4, 1));
+
+    Estimate cached = {1, .lane_seconds = 1, .reread_seconds = 1};
+    assert_true(cpu_pays(&cached, 16, 1));
+    cached.resamples = true;
+    assert_false(cpu_pays(&cached, 16, 1));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(memory_is_spelt_like_gdal_cachemax),
         cmocka_unit_test(a_wrong_value_warns_once_and_gives_the_default),
+        cmocka_unit_test(every_listed_option_warns_of_a_wrong_value),
         cmocka_unit_test(any_bytes_make_a_json_string),
         cmocka_unit_test(a_self_test_passes_only_if_it_compared_and_agreed),
+        cmocka_unit_test(cpu_threads_must_be_quicker_and_not_much_dearer),
         cmocka_unit_test(small_jobs_pay_only_once_many_have_come),
     };
     return cmocka_run_group_tests(tests, load_gdal, NULL);

@@ -86,9 +86,9 @@ Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALR
     read->files = &graph->files;
     GraphTotals *totals = &graph->totals;
     Estimate cost = reading_estimate(stored, freedom,
-                                           (double)window_pixels(shape.area) * set.count *
-                                               pixel_size(band_type(stored)),
-                                           &totals->density);
+                                     (double)window_pixels(shape.area) * set.count *
+                                         pixel_size(band_type(stored)),
+                                     &totals->density);
     cost.reread_seconds = (cost.lane_seconds + cost.host_seconds) * rereads(stored, set.count);
     estimate_add(&totals->estimate, &cost, 1);
     totals->reads_virtual |= band_is_virtual(set.masked ? set.masked : stored);

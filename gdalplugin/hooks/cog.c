@@ -32,10 +32,11 @@ static bool is_driver(GDALDriverH driver, const char *name)
 /* Temporary files are created before any job is judged, so this goes by what is likely. */
 static bool expects_jobs(int width, int height)
 {
-    const Mode mode = options_read().mode;
-    if (mode != MODE_AUTO)
-        return mode != MODE_OFF;
-    return (double)width * height >= LEAST_PIXELS && !cuda_unavailable();
+    const Options options = options_read();
+    if (options.mode != MODE_AUTO)
+        return options.mode != MODE_OFF;
+    const bool has_cpu = options.allows_cpu && options.uses_avx2 && usable_cores() > 1;
+    return (double)width * height >= LEAST_PIXELS && (has_cpu || !cuda_unavailable());
 }
 
 /* The COG driver's, or gdalwarp's for a driver that can only copy. Some drivers keep their pixels

@@ -62,11 +62,14 @@ static CPLErr complete(Offer *offer, const Graph *graph, bool is_done)
 static bool describe(Offer *offer, Graph *graph)
 {
     Levels *levels = offer->call;
-    const char *why = levels_plan(levels, levels->call);
+    const OverviewCall *call = levels->call;
+    const char *why = levels_plan(levels, call);
     if (why)
         return graph_refuse(graph, why);
     offer->pixels = levels_pixels(levels);
-    const OverviewCall *call = levels->call;
+    const double pixels = (double)(window_pixels(band_extent(call->sources[0])) + offer->pixels);
+    if (job_is_tiny(graph->job, pixels * call->band_count))
+        return graph_refuse(graph, TOO_SMALL);
     if (call->multiband && is_tile_table(gdal.GDALGetBandDataset(call->sources[0]))) {
         const GraphTotals before = graph->totals;
         if (levels_describe_tables(graph, levels, node_of_bands)) {

@@ -48,6 +48,9 @@ static bool describe(Offer *offer, Graph *graph)
     const ResampledRead *call = offer->call;
     /* GDAL warps complex values here, in ways that no other caller does. */
     offer->was_judged = pixel_is_complex(band_type(call->reads->members[0].band));
+    const double pixels = (double)(window_pixels(call->window) + offer->pixels);
+    if (job_is_tiny(graph->job, pixels * call->buffer.bands))
+        return graph_refuse(graph, TOO_SMALL);
     return graph_add_output(graph, (Output){reads_node(graph, call->reads, true, node_of_bands),
                                             .destination = {.buffer = &call->buffer}});
 }

@@ -1,5 +1,5 @@
-/* GDALDatasetCopyWholeRaster into a GeoTIFF, a table of tiles or memory. Other drivers may care in which order
- * they are written, so stock does that, and its reads are offered. */
+/* GDALDatasetCopyWholeRaster into a GeoTIFF, a table of tiles or memory. Other drivers may care in
+ * which order they are written, so stock does that, and its reads are offered. */
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/hooks/copy.h"
@@ -124,7 +124,8 @@ static bool cache_may_show(GDALDatasetH destination)
             window_holds(block_extent(band), band_extent(band)));
 }
 
-static bool add_table_output(Offer *offer, Graph *graph, Node *node, const Tiling *swaths, bool together)
+static bool add_table_output(Offer *offer, Graph *graph, Node *node, const Tiling *swaths,
+                             bool together)
 {
     const WholeCopy *copy = offer->call;
     const TileTable *table = table_of_bands(graph, copy->bands + copy->count, copy->count, true);
@@ -132,7 +133,8 @@ static bool add_table_output(Offer *offer, Graph *graph, Node *node, const Tilin
         return false;
     const Window tile = tiling_largest(&table->set.grid);
     /* What waits in the cache: the tiles of a swath and a row more, and as much of the source. */
-    const double waiting = (double)swaths->area.width * (swaths->tile_height + tile.height) * copy->count;
+    const double waiting =
+        (double)swaths->area.width * (swaths->tile_height + tile.height) * copy->count;
     if (!together || table->is_shifted || table_may_show_cache(table) ||
         4 * waiting > (double)gdal.GDALGetCacheMax64())
         return graph_refuse(graph, TILES_DEPEND_ON_CACHE);
@@ -209,7 +211,8 @@ static bool list_bands(WholeCopy *copy)
         (double)window_pixels(dataset_extent(source)) * copy->count * pixel_size(copy->type);
     copy->bands = calloc(2 * (size_t)copy->count, sizeof *copy->bands);
     FunctionKind kind;
-    const bool is_new_table = is_tile_table(destination) && is_copying_to_tile_table() && !options_read().verify;
+    const bool is_new_table =
+        is_tile_table(destination) && is_copying_to_tile_table() && !options_read().verify;
     bool suits = copy->bands != NULL;
     for (int i = 0; suits && i < copy->count; i++) {
         copy->bands[i] = gdal.GDALGetRasterBand(source, i + 1);
@@ -219,7 +222,8 @@ static bool list_bands(WholeCopy *copy)
                 (object_is(band, "MEMRasterBand") || is_new_table ||
                  (object_is(band, "GTiffRasterBand") && !tiff_writes_may_be_altered()));
     }
-    return suits && !(is_new_table && function_kind_of(copy->bands, copy->count, copy->type, &kind)) &&
+    return suits &&
+           !(is_new_table && function_kind_of(copy->bands, copy->count, copy->type, &kind)) &&
            (copy->bytes <= MOST_VERIFIED_BYTES || !options_read().verify);
 }
 

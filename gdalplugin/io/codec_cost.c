@@ -12,6 +12,9 @@
 #define KERNEL_CODED_NS 8 /* on the host back end */
 #define GPU_DECODED_NS 2  /* JPEG 2000, on the whole card */
 
+/* Against the library, on the host back end. */
+#define MOST_KERNEL_SLOWNESS 1.4
+
 /* On one core. For less, nvJPEG2000 is not loaded to ask about the file. */
 #define LEAST_GPU_DECODING_SECONDS 0.05
 
@@ -112,7 +115,10 @@ Estimate writing_estimate(Encoding encoding, const Options *options, double byte
     const bool by_kernels = codec.has_kernel && options->encodes_by_kernels &&
                             !encoding.settings.has_high_level && density >= USUAL_DENSITY;
     estimate.lane_seconds = 1e-9 * bytes * COPIED_NS + (by_kernels ? 0 : work);
-    estimate.host_seconds = by_kernels ? 1e-9 * bytes * KERNEL_CODED_NS : 0;
+    if (by_kernels) {
+        estimate.host_seconds = fmin(1e-9 * bytes * KERNEL_CODED_NS, MOST_KERNEL_SLOWNESS * work);
+        estimate.library_seconds = work - estimate.host_seconds;
+    }
     estimate.needs_overlap = by_kernels && strcmp(codec.name, "LZW") == 0;
     return estimate;
 }

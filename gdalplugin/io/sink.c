@@ -107,7 +107,8 @@ Tiling sink_tiling(const Sink *sink, double bytes_per_pixel, Window read_block)
     if (sink->is_cog || sink_uses_kernels(sink))
         most = fmax(most, (double)window_pixels(block));
     const Window blocks = sink->tiles ? sink->tiles->grid.area : (Window){0};
-    const Tiling units = tiling_of_blocks(window_moved(sink->area, -blocks.x, -blocks.y), block.width, block.height, (size_t)wanted, (size_t)most);
+    const Tiling units = tiling_of_blocks(window_moved(sink->area, -blocks.x, -blocks.y),
+                                          block.width, block.height, (size_t)wanted, (size_t)most);
     return tiling_moved(&units, blocks.x, blocks.y);
 }
 

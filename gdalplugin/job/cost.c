@@ -52,6 +52,7 @@ void estimate_add(Estimate *sum, const Estimate *part, double times)
     sum->needs_gpu |= part->needs_gpu;
     sum->resamples |= part->resamples;
     sum->stock_thread_seconds += times * part->stock_thread_seconds;
+    sum->library_seconds += times * part->library_seconds;
     sum->reread_seconds += times * part->reread_seconds;
 }
 
@@ -66,9 +67,11 @@ Forecast forecast_of(const Estimate *estimate, int lanes)
     const double either =
         SMALLEST_JOB_SECONDS + estimate->caller_seconds + estimate->lane_seconds / lanes;
     const double moving = estimate->bytes / BYTES_PER_SECOND;
+    const double host =
+        estimate->host_seconds + (estimate->resamples ? estimate->library_seconds : 0);
     return (Forecast){
         .stock = estimate->stock_seconds,
-        .cpu = either + (estimate->host_seconds + moving) / lanes,
+        .cpu = either + (host + moving) / lanes,
         .gpu = either + moving / fmin(lanes, TRANSFERRING_LANES) + estimate->launch_seconds +
                estimate->double_ops / (cuda_double_rate() * KERNEL_EFFICIENCY),
     };

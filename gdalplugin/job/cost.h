@@ -24,6 +24,7 @@ typedef struct {
     bool resamples;        /* it has a warp, a resampled read or an overview */
 
     double stock_thread_seconds; /* the CPU time that stock's threads take beyond stock_seconds */
+    double library_seconds;      /* what codecs' libraries take beyond the encoding kernels */
     double reread_seconds;       /* on one core: reads that GDAL's block cache may spare stock */
 } Estimate;
 

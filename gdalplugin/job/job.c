@@ -14,8 +14,12 @@
 #define LEAST_MEMORY_FOR_CUDA (768 * MIB)
 /* Stock's estimates err low by about this much. */
 #define MOST_OVERRUN 3
+/* The CPU threads' resampling is reckoned from those, and errs low by up to this much. */
+#define CPU_OVERRUN 2
 #define PATIENCE_SECONDS 1.0
 #define LANES_THAT_FILL_CARD 8
+/* Stock resamples fewer within SMALLEST_JOB_SECONDS. */
+#define FEWEST_SAMPLES 5e4
 /* Fewer may be one unit, or be mostly edges, which have no AVX2 forms. */
 #define FEWEST_PIXELS_FOR_CPU 1e6
 
@@ -130,7 +134,16 @@ const char *job_lacks_gpu(const Job *job)
         return NULL;
     if (usable_memory() < LEAST_MEMORY_FOR_CUDA && !cuda_was_started())
         return "the process may use too little memory to start CUDA";
+    /* CUDA's start would say so too, but too late for the CPU threads to get the job. */
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (visible && (!*visible || *visible == '-') && !cuda_was_started())
+        return "CUDA_VISIBLE_DEVICES hides every GPU";
     return cuda_unavailable();
+}
+
+bool job_is_tiny(const Job *job, double samples)
+{
+    return job->options.mode == MODE_AUTO && samples < FEWEST_SAMPLES;
 }
 
 bool job_may_resample_on_cpu(const Job *job, double pixels)
@@ -151,8 +164,12 @@ bool job_prefers_cpu(const Job *job, const Estimate *estimate, double repeats)
 static Choice take_cpu(Job *job, const Estimate *estimate)
 {
     job_take(job, &host_backend);
-    if (estimate->resamples)
-        job->lanes = min_int(job->lanes, useful_cpu_lanes(estimate));
+    if (!estimate->resamples)
+        return CHOICE_PLUGIN;
+    job->lanes = min_int(job->lanes, useful_cpu_lanes(estimate));
+    /* Flat blocks, as around a warp, take the kernels longer than the library, and then go to it.
+     */
+    job->options.encodes_by_kernels = false;
     return CHOICE_PLUGIN;
 }
 
@@ -165,7 +182,9 @@ static Choice choose_by_cost(Job *job, const Estimate *estimate, double repeats,
 {
     const Forecast *each = &job->line.forecast;
     const bool prefers_cpu = !stock_can || job_prefers_cpu(job, estimate, repeats);
-    const double otherwise = prefers_cpu ? each->cpu : each->stock;
+    const double on_cpu =
+        stock_can && estimate->resamples ? fmin(CPU_OVERRUN * each->cpu, each->stock) : each->cpu;
+    const double otherwise = prefers_cpu ? on_cpu : each->stock;
     const double running_gpu = each->gpu - gpu_start_seconds();
     const char *why = gpu_pays(otherwise - running_gpu, repeats) ? job_lacks_gpu(job) : TOO_SMALL;
     if (why && prefers_cpu && stock_can)

@@ -73,6 +73,9 @@ void job_take(Job *job, Backend *backend);
 /* NULL, or why `auto` cannot use the GPU for any job. */
 const char *job_lacks_gpu(const Job *job);
 
+/* Whether `auto` should not even describe a resampling that reads and writes so many samples. */
+bool job_is_tiny(const Job *job, double samples);
+
 /* Whether `auto` may give the CPU threads a warp or resampling that has so many output pixels. */
 bool job_may_resample_on_cpu(const Job *job, double pixels);
 

@@ -262,8 +262,9 @@ static bool launch(Lane *lane, Kernel *kernel, const void *args, Window items)
     if (!ready(lane) || window_is_empty(items))
         return lane_ok(lane);
     const double began = seconds_now();
-    if (!lane_is_on_host(lane) || !lane->job->options.uses_avx2 ||
-        !avx2_launch(kernel, args, items))
+    if (lane_is_on_host(lane) && lane->job->options.uses_avx2 && avx2_launch(kernel, args, items))
+        job_count(lane->job, "avx2_launches", 1);
+    else
         succeeded(lane, lane->backend->launch(lane->queue, kernel, args, items));
     job_add_time(lane->job, STAGE_KERNEL, began);
     return lane_ok(lane);

@@ -166,7 +166,8 @@ Node *resampled_node(Graph *graph, const VrtSource *source, const BandReads *rea
         source->method == RESAMPLE_METHOD_COUNT || source->masked || source->uses_mask)
         return graph_refuse(graph,
                             "a VRT's source is off its grid, so its pixels depend on the request");
-    if (job_lacks_gpu(graph->job))
+    if (!job_may_resample_on_cpu(graph->job, (double)window_pixels(reads->area)) &&
+        job_lacks_gpu(graph->job))
         return graph_refuse(graph, job_lacks_gpu(graph->job));
     GDALDatasetH listed = dataset_of_bands(set->bands, set->count);
     const Tiling met = tiling_around(reads->windows, outer_window(source->to, reads->area));

@@ -255,6 +255,8 @@ def test_file_names_stay_valid_json(plugin, name):
     [
         ("GDAL_CUDA_MODE", "fast", "auto, off, gpu or host"),
         ("GDAL_CUDA_VERIFY", "perhaps", "YES or NO"),
+        ("GDAL_CUDA_SELF_TEST", "banana", "YES or NO"),
+        ("GDAL_CUDA_HOOKS", "banana", "auto, slots or entries"),
         ("GDAL_CUDA_DEVICE", "-1", "device number"),
         ("GDAL_CUDA_MEMORY", "plenty", "512MB"),
         ("GDAL_CUDA_MEMORY", "1e400", "512MB"),

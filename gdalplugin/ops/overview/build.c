@@ -280,7 +280,8 @@ static bool tiles_are_made_whole(const Levels *levels, int index)
     const Window chunk = window_of(grid->x.spans[0].output, grid->y.spans[0].output);
     const bool keeps_blocks = (grid->x.count == 1 || chunk.width % block.width == 0) &&
                               (grid->y.count == 1 || chunk.height % block.height == 0);
-    const double share = keeps_blocks ? (double)window_pixels(chunk) / (double)window_pixels(step->area) : 1;
+    const double share =
+        keeps_blocks ? (double)window_pixels(chunk) / (double)window_pixels(step->area) : 1;
     return makes_whole_level(levels, index) &&
            ((double)window_pixels(step->area) + source_pixels) * share * pixel < cache;
 }
@@ -306,7 +307,9 @@ bool levels_describe_tables(Graph *graph, const Levels *levels, NodeOfBands node
             if (step_target(levels, earlier) == step_target(levels, i))
                 return graph_refuse(graph, "a level is listed twice");
         const TileTable *table = table_of_level(graph, call, levels->steps[i].level);
-        Output *output = table ? table_add_output(graph, table, level_node(graph, levels, i, node_of_bands)) : NULL;
+        Output *output =
+            table ? table_add_output(graph, table, level_node(graph, levels, i, node_of_bands))
+                  : NULL;
         if (!output || (feeds_next_step(levels, i) && !table_stand_in(graph, table)))
             return false;
     }

@@ -103,8 +103,9 @@ static double stock_ns_per_sample(const WarpSetup *setup, Spread spread)
 /* See WarpRules.float_cubic. */
 static bool filters_in_floats(const WarpSetup *setup, Spread spread)
 {
-    const bool may_be_masked = setup->has_source_nodata || setup->has_mask_band || setup->source_alpha.band ||
-                               setup->options->hCutline || setup->args.destination.has_nodata;
+    const bool may_be_masked = setup->has_source_nodata || setup->has_mask_band ||
+                               setup->source_alpha.band || setup->options->hCutline ||
+                               setup->args.destination.has_nodata;
     return setup->args.method == WARP_CUBIC && setup->args.rules.float_cubic && !may_be_masked &&
            (setup->type == PIXEL_U8 || setup->type == PIXEL_U16) &&
            uses_four_samples(WARP_CUBIC, 1 / spread.shrink[0], 1 / spread.shrink[1]);
@@ -172,7 +173,8 @@ Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count)
         const bool has_forms = suits_cpu(setup, spread);
         sum.host_seconds += 1e-9 * to * (pixel_ns - transform_ns) * (has_forms ? 1 : HOST_SLOWNESS);
         sum.needs_gpu |= !has_forms;
-        const double double_taps = filters_in_floats(setup, spread) ? 0 : spread.taps[0] * spread.taps[1];
+        const double double_taps =
+            filters_in_floats(setup, spread) ? 0 : spread.taps[0] * spread.taps[1];
         sum.double_ops += to * bands * (20 + 3 * double_taps * (sorts(setup->args.method) ? 6 : 1));
         sum.lane_seconds += 1e-9 * to * transform_ns;
         if (setup->args.method != WARP_SUM)
