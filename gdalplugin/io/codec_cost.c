@@ -12,6 +12,9 @@
 #define KERNEL_CODED_NS 8 /* on the host back end */
 #define GPU_DECODED_NS 2  /* JPEG 2000, on the whole card */
 
+/* Against the library, on the host back end. */
+#define MOST_KERNEL_SLOWNESS 1.4
+
 /* On one core. For less, nvJPEG2000 is not loaded to ask about the file. */
 #define LEAST_GPU_DECODING_SECONDS 0.05
 
@@ -74,8 +77,8 @@ Estimate reading_estimate(GDALRasterBandH band, ReadFreedom freedom, double byte
         STARTS_WITH(driver, "JP2") && !requested
             ? usable_cores()
             : stock_threads(is_tiff || STARTS_WITH(driver, "JP2") ? requested : 1);
-    Estimate estimate = {.stock_seconds = (1e-9 * bytes * CACHED_NS + decoding) / threads,
-                         .bytes = bytes};
+    Estimate estimate = {.stock_seconds = 1e-9 * bytes * CACHED_NS + decoding, .bytes = bytes};
+    estimate_share_stock(&estimate, threads);
     if (decoding > LEAST_GPU_DECODING_SECONDS && tile_reader_suits(band)) {
         estimate.host_seconds = decoding;
         estimate.launch_seconds = 1e-9 * bytes * GPU_DECODED_NS;
@@ -102,10 +105,9 @@ Estimate writing_estimate(Encoding encoding, const Options *options, double byte
     const double work = 1e-9 * bytes * codec.encoding_ns * density;
     const double storing =
         encoding.codec ? 1e-9 * bytes * STORED_NS * (work > 0 ? density / 2 : 1) : 0;
-    Estimate estimate = {.stock_seconds =
-                             1e-9 * bytes * CACHED_NS + storing +
-                             work / stock_threads(threads ? threads : requested_threads(NULL)),
-                         .bytes = bytes};
+    Estimate estimate = {.stock_seconds = work, .bytes = bytes};
+    estimate_share_stock(&estimate, stock_threads(threads ? threads : requested_threads(NULL)));
+    estimate.stock_seconds += 1e-9 * bytes * CACHED_NS + storing;
     estimate.caller_seconds = encoding.is_on_lanes ? storing : estimate.stock_seconds;
     if (!encoding.is_on_lanes)
         return estimate;
@@ -113,7 +115,10 @@ Estimate writing_estimate(Encoding encoding, const Options *options, double byte
     const bool by_kernels = codec.has_kernel && options->encodes_by_kernels &&
                             !encoding.settings.has_high_level && density >= USUAL_DENSITY;
     estimate.lane_seconds = 1e-9 * bytes * COPIED_NS + (by_kernels ? 0 : work);
-    estimate.host_seconds = by_kernels ? 1e-9 * bytes * KERNEL_CODED_NS : 0;
+    if (by_kernels) {
+        estimate.host_seconds = fmin(1e-9 * bytes * KERNEL_CODED_NS, MOST_KERNEL_SLOWNESS * work);
+        estimate.library_seconds = work - estimate.host_seconds;
+    }
     estimate.needs_overlap = by_kernels && strcmp(codec.name, "DEFLATE") != 0;
     return estimate;
 }
