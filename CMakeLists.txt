@@ -1,4 +1,8 @@
 cmake_minimum_required(VERSION 3.18)
+# Without this, Ninja does not match nvcc's lists of headers, and compiles every kernel every time.
+if(POLICY CMP0116)
+  cmake_policy(SET CMP0116 NEW)
+endif()
 project(gdal-cuda VERSION 0.1.0 DESCRIPTION "GDAL's resampling on the GPU" LANGUAGES C)
 
 if(NOT CMAKE_BUILD_TYPE)
