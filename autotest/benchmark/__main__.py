@@ -133,7 +133,7 @@ def measure_all(bench: Bench, names: list[str]) -> Iterator[tuple[str, Result]]:
 def idleness(result: Result, require_work: bool) -> str | None:
     """Why the times say nothing about the plugin."""
     if result.get("calls") == 0:
-        return "the plugin never saw the job: gdal-cuda-check says why"
+        return "the plugin never saw the job: gdal-cuda check says why"
     if require_work and "ran" in result and (result["ran"] == "stock" or result["pixels"]["stock"]):
         return f"the plugin did not do the work: {'; '.join(result['reasons'])}"
     return None

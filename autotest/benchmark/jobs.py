@@ -66,7 +66,7 @@ JOBS = [
     Job("cube", "gdalwarp -r bilinear -tr 0.125 0.125 -co INTERLEAVE=BAND", "cube.tif", 14),
     MOSAIC,
     Job("stretch", f"gdal_translate {STRETCH} {TILED} {DEFLATE}", "scene_z.tif", 10),
-    Job("pipeline", PIPELINE, "scene_z.tif", 20, first_release=3110000),
+    Job("pipeline", PIPELINE, "scene_z.tif", 20, False, first_release=3110000),
     Job("recompress", f"gdal_translate {TILED} {DEFLATE}", "scene.tif", 2.5),
     Job("deflate", f"{CUBIC} {TILED} {DEFLATE}", "scene_z.tif", 8),
     Job("deflate-4", f"{CUBIC} {TILED} {DEFLATE}", "scene_z.tif", 12, cores=4),
