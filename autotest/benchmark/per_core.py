@@ -19,9 +19,8 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from osgeo import gdal
-
 import inputs
+from osgeo import gdal
 
 TILED = "-co TILED=YES"
 DEFLATE = "-co COMPRESS=DEFLATE"
@@ -155,7 +154,10 @@ VARIANTS = {
     "nodata": ("uint16", f"-a_nodata 0 {TILED}"),
     "holes": ("float32", f"-a_nodata -9999 -srcwin -1500 0 3001 3001 {TILED}"),
     "speckled": ("rgb", f"-b 1 -scale 0 255 0 12 -a_nodata 6 {TILED}"),
-    "rgba": ("rgb", f"-b 1 -b 2 -b 3 -b mask -colorinterp_4 alpha -srcwin -300 0 3001 3001 {TILED}"),
+    "rgba": (
+        "rgb",
+        f"-b 1 -b 2 -b 3 -b mask -colorinterp_4 alpha -srcwin -300 0 3001 3001 {TILED}",
+    ),
     "strips": ("rgb", "-co COMPRESS=LZW"),
     "planes": ("rgb", f"-co INTERLEAVE=BAND {DEFLATE} {TILED}"),
     "narrow": ("uint16", "-outsize 100 100000 -a_ullr 499950 5300000 500050 5200000"),
@@ -225,7 +227,9 @@ def main() -> None:
     arguments.folder.mkdir(exist_ok=True)
 
     print(f"GDAL {gdal.__version__}. Seconds of CPU time, and stock's over the plugin's.")
-    print(f"{'':38} {'stock':>6} {'plugin':>6} {'gain':>5} {'wall':>5}      estimates  the plugin ran")
+    print(
+        f"{'':38} {'stock':>6} {'plugin':>6} {'gain':>5} {'wall':>5}      estimates  the plugin ran"
+    )
     for name in [*TYPES, *VARIANTS] if arguments.shapes else TYPES:
         for job in COMMON | SHAPES if arguments.shapes else COMMON:
             if not re.search(arguments.pattern, f"{name} {job}"):

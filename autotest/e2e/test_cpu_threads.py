@@ -45,9 +45,7 @@ def test_common_jobs_are_taken(tmp_path, source, op, command):
     assert_same_dataset(stock / "out.tif", tmp_path / "out.tif")
 
 
-@pytest.mark.parametrize(
-    "option", ["GDAL_CUDA_CPU=NO", "GDAL_CUDA_AVX2=NO", "GDAL_NUM_THREADS=1"]
-)
+@pytest.mark.parametrize("option", ["GDAL_CUDA_CPU=NO", "GDAL_CUDA_AVX2=NO", "GDAL_NUM_THREADS=1"])
 def test_an_option_leaves_them_to_stock(tmp_path, source, option):
     assert run_in_auto(tmp_path, f"{option} {WARP.format(source)}") == {"warp": "stock"}
 
