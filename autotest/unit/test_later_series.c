@@ -41,12 +41,12 @@ static void change_nothing(void)
 
 static void break_decoding(void)
 {
-    libtiff.ReadFromUserBuffer = decode_wrongly;
+    codec_libtiff.ReadFromUserBuffer = decode_wrongly;
 }
 
 static void break_encoding(void)
 {
-    libtiff.WriteEncodedStrip = encode_wrongly;
+    codec_libtiff.WriteEncodedStrip = encode_wrongly;
 }
 
 static void move_fields(void)
@@ -82,7 +82,7 @@ static void only_what_differs_is_off(void **state)
     (void)state;
     hooks_install();
     assert_null(libtiff_load());
-    sound = libtiff;
+    sound = codec_libtiff;
     assert_int_equal(paths_off_after(break_decoding), 0);
     gdal.CPLSetThreadLocalConfigOption("GDAL_CUDA_SELF_TEST", "YES");
     assert_int_equal(paths_off_after(change_nothing), 0);
