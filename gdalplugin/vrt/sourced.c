@@ -15,7 +15,7 @@ enum { FEW_REMOTE_SOURCES = 8, FAR_OUTSIDE = -(1 << 30) };
 typedef struct {
     Layer layer;
     const ValueMapping *mapping;
-} Draft;
+} DraftLayer;
 
 typedef struct {
     Graph *graph;
@@ -26,7 +26,7 @@ typedef struct {
     VrtSource *sources;    /* by band: those at one place in the bands' lists */
     PixelType *read_types; /* likewise; 0 where there is none */
     GDALRasterBandH *bands;
-    Draft *drafts;
+    DraftLayer *drafts;
     int draft_count, draft_capacity;
 } Laying;
 
@@ -173,16 +173,16 @@ static bool find_mask(Graph *graph, const VrtSource *source, BandReads reads, La
     return (layer->mask = node_of_bands(graph, &reads)) != NULL;
 }
 
-static bool add_draft(Laying *laying, Draft draft)
+static bool add_draft(Laying *laying, DraftLayer draft)
 {
-    Draft *last = laying->draft_count ? &laying->drafts[laying->draft_count - 1] : NULL;
+    DraftLayer *last = laying->draft_count ? &laying->drafts[laying->draft_count - 1] : NULL;
     if (last && last->mapping == draft.mapping && last->layer.input == draft.layer.input &&
         last->layer.mask == draft.layer.mask && last->layer.mask_band == draft.layer.mask_band) {
         last->layer.bands++;
         return true;
     }
-    Draft *drafts = array_with_room(laying->drafts, sizeof draft, &laying->draft_capacity,
-                                    laying->draft_count + 1);
+    DraftLayer *drafts = array_with_room(laying->drafts, sizeof draft, &laying->draft_capacity,
+                                         laying->draft_count + 1);
     if (!drafts)
         return graph_refuse(laying->graph, OUT_OF_HOST_MEMORY);
     laying->drafts = drafts;
@@ -221,7 +221,7 @@ static bool lay_group(Laying *laying, int first, int count)
                        .may_narrow = true,
                        .goes_down = laying->reads.goes_down && laying->sources_met == 1,
                        .is_one_of_many = laying->reads.is_one_of_many || laying->sources_met > 1};
-    Draft draft = {.layer = {.bands = 1}};
+    DraftLayer draft = {.layer = {.bands = 1}};
     Layer *layer = &draft.layer;
     Tiling windows;
     if (source_lies_on_grid(source)) {
