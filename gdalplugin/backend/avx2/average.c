@@ -165,11 +165,69 @@ AVX2_FN bool average_cells(PixelType type, const Kernel *kernel, const void *lau
     return true;
 }
 
+/* Whether the cells are unmasked squares of four pixels, side by side. */
+static bool halves_evenly(const ResampleArgs *args, Window items)
+{
+    if (args->mask.samples || args->chunk_masks)
+        return false;
+    const Taps *columns = args->columns + items.x;
+    for (int i = 0; i < items.width; i++)
+        if (!columns[i].paired || columns[i].first != columns[0].first + 2 * i)
+            return false;
+    for (int y = items.y; y < items.y + items.height; y++)
+        if (args->rows[y].count != 2)
+            return false;
+    return true;
+}
+
+AVX2_FN unsigned unsigned_at(PixelType type, const void *samples, size_t index)
+{
+    return type == PIXEL_U8 ? ((const uint8_t *)samples)[index]
+                            : ((const uint16_t *)samples)[index];
+}
+
+/* put_average_of_four() in integers. The compiler vectorises it where the steps are constants. */
+AVX2_FN void halve_cells(PixelType type, const ResampleArgs *args, Window items, size_t step,
+                         size_t output_step)
+{
+    const void *restrict source = args->source.samples;
+    void *restrict output = args->output.samples;
+    const int left = args->columns[items.x].first;
+    for (int y = items.y; y < items.y + items.height; y++) {
+        const size_t top = raster_index(&args->source, left, args->rows[y].first);
+        const size_t bottom = raster_index(&args->source, left, args->rows[y].first + 1);
+        const size_t to = raster_index(&args->output, args->piece.x + items.x, args->piece.y + y);
+        for (size_t i = 0; i < (size_t)items.width; i++) {
+            const size_t at = 2 * i * step;
+            const unsigned sum = unsigned_at(type, source, top + at) +
+                                 unsigned_at(type, source, top + at + step) +
+                                 unsigned_at(type, source, bottom + at) +
+                                 unsigned_at(type, source, bottom + at + step);
+            if (type == PIXEL_U8)
+                ((uint8_t *)output)[to + i * output_step] = (uint8_t)((sum + 2) / 4);
+            else
+                ((uint16_t *)output)[to + i * output_step] = (uint16_t)((sum + 2) / 4);
+        }
+    }
+}
+
+AVX2_FN bool average_items(PixelType type, const Kernel *kernel, const ResampleArgs *args,
+                           Window items)
+{
+    if ((type != PIXEL_U8 && type != PIXEL_U16) || !halves_evenly(args, items))
+        return average_cells(type, kernel, args, items);
+    if (args->source.bands == 1 && args->output.bands == 1)
+        halve_cells(type, args, items, 1, 1);
+    else
+        halve_cells(type, args, items, (size_t)args->source.bands, (size_t)args->output.bands);
+    return true;
+}
+
 AVX2_FORM bool avx2_average(const Kernel *kernel, const void *args, Window items)
 {
     const ResampleArgs *own = args;
     const PixelType type = own->source.type;
     return own->rules.method == RESAMPLE_AVERAGE && !own->palette && items.width >= 4 &&
            own->output.type == type && own->rules.work == (type == PIXEL_I16 ? PIXEL_F32 : type) &&
-           has_form_for_output(own) && WITH_TYPE(type, average_cells, kernel, args, items);
+           has_form_for_output(own) && WITH_TYPE(type, average_items, kernel, own, items);
 }
