@@ -73,6 +73,25 @@ def test_reproject_image(plugin):
     plugin.assert_did("warp")
 
 
+@pytest.mark.parametrize("options", [[], ["INIT_DEST=3"]])
+@pytest.mark.parametrize("place", [(20, -30), (20, 90), (-40, 20), (110, 20), (500, 500)])
+def test_alpha_beside_the_source(plugin, place, options):
+    """Stock clamps or clears it if the source window has columns, even without rows."""
+    source = make_raster(noise(2, (1, 90, 110), "int32"))
+    beside = (300000 + 10 * place[0], 10, 0, 5300040 - 10 * place[1], 0, -10)
+
+    def reproject():
+        output = make_raster(noise(3, (2, 30, 40), "int32"), transform=beside)
+        output.GetRasterBand(2).SetColorInterpretation(gdal.GCI_AlphaBand)
+        gdal.ReprojectImage(source, output, options=options)
+        return output
+
+    want = reproject()
+    with plugin.on():
+        assert_same_dataset(want, reproject())
+    plugin.assert_did("warp")
+
+
 @pytest.mark.parametrize("name", ["CInt16", "CInt32", "Float16", "CFloat16"])
 @pytest.mark.parametrize("method", ["near", "cubic", "lanczos", "average"])
 def test_types_that_numpy_lacks(plugin, name, method):

@@ -11,6 +11,12 @@ typedef struct {
     Window part; /* of the destination, where its pixels are wanted */
 } Chunk;
 
+/* GDALWarpOperation::WarpRegion() still reads and writes the alpha for a source without rows. */
+static inline bool chunk_may_be_skipped(const Chunk *chunk)
+{
+    return chunk->source.width == 0;
+}
+
 /* Starts as zero; `chunks` is for free(). */
 typedef struct {
     Chunk *chunks;

@@ -37,9 +37,8 @@ void piece_begin(PieceJob *job)
 {
     const Window piece = job->args.piece;
     CanvasArgs *canvas = &job->canvas;
-    const bool empty = window_is_empty(job->chunk->source);
     const bool has_alpha = job->warp->task.setup->destination_alpha.band &&
-                           !(empty && job->warp->task.empty_keeps_alpha);
+                           !(chunk_may_be_skipped(job->chunk) && job->warp->task.empty_keeps_alpha);
     canvas->piece = piece;
     canvas->density =
         has_alpha ? lane_alloc(job->lane, window_pixels(piece) * sizeof(float)) : NULL;

@@ -73,7 +73,7 @@ static bool replaces_every_sample(const Warp *warp, const int *chunks, Window wi
     size_t covered = 0;
     for (; *chunks >= 0; chunks++) {
         const Chunk *chunk = &warp->task.chunks[*chunks];
-        if (!alpha_stays || !window_is_empty(chunk->source))
+        if (!alpha_stays || !chunk_may_be_skipped(chunk))
             covered += window_pixels(window_intersection(chunk->part, window));
     }
     return warp->task.starts_fresh && covered == window_pixels(window);

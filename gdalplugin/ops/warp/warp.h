@@ -19,7 +19,7 @@ typedef struct {
     Node *below;            /* what the destination holds before; if NULL, the sink is asked */
     bool starts_fresh;      /* the chunks start from setup->initial, not from that */
     bool may_rewrite;       /* pixels outside the chunks come through the working type unchanged */
-    bool empty_keeps_alpha; /* a chunk without a source leaves the alpha as it is */
+    bool empty_keeps_alpha; /* chunk_may_be_skipped() leaves the alpha as it is */
     bool feeds_sink;        /* so it cuts the units, and can follow stock's order of reading */
     bool leaves_chunks;     /* that only stock can do, and goes on with the others */
     bool makes_buffers;     /* in stock's place, which says for each chunk what INIT_DEST lacks */

@@ -64,7 +64,7 @@ static bool leaves_bands_out(const WarpSetup *setup, const Chunk *chunks, int co
 {
     const bool skips_alpha = setup->destination_alpha.band && gdal_has(WARP_SKIPS_EMPTY_CHUNKS);
     for (int i = 0; skips_alpha && i < count; i++)
-        if (window_is_empty(chunks[i].source))
+        if (chunk_may_be_skipped(&chunks[i]))
             return true;
     return canvas_bands(setup) < gdal.GDALGetRasterCount(setup->options->hDstDS);
 }
