@@ -70,3 +70,11 @@ def test_one_of_many_interleaved_bands_is_left_to_gdals_cache(tmp_path):
     for order, ran in [("PIXEL", "stock"), ("BAND", "host")]:
         make_raster(pixels, tmp_path / "in.tif", options=["COMPRESS=LZW", f"INTERLEAVE={order}"])
         assert run_in_auto(tmp_path, command)["resample"] == ran
+
+
+def test_a_sliver_at_the_edge_does_not_keep_a_warp_off_them(tmp_path, source):
+    command = (
+        f"gdalwarp -q -of VRT -r cubic -t_srs EPSG:3857 -ts 2561 2433 {source} warped.vrt && "
+        "gdal_translate -q -co TILED=YES warped.vrt out.tif"
+    )
+    assert run_in_auto(tmp_path, command)["warp"] == "host"

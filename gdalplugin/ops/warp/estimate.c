@@ -10,6 +10,7 @@
 #define HOST_SLOWNESS 1.5
 /* The widest filters whose time on the host is known. */
 #define MOST_SHRINK_ON_CPU 4
+#define MOST_SHARE_WITHOUT_FORMS 0.1
 /* What a piece may hold of the source, with sixteen lanes and the default cap. */
 #define PIECE_BYTES (24.0 * MIB)
 
@@ -158,6 +159,7 @@ Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count)
         requested_threads(gdal.CSLFetchNameValue(setup->options->papszWarpOptions, "NUM_THREADS")),
         1, usable_cores());
     Estimate sum = {.resamples = true};
+    double seconds_without_forms = 0;
     for (int i = 0; i < count; i++) {
         const double from = (double)window_pixels(chunks[i].source);
         const double to = (double)window_pixels(chunks[i].destination);
@@ -171,8 +173,10 @@ Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count)
         sum.stock_seconds += 1e-9 * to * pixel_ns / working_threads;
         sum.stock_thread_seconds += 1e-9 * to * pixel_ns * (1 - 1 / working_threads);
         const bool has_forms = suits_cpu(setup, spread);
-        sum.host_seconds += 1e-9 * to * (pixel_ns - transform_ns) * (has_forms ? 1 : HOST_SLOWNESS);
-        sum.needs_gpu |= !has_forms;
+        const double host_seconds =
+            1e-9 * to * (pixel_ns - transform_ns) * (has_forms ? 1 : HOST_SLOWNESS);
+        sum.host_seconds += host_seconds;
+        seconds_without_forms += has_forms ? 0 : host_seconds;
         const double double_taps =
             filters_in_floats(setup, spread) ? 0 : spread.taps[0] * spread.taps[1];
         sum.double_ops += to * bands * (20 + 3 * double_taps * (sorts(setup->args.method) ? 6 : 1));
@@ -180,5 +184,7 @@ Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count)
         if (setup->args.method != WARP_SUM)
             add_thread_time(&sum, setup, &chunks[i], spread);
     }
+    /* A sliver at the edge may look like a large shrink, and must not decide for the rest. */
+    sum.needs_gpu = seconds_without_forms > sum.host_seconds * MOST_SHARE_WITHOUT_FORMS;
     return sum;
 }
