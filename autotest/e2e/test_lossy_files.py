@@ -55,3 +55,24 @@ def test_an_output_that_the_cache_cannot_hold_goes_to_stock(plugin):
     assert plugin.run(f"{command} plugin.tif").returncode == 0
     assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "plugin.tif")
     assert all("cache" in job["reason"] for job in plugin.report()) and plugin.report()
+
+
+@pytest.mark.parametrize("order", ["LITTLE", "BIG"])
+def test_one_band_of_a_single_block_overview_is_made_again(plugin, order):
+    source = make_raster(noise(3, (4, 64, 64), "uint8"))
+
+    def build(name):
+        options = ["COMPRESS=JPEG", f"ENDIANNESS={order}"]
+        path = str(plugin.folder / name)
+        dataset = gdal.GetDriverByName("GTiff").Create(path, 64, 64, 4, options=options)
+        dataset.SetGeoTransform(source.GetGeoTransform())
+        gdal.ReprojectImage(source, dataset)
+        dataset.BuildOverviews("gauss", [3])
+        band = dataset.GetRasterBand(1)
+        gdal.RegenerateOverview(band, band.GetOverview(0), "bilinear")
+
+    build("stock.tif")
+    with plugin.on():
+        build("out.tif")
+    assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
+    plugin.assert_did("overview")

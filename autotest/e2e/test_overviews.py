@@ -174,3 +174,28 @@ def test_levels_with_64_bit_nodata_are_left_to_stock(plugin, tmp_path):
         gdal.Warp(str(tmp_path / "got.tif"), source, options=options)
     assert_same_dataset(tmp_path / "want.tif", tmp_path / "got.tif")
     assert "64-bit nodata" in plugin.report("overview")[0]["reason"]
+
+
+@pytest.mark.parametrize("side", [200, 700])
+def test_a_level_that_gdal_encodes_is_read_back(plugin, side):
+    """GDAL writes the first level, since the bands differ in nodata, and the plugin the next."""
+    pixels = noise(1, (2, side, side), "uint16")
+    pixels[0, :, 80:90] = 100
+    source = make_raster(pixels, plugin.folder / "in.tif")
+
+    def build_beside(name):
+        path = str(plugin.folder / name)
+        dataset = gdal.Translate(path, source, options="-colorinterp_1 alpha")
+        dataset.GetRasterBand(1).SetNoDataValue(100)
+        dataset.GetRasterBand(2).SetNoDataValue(7)
+        with config(COMPRESS_OVERVIEW="LZW", INTERLEAVE_OVERVIEW="PIXEL"):
+            gdal.PushErrorHandler("CPLQuietErrorHandler")
+            dataset.BuildOverviews("cubic", [2, 4])
+            gdal.PopErrorHandler()
+        return dataset
+
+    want = build_beside("stock.vrt")
+    with plugin.on():
+        got = build_beside("plugin.vrt")
+    assert_same_dataset(want, got)
+    plugin.assert_did("overview")

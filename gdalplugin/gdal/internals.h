@@ -112,6 +112,8 @@ void internals_bind(void);
  * length, then the letters. */
 static inline bool object_is(const void *object, const char *class_name)
 {
+    if (!object)
+        return false;
     const char *const *type = (*(const char *const *const *const *)object)[-1];
     const char *name = type ? type[1] : "";
     while (*name == '*' || (*name >= '0' && *name <= '9'))

@@ -219,7 +219,7 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
                          ? BLANKS_FOR_GDAL
                          : BLANKS_UNKNOWN;
     if (afterwards == THEN_UNKNOWN)
-        tiff_image_use_cache(&image);
+        tiff_use_cache(image.dataset);
     if (!block_format_is_compressed(&image.format))
         preallocation_begin(&writer->preallocation, job->backend, image.descriptor,
                             bytes_to_append(writer->reader));

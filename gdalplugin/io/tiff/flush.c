@@ -6,6 +6,7 @@
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/created_files.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
 static bool says(GDALRasterBandH band, const char *key, const char *domain, const char *value)
@@ -20,31 +21,41 @@ bool tiff_is_new(GDALDatasetH dataset)
 }
 
 /* True only if GDAL has never cached a block of the image, and is recent enough to say so. */
-static bool is_uncached(const TiffImage *image)
+static bool is_uncached(GDALDatasetH dataset)
 {
     bool uncached = true;
-    for (int number = 1; uncached && number <= image->bands; number++)
-        uncached =
-            says(gdal.GDALGetRasterBand(image->dataset, number), "HAS_BLOCK_CACHE", "_DEBUG_", "0");
+    for (int number = 1; uncached && number <= gdal.GDALGetRasterCount(dataset); number++)
+        uncached = says(gdal.GDALGetRasterBand(dataset, number), "HAS_BLOCK_CACHE", "_DEBUG_", "0");
     return uncached;
 }
 
 /* For its side effects: GDAL writes a new file's directory, and sets up the band's cache. */
-static void read_first_block(const TiffImage *image)
+static void read_first_block(GDALDatasetH dataset)
 {
+    GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, 1);
     ErrorTrap trap;
-    void *block = malloc(block_row_bytes(&image->format) * (size_t)image->format.height);
+    void *block =
+        bytes_unset(window_pixels(block_extent(band)) * (size_t)pixel_size(band_type(band)));
     error_trap_begin(&trap, NULL);
     if (block)
-        (void)!gdal.GDALReadBlock(gdal.GDALGetRasterBand(image->dataset, 1), 0, 0, block);
+        (void)!gdal.GDALReadBlock(band, 0, 0, block);
     error_trap_end(&trap);
     free(block);
 }
 
-void tiff_image_use_cache(const TiffImage *image)
+void tiff_use_cache(GDALDatasetH dataset)
 {
-    if (is_uncached(image))
-        read_first_block(image);
+    if (is_uncached(dataset))
+        read_first_block(dataset);
+}
+
+bool tiff_secure_directory(GDALDatasetH dataset)
+{
+    if (gdal_has(REWRITE_REOPENS_OTHER_IMAGES) || !object_is(dataset, "GTiffDataset"))
+        return true;
+    const GUInt32 errors = gdal.CPLGetErrorCounter();
+    gdal.GDALFlushCache(dataset);
+    return !failure_raised_since(errors);
 }
 
 /* Overviews and masks are datasets that no driver opened. */
@@ -62,7 +73,7 @@ bool tiff_image_flush_does_harm(const TiffImage *image)
  * never had a cache. */
 static bool flush_bands(const TiffImage *image)
 {
-    bool flushed = is_uncached(image) || image->format.samples == 1;
+    bool flushed = is_uncached(image->dataset) || image->format.samples == 1;
     for (int number = 1; flushed && number <= image->bands; number++)
         flushed =
             gdal.GDALFlushRasterCache(gdal.GDALGetRasterBand(image->dataset, number)) == CE_None;
@@ -78,7 +89,7 @@ bool tiff_image_flush(const TiffImage *image)
     const GUInt32 errors = gdal.CPLGetErrorCounter();
     /* Left to the flush, a new file's directory would be written twice. */
     if (tiff_is_new(image->dataset))
-        read_first_block(image);
+        read_first_block(image->dataset);
     gdal.GDALFlushCache(image->dataset);
     return tiff_image_settle(image) && !failure_raised_since(errors);
 }
@@ -96,12 +107,12 @@ bool tiff_image_prepare_reading(const TiffImage *image, const Job *job)
         return false;
     /* If the file changes pixels as it stores them, those that GDAL caches are the right ones. */
     const bool alters = block_format_may_lose(&image->format) || tiff_writes_may_be_altered();
-    if (!is_uncached(image))
+    if (!is_uncached(image->dataset))
         return !alters && (is_gdals_own(image, job) || gdal.GDALGetCacheUsed64() == 0) &&
                tiff_image_flush(image);
     const bool flushed = flush_bands(image);
     /* Stock's read would have set up the cache, which delays the loss in later writes. */
     if (alters && !is_gdals_own(image, job))
-        tiff_image_use_cache(image);
+        tiff_use_cache(image->dataset);
     return flushed;
 }

@@ -10,7 +10,11 @@
 bool tiff_is_new(GDALDatasetH dataset);
 
 /* Until an image has a cache, GDAL encodes whole blocks as soon as it gets them. This ends that. */
-void tiff_image_use_cache(const TiffImage *image);
+void tiff_use_cache(GDALDatasetH dataset);
+
+/* Where overviews' directories are flushed, call this before going on from one image to the next.
+ * Moving that one's directory would make GDAL lose sight of blocks that it encoded for this one. */
+bool tiff_secure_directory(GDALDatasetH dataset);
 
 /* True for an overview whose directory a flush could move, which spoils the file's other images. */
 bool tiff_image_flush_does_harm(const TiffImage *image);

@@ -13,9 +13,10 @@ static bool covers_each_block(const TiffImage *image, const GDALRasterBandH *ban
 
 /* GDAL keeps the last block that it encoded, and the next overview is made from those exact pixels
  * if that block is also the first to be read. */
-static bool loss_is_delayed(const TiffImage *image)
+static bool loss_is_delayed(GDALRasterBandH band)
 {
-    return block_format_may_lose(&image->format) && tiling_count(&image->blocks) == 1;
+    return tiff_may_lose(gdal.GDALGetBandDataset(band)) &&
+           window_holds(block_extent(band), band_extent(band));
 }
 
 static bool image_takes_blocks(const TiffImage *image)
@@ -42,17 +43,20 @@ static bool must_wait_in_cache(const TiffImage *image, const GDALRasterBandH *ba
 bool ready_for_blocks(TiffImage *image, const GDALRasterBandH *bands, int count, Window area,
                       Afterwards afterwards)
 {
+    if (loss_is_delayed(bands[0])) {
+        tiff_use_cache(gdal.GDALGetBandDataset(bands[0]));
+        return false;
+    }
     if (!object_is(bands[0], "GTiffRasterBand") || !block_writer_is_available() ||
         !tiff_image_of(bands[0], image))
         return false;
-    if ((afterwards == THEN_MORE_SOURCES && block_format_is_compressed(&image->format)) ||
-        loss_is_delayed(image)) {
-        tiff_image_use_cache(image);
+    if (afterwards == THEN_MORE_SOURCES && block_format_is_compressed(&image->format)) {
+        tiff_use_cache(image->dataset);
         return false;
     }
     if (must_wait_in_cache(image, bands, count, area, afterwards)) {
         if (afterwards != THEN_NEXT_STEP && !block_format_may_lose(&image->format))
-            tiff_image_use_cache(image);
+            tiff_use_cache(image->dataset);
         return false;
     }
     /* The flush completes a new file's directory, so the image is looked at again after it. */

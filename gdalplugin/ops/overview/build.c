@@ -1,12 +1,12 @@
 #include "gdalplugin/ops/overview/build.h"
 
-#include "gdalplugin/engine/kept.h"
 #include <stdlib.h>
 
+#include "gdalplugin/engine/kept.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/io/tiff/availability.h"
-#include "gdalplugin/io/tiff/image.h"
+#include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/ops/overview/chunks.h"
 #include "gdalplugin/ops/overview/self_test.h"
 #include "gdalplugin/ops/resample/node.h"
@@ -175,7 +175,9 @@ static bool flush_level(const Destination *level)
     bool flushed = true;
     for (int i = 0; i < level->band_count; i++)
         flushed &= gdal.GDALFlushRasterCache(level->bands[i]) == CE_None;
-    return flushed;
+    GDALRasterBandH first = level->bands[0];
+    return flushed && (read_back_of(first) == READS_FROM_BUFFER ||
+                       tiff_secure_directory(gdal.GDALGetBandDataset(first)));
 }
 
 static Node *step_node(Graph *graph, const Levels *levels, const LevelStep *step, ResampleTask task,
