@@ -132,6 +132,11 @@ def test_what_goes_to_stock(plugin, options, words):
     assert job["ran"] == "stock" and words in job["reason"]
 
 
+def test_a_chosen_png_filter_goes_to_stock(plugin):
+    job = compare(plugin, "rgb", SMALL, GDAL_RASTER_TILE_PNG_FILTER="AVERAGE")
+    assert job["ran"] == "stock" and "PNG_FILTER" in job["reason"]
+
+
 @pytest.mark.parametrize("options", ["--resume", "--skip-blank", ""])
 def test_old_tiles_count_as_they_do_for_stock(plugin, options):
     make_picture(plugin.folder / "old.tif", 3)
@@ -185,6 +190,9 @@ def test_progress_rises_and_cancels(plugin):
                 SMALL,
                 lambda share, *_: share < 0.2,
             )
+        with pytest.raises(RuntimeError, match="interrupted by user"):
+            make_tiles(plugin.folder / "in.tif", plugin.folder / "first", SMALL, lambda *_: False)
+    assert list((plugin.folder / "first").rglob("*.png"))
     assert seen == sorted(seen) and seen[-1] == 1
     assert not (plugin.folder / "part" / "13").exists()
 

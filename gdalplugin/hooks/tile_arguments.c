@@ -24,6 +24,8 @@ static const char *unsupported_argument(void *algorithm)
     if (algorithm_flag(algorithm, "aux-xml") || algorithm_flag(algorithm, "copy-src-metadata") ||
         algorithm_was_given(algorithm, "metadata"))
         return "the tiles are to have metadata";
+    if (gdal.CPLGetConfigOption("GDAL_RASTER_TILE_PNG_FILTER", NULL))
+        return "GDAL_RASTER_TILE_PNG_FILTER asks for GDAL's own PNG encoder";
     /* GDAL checks that only later. */
     if (algorithm_flag(algorithm, "kml") && !EQUAL(scheme, "WebMercatorQuad") &&
         !EQUAL(scheme, "WorldCRS84Quad"))

@@ -112,10 +112,11 @@ static CPLErr cancelled(void)
     return CE_Failure;
 }
 
+/* Stock first reports when it has made a tile. */
 static int CPL_STDCALL show_progress(double complete, const char *message, void *state)
 {
     TileRun *run = state;
-    return run->is_done || rising_progress(complete, message, &run->progress);
+    return run->is_done || complete == 0 || rising_progress(complete, message, &run->progress);
 }
 
 static CPLErr offer_pyramid(TileRun *run, const GDALWarpOptions *options)
