@@ -80,6 +80,15 @@ def lossy_writes_after_a_read(name):
     dataset.WriteArray(pixels[:, :100, :100], 30, 30)
 
 
+def a_warp_after_overviews_were_replaced(name):
+    make_raster(noise(2, (3, 374, 64), "uint8"), name, options=["COMPRESS=LZW", "TILED=YES"])
+    gdal.Open(name, gdal.GA_Update).BuildOverviews("AVERAGE", [2])
+    dataset = gdal.OpenEx(name, gdal.OF_UPDATE, open_options=["NUM_THREADS=4"])
+    dataset.BuildOverviews("AVERAGE", [])
+    dataset.BuildOverviews("CUBIC", [3])
+    gdal.Warp(dataset, make_raster(noise(3, (3, 40, 30), "uint8")))
+
+
 @pytest.mark.parametrize(
     "steps",
     [
@@ -90,6 +99,7 @@ def lossy_writes_after_a_read(name):
         nodata_after_a_warp_and_a_cog,
         nodata_after_overviews,
         lossy_writes_after_a_read,
+        a_warp_after_overviews_were_replaced,
     ],
 )
 def test_the_file_ends_as_stocks_does(plugin, tmp_path, steps):

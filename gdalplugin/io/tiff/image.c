@@ -193,6 +193,14 @@ bool tiff_image_settle(const TiffImage *image)
     return settled;
 }
 
+bool tiff_image_renew_buffer(const TiffImage *image)
+{
+    const Access access = access_begin(image->dataset);
+    const bool renewed = libtiff.WriteBufferSetup(access.tiff, NULL, -1);
+    access_end(access);
+    return renewed;
+}
+
 char *tiff_image_blank_pixel(const TiffImage *image)
 {
     const PixelType type = image->type;
