@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -107,7 +108,9 @@ class Plugin:
         stock = shell(command, folders[0])
         ours = self.run(command, folders[1], **options)
         assert stock.returncode == 0, stock.stderr
-        assert (ours.returncode, ours.stdout, ours.stderr) == (0, stock.stdout, stock.stderr), ours
+        # On a busy machine, GDAL's progress ends with the time taken.
+        printed = [re.sub(r"done in [\d:]+", "done", each.stdout) for each in (ours, stock)]
+        assert (ours.returncode, printed[0], ours.stderr) == (0, printed[1], stock.stderr), ours
         assert_same_dataset(folders[0] / "out.tif", folders[1] / "out.tif")
         self.assert_did(op)
 
