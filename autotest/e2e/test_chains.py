@@ -306,3 +306,25 @@ def test_sources_that_are_not_shared_do_not_use_up_the_pool(plugin, how):
     )
     assert (result.returncode, result.stderr) == (0, "")
     plugin.assert_did("warp")
+
+
+def test_a_pool_that_nested_vrts_would_fill_leaves_the_job_to_stock(plugin):
+    make_raster(noise(1, (4, 256, 257), "uint8"), plugin.folder / "in.tif")
+    shell("gdalbuildvrt -srcnodata 100 -vrtnodata 7 inner.vrt in.tif", plugin.folder)
+    shell("gdal_translate -b 4 -b 3 -b 2 -b 1 inner.vrt outer.vrt", plugin.folder)
+    command = "timeout 30 gdal_translate -q -r bilinear -outsize 50% 50% outer.vrt out.tif"
+    result = plugin.run(command, GDAL_MAX_DATASET_POOL_SIZE=2)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert {line["reason"] for line in plugin.report()} == {"GDAL_MAX_DATASET_POOL_SIZE is under 5"}
+
+
+def test_a_nested_vrt_is_not_inspected_again_for_each_band_above_it(plugin):
+    """That would open the innermost millions of times."""
+    make_raster(noise(1, (12, 700, 700), "uint8"), plugin.folder / "0.tif")
+    shell("gdalbuildvrt 0.vrt 0.tif", plugin.folder)
+    for depth in range(5):
+        shell(f"gdalbuildvrt {depth + 1}.vrt {depth}.vrt", plugin.folder)
+    shell("gdal_translate -r cubic -outsize 701 701 5.vrt top.vrt", plugin.folder)
+    command = "timeout 60 gdalwarp -q -wm 4 -r cubic -ts 600 600 top.vrt out.tif"
+    assert plugin.run(command, GDAL_NUM_THREADS=2).returncode == 0
+    assert sum(line.get("parallel_reads", 0) for line in plugin.report()) > 0

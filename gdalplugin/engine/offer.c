@@ -1,7 +1,12 @@
 #include "gdalplugin/engine/offer.h"
 
 #include "gdalplugin/engine/verify.h"
+#include "gdalplugin/io/inspect.h"
 #include "gdalplugin/support/memory.h"
+
+/* GDALDatasetPool::_RefDataset may loop forever once nested VRTs leave it one free place. Whether
+ * it does depends on the order of the reads. */
+enum { SMALLEST_POOL_SIZE = 5 };
 
 /* While `is_judged`, hooks pass their calls on. */
 static void enter_stock(CallFrame *frame, bool is_judged)
@@ -39,6 +44,8 @@ static Choice choose(Offer *offer, Job *job, Graph *graph)
 {
     if (job->options.mode == MODE_OFF && !offer->only_plugin)
         return job_decline(job, SWITCHED_OFF);
+    if (dataset_pool_size() < SMALLEST_POOL_SIZE && !offer->only_plugin)
+        return job_decline(job, "GDAL_MAX_DATASET_POOL_SIZE is under %d", SMALLEST_POOL_SIZE);
     if (!graph || !offer->describe(offer, graph)) {
         const char *why = graph && graph->why ? graph->why : OUT_OF_HOST_MEMORY;
         job_decline(job, "%s", why);

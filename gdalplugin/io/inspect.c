@@ -79,6 +79,11 @@ bool dataset_is_pooled(GDALDatasetH dataset)
            object_is(dataset, "GDALProxyPoolDataset");
 }
 
+long dataset_pool_size(void)
+{
+    return strtol(gdal.CPLGetConfigOption("GDAL_MAX_DATASET_POOL_SIZE", "100"), NULL, 10);
+}
+
 GDALDatasetH dataset_hold(GDALDatasetH dataset)
 {
     return dataset_is_pooled(dataset) ? internals.hold_pooled(dataset, true) : dataset;

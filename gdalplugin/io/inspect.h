@@ -31,6 +31,7 @@ GDALRasterBandH band_of_level(GDALDatasetH dataset, int number, int level);
 
 /* Whether it stands for a dataset of GDAL's pool, which opens and closes those as it needs. */
 bool dataset_is_pooled(GDALDatasetH dataset);
+long dataset_pool_size(void);
 
 /* The dataset itself, or the one in the pool that it stands for, which then stays open until
  * dataset_let_go(). NULL if that does not open. */

@@ -30,6 +30,7 @@ typedef struct {
     const OpenFiles *files;
     bool reads_overviews;
     bool has_seen_server;
+    char **cleared_vrts; /* each band of a VRT names its source again, at every depth */
 } Inquiry;
 
 /* Whether the name, or the archive that it lies in, leads to a file that has not changed. */
@@ -79,12 +80,15 @@ static const char *source_objection(Inquiry *inquiry, const char *path, int dept
     if (!(keeps_no_file_open(driver) || file_is_unchanged(inquiry->files, path, false)) ||
         !sidecars_are_unchanged(inquiry, path))
         return MAY_HAVE_CHANGED;
-    if (strcmp(driver, "VRT") != 0)
+    if (strcmp(driver, "VRT") != 0 ||
+        gdal.CSLFindStringCaseSensitive(inquiry->cleared_vrts, path) >= 0)
         return NULL;
     GDALDatasetH vrt = gdal.GDALOpenEx(path, GDAL_OF_RASTER | GDAL_OF_INTERNAL, NULL, NULL, NULL);
     const char *why = vrt ? vrt_objection(inquiry, vrt, path, depth + 1) : MAY_HAVE_CHANGED;
     if (vrt)
         gdal.GDALClose(vrt);
+    if (!why)
+        inquiry->cleared_vrts = gdal.CSLAddString(inquiry->cleared_vrts, path);
     return why;
 }
 
@@ -117,7 +121,11 @@ static const char *vrt_objection(Inquiry *inquiry, GDALDatasetH vrt, const char 
     CPLXMLNode *tree = text ? gdal.CPLParseXMLString(text) : NULL;
     if (!tree)
         return UNKNOWN_VRT;
-    inquiry->reads_overviews |= strstr(text, "OVERVIEW_LEVEL") != NULL;
+    if (!inquiry->reads_overviews && strstr(text, "OVERVIEW_LEVEL")) {
+        inquiry->reads_overviews = true;
+        gdal.CSLDestroy(inquiry->cleared_vrts); /* their overviews were not looked at */
+        inquiry->cleared_vrts = NULL;
+    }
     const char *why = tree_objection(inquiry, tree, name, depth);
     gdal.CPLDestroyXMLNode(tree);
     return why;
@@ -135,7 +143,7 @@ static const char *objection(const Reopening *reopening, GDALDatasetH dataset, b
     if (!open_files_list(files))
         return "the system does not say which files are open";
     Inquiry inquiry = {files, gdal.CSLFetchNameValue(reopening->options, "OVERVIEW_LEVEL") != NULL,
-                       false};
+                       false, NULL};
     if (!sidecars_are_unchanged(&inquiry, reopening->name))
         return MAY_HAVE_CHANGED;
     if (!is_vrt(reopening))
@@ -146,7 +154,9 @@ static const char *objection(const Reopening *reopening, GDALDatasetH dataset, b
     const char *root = gdal.CSLFetchNameValue(reopening->options, "ROOT_PATH");
     char in_root[PATH_MAX];
     (void)snprintf(in_root, sizeof in_root, "%s/", root ? root : "");
-    return vrt_objection(&inquiry, dataset, root ? in_root : reopening->name, 0);
+    const char *why = vrt_objection(&inquiry, dataset, root ? in_root : reopening->name, 0);
+    gdal.CSLDestroy(inquiry.cleared_vrts);
+    return why;
 }
 
 uint64_t file_identity(const char *name)

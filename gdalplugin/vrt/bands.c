@@ -16,7 +16,7 @@
 /* A PNG or JPEG of a mosaic that is no larger is decoded at one go. */
 #define SMALL_IMAGE_BYTES (16.0 * MIB)
 
-enum { DEEPEST_NESTING = 16, USUAL_POOL_SIZE = 100 };
+enum { DEEPEST_NESTING = 16 };
 
 typedef struct {
     GDALDatasetH pooled, held;
@@ -33,8 +33,7 @@ GDALDatasetH hold_for_graph(Graph *graph, GDALDatasetH dataset)
     if (!dataset_is_pooled(dataset))
         return dataset;
     /* The lanes and stock need the rest of the pool. */
-    const char *size = gdal.CPLGetConfigOption("GDAL_MAX_DATASET_POOL_SIZE", NULL);
-    if (graph->totals.held_datasets >= (size ? strtol(size, NULL, 10) : USUAL_POOL_SIZE) / 5 * 2)
+    if (graph->totals.held_datasets >= dataset_pool_size() / 5 * 2)
         return graph_refuse(graph, "too many of a VRT's sources would have to stay open");
     Hold *hold = graph_own(graph, calloc(1, sizeof *hold), let_go);
     if (!hold)

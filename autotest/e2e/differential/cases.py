@@ -473,5 +473,5 @@ class Draw(random.Random):
                 "VSI_CACHE=YES",
                 "GTIFF_IGNORE_READ_ERRORS=YES",
             ),
-            (0.04, "GDAL_MAX_DATASET_POOL_SIZE=2", "VRT_SHARED_SOURCE=0", "GDAL_PAM_ENABLED=NO"),
+            (0.04, "GDAL_MAX_DATASET_POOL_SIZE=5", "VRT_SHARED_SOURCE=0", "GDAL_PAM_ENABLED=NO"),
         )
