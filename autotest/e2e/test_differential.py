@@ -33,6 +33,8 @@ def run_differential(plugin, options):
     ],
 )
 def test_random_cases_match_stock(plugin, family):
+    if family == "tiles":
+        require_driver("GPKG")
     assert run_differential(plugin, f"--family {family} --cases {CASES}") >= CASES // 3
 
 
