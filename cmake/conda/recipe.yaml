@@ -1,4 +1,4 @@
-# rattler-build build --recipe packaging/conda --channel conda-forge --output-dir /tmp/channel
+# rattler-build build --recipe cmake/conda --channel conda-forge --output-dir /tmp/channel
 context:
   version: "0.1.0"
 
