@@ -1,7 +1,8 @@
 """MBTiles and GeoPackage: every row and pixel is stock's."""
 
+import numpy as np
 import pytest
-from harness import assert_same_dataset, gdal_version, require_driver
+from harness import assert_same_dataset, gdal_version, make_raster, noise, require_driver
 from osgeo import gdal
 from tiles import assert_same_tiles, make_classes, make_picture, run_both, tiles_in
 
@@ -9,6 +10,12 @@ from tiles import assert_same_tiles, make_classes, make_picture, run_both, tiles
 def make_jpeg(path):
     make_picture(path.with_name("picture.tif"))
     gdal.Translate(str(path), str(path.with_name("picture.tif")), format="JPEG")
+
+
+def make_grain(path):
+    y, x = np.indices((90, 90))
+    waves = 120 + 60 * np.sin(x / 19) * np.cos(y / 23)
+    make_raster((waves + noise(1, (90, 90), "uint8") // 2).astype("uint8"), path)
 
 
 SOURCES = {
@@ -21,6 +28,7 @@ SOURCES = {
     "web_gray": lambda path: make_picture(path, 1, epsg=3857),
     "classes": make_classes,
     "jpeg": make_jpeg,
+    "grain": make_grain,  # its tiles grow by a search for matches
     "wide": lambda path: make_picture(path, 1, "uint16"),
 }
 WEB = "-co TILING_SCHEME=GoogleMapsCompatible"
@@ -56,6 +64,7 @@ def compare(plugin, source, command, output, overviews="", **settings):
         ("gray", "gdal_translate -co TILE_FORMAT=JPEG", "out.mbtiles", "nearest"),
         ("web", "gdal_translate -co ZLEVEL=9", "out.mbtiles", "bilinear"),
         ("jpeg", "gdal_translate", "out.mbtiles", ""),
+        ("grain", "gdal_translate", "out.mbtiles", ""),
         ("web_gray", "gdal_translate", "out.mbtiles", ""),
         ("web_gray", f"gdal_translate {WEB} -co TILE_FORMAT=WEBP", "out.gpkg", ""),
         ("rgba", f"gdal_translate {WEB}", "out.gpkg", "average"),

@@ -5,7 +5,7 @@
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
-/* A tile that zlib might make smaller by more than this goes there. */
+/* A tile that zlib might make smaller by more than this is tried there too. */
 #define MOST_TILE_DOUBT 0.025
 
 /* A chunk is its length, its name, its data, and the CRC of those two. */
@@ -75,8 +75,19 @@ static bool make_image(Bytes *image, Lane *lane, const PngRowsArgs *args, const 
                       end_chunk(image, start) && begin_chunk(image, "IEND", &start) &&
                       end_chunk(image, start);
     job_add_time(lane_job(lane), STAGE_WRITE, began);
-    job_count(lane_job(lane), coded ? "tiles_by_kernels" : "tiles_by_library", 1);
     return made || lane_fail(lane, OUT_OF_HOST_MEMORY);
+}
+
+/* In noisy rows the library's short matches cost more than they save, so it may lose. */
+static bool try_library(Bytes *image, Lane *lane, const PngRowsArgs *args, int block)
+{
+    Bytes own = {0};
+    const bool wins =
+        make_image(&own, lane, args, NULL, block) && (!image->data || own.size < image->size);
+    free(wins ? image->data : own.data);
+    if (wins)
+        *image = own;
+    return wins;
 }
 
 bool png_encode(Lane *lane, PngRowsArgs args, Bytes *images)
@@ -95,11 +106,13 @@ bool png_encode(Lane *lane, PngRowsArgs args, Bytes *images)
     lane_launch_teams(lane, &filter_png_rows, &args, args.from.height, count);
     bool made = coded_blocks_launch(&coded, lane) && coded_blocks_download(&coded, lane);
     for (int i = 0; made && i < count; i++)
-        if (coded_block_doubt(&coded, i) <= MOST_TILE_DOUBT)
+        if (coded_block_bytes(&coded, i))
             made = make_image(&images[tiles[i]], lane, &args, &coded, i);
-    for (int i = 0; made && i < count; i++)
-        if (!images[tiles[i]].data)
-            made = make_image(&images[tiles[i]], lane, &args, NULL, i);
+    for (int i = 0; made && lane_ok(lane) && i < count; i++) {
+        const bool by_library = coded_block_doubt(&coded, i) > MOST_TILE_DOUBT &&
+                                try_library(&images[tiles[i]], lane, &args, i);
+        job_count(lane_job(lane), by_library ? "tiles_by_library" : "tiles_by_kernels", 1);
+    }
     coded_blocks_close(&coded);
     lane_release(lane, mark);
     return made && lane_ok(lane);
