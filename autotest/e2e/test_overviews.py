@@ -199,3 +199,13 @@ def test_a_level_that_gdal_encodes_is_read_back(plugin, side):
         got = build_beside("plugin.vrt")
     assert_same_dataset(want, got)
     plugin.assert_did("overview")
+
+
+@pytest.mark.parametrize("predictor", [1, 3])
+def test_a_big_endian_level_is_read_back(plugin, tmp_path, predictor):
+    """Some releases garble it, and make the next level from that."""
+    options = ["COMPRESS=LZW", "ENDIANNESS=BIG", f"PREDICTOR={predictor}"]
+    make_raster(noise(1, (179, 181), "uint8").astype("float32"), tmp_path / "in.tif", None, options)
+    with config(GDAL_NUM_THREADS=4):
+        (job,) = build_both_ways(plugin, tmp_path / "in.tif", "nearest")
+    assert (job["ran"], job.get("levels_from_device", 0)) == (plugin.mode, 0)

@@ -130,6 +130,12 @@ bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image)
            describe(band, 1, image);
 }
 
+/* NULL if libtiff is out of reach. */
+static TIFF *handle_of(GDALDatasetH dataset)
+{
+    return libtiff_load() ? NULL : gdal.GDALGetInternalHandle(dataset, "TIFF_HANDLE");
+}
+
 const char *tiff_compression(GDALDatasetH dataset)
 {
     static const struct {
@@ -144,7 +150,7 @@ const char *tiff_compression(GDALDatasetH dataset)
     if (name)
         return name;
     /* A dataset that was just created does not name its compression. */
-    TIFF *tiff = libtiff_load() ? NULL : gdal.GDALGetInternalHandle(dataset, "TIFF_HANDLE");
+    TIFF *tiff = handle_of(dataset);
     uint16_t code = TIFF_UNCOMPRESSED;
     if (tiff)
         libtiff.GetField(tiff, TAG_COMPRESSION, &code);
@@ -159,6 +165,14 @@ bool tiff_may_lose(GDALDatasetH dataset)
     static const char *const lossless[] = {"NONE", "LZW", "DEFLATE", "ZSTD", "LZMA", "PACKBITS"};
     return object_is(dataset, "GTiffDataset") &&
            !is_among(tiff_compression(dataset), lossless, COUNT_OF(lossless));
+}
+
+bool tiff_may_garble(GDALDatasetH dataset)
+{
+    if (!object_is(dataset, "GTiffDataset") || EQUAL(tiff_compression(dataset), "NONE"))
+        return false;
+    TIFF *tiff = handle_of(dataset);
+    return !tiff || libtiff.IsByteSwapped(tiff);
 }
 
 /* Strips as wide as a tile could be count too. */

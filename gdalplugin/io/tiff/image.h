@@ -33,6 +33,10 @@ const char *tiff_compression(GDALDatasetH dataset);
 /* Whether the dataset is a GeoTIFF whose compression can change pixels. */
 bool tiff_may_lose(GDALDatasetH dataset);
 
+/* Whether it is a compressed GeoTIFF that may be big-endian. GDAL's threads and libtiff's
+ * floating-point predictor garble those in some releases. */
+bool tiff_may_garble(GDALDatasetH dataset);
+
 /* What a lossy codec makes of a tile's edge depends on the padding. In GDAL's cache that is zero or
  * nodata, according to how the tile was filled. */
 bool tiff_padding_is_uncertain(GDALDatasetH dataset);

@@ -5,7 +5,6 @@
 #include "gdalplugin/engine/kept.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/read_rule.h"
-#include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/ops/overview/chunks.h"
 #include "gdalplugin/ops/overview/self_test.h"
@@ -62,16 +61,6 @@ typedef enum {
     READS_FROM_BUFFER,
 } ReadBack;
 
-/* With the floating-point predictor, some releases of libtiff garble a big-endian file. */
-static bool may_be_garbled(GDALRasterBandH level)
-{
-    const char *predictor =
-        gdal.GDALGetMetadataItem(gdal.GDALGetBandDataset(level), "PREDICTOR", "IMAGE_STRUCTURE");
-    TiffImage image;
-    return predictor && strcmp(predictor, "3") == 0 &&
-           !(block_reader_is_available() && tiff_image_of(level, &image));
-}
-
 static ReadBack read_back_of(GDALRasterBandH level)
 {
     GDALDatasetH dataset = gdal.GDALGetBandDataset(level);
@@ -79,7 +68,7 @@ static ReadBack read_back_of(GDALRasterBandH level)
         !(object_is(dataset, "GTiffDataset") || object_is(dataset, "MEMDataset")))
         return READS_AS_STORED;
     if (!tiff_may_lose(dataset))
-        return may_be_garbled(level) ? READS_AS_STORED : READS_AS_WRITTEN;
+        return tiff_may_garble(dataset) ? READS_AS_STORED : READS_AS_WRITTEN;
     const char *interleave = gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE");
     const Window extent = band_extent(level);
     const bool buffered =
