@@ -12,7 +12,7 @@ from worker import Worker
 
 STOCK_RETRIALS = 4
 STEP_LISTS = ("calls", "options", "config", "joins", "wrappers", "stages")
-RESOURCES = ("GDAL_NUM_THREADS=", "GDAL_CACHEMAX=")
+RESOURCES = ("GDAL_NUM_THREADS=", "GDAL_CACHEMAX=", "-co NUM_THREADS=")
 
 
 class Judge:
@@ -51,10 +51,9 @@ class Judge:
             for _ in range(STOCK_RETRIALS if failures and doubts_stock else 0):
                 if differences(stock, run(self.stock)).keys() & failures:
                     return "stock varies", False
-            config = [each for each in case["config"] if not each.startswith(RESOURCES)]
-            if failures and doubts_stock and config != case["config"]:
+            if failures and doubts_stock and without_resources(case) != case:
                 self.refresh()
-                plain = run(self.stock, {**case, "config": config})
+                plain = run(self.stock, without_resources(case))
                 if isinstance(plain, dict) and not differences(plain, ours).keys() & self.failing:
                     return "stock gives our result without its threads or small cache", False
             return found, isinstance(ours, str) or ours["worked"]
@@ -76,6 +75,14 @@ class Judge:
                 found, _ = self.compare(trial, doubts_stock=False)
                 case = trial if isinstance(found, dict) and kind in found else case
         return case
+
+
+def without_resources(case):
+    plain = copy.deepcopy(case)
+    for path, entry in removals(case):
+        if isinstance(entry, str) and entry.startswith(RESOURCES):
+            list_at(plain, path).remove(entry)
+    return plain
 
 
 def list_at(case, path):
