@@ -289,6 +289,20 @@ def test_states_that_gdal_does_not_show(plugin, options):
     assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
 
 
+@pytest.mark.parametrize("size", ["", "-r cubic -outsize 70% 70%"])
+def test_gdal_translate_looks_for_nodata_in_floats(plugin, size):
+    """Some releases give the fractions of a Byte VRT to whoever reads it as floats."""
+    make_raster(
+        49 + noise(1, (60, 80), "uint8").astype("float32") // 32 / 4, plugin.folder / "in.tif"
+    )
+    shell("gdal_translate -q -ot Byte -a_nodata 50 in.tif in.vrt", plugin.folder)
+    command = f"gdal_translate -q -unscale -a_nodata 0 {size} in.vrt"
+    shell(f"{command} stock.tif", plugin.folder)
+    plugin.run(f"{command} out.tif")
+    plugin.assert_did("copy")
+    assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
+
+
 @pytest.mark.parametrize("how", ["option", "attribute"])
 def test_sources_that_are_not_shared_do_not_use_up_the_pool(plugin, how):
     make_parts(plugin.folder, count=1)

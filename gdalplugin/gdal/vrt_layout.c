@@ -11,7 +11,7 @@
 enum { SAMPLE_SOURCES = 13 };
 
 /* Some of VRTComplexSource's PROCESSING_FLAG_ values. */
-enum { PROCESSES_NODATA = 1, PROCESSES_LINEARLY = 4, PROCESSES_POWER = 8 };
+enum { PROCESSES_NODATA = 1, PROCESSES_LINEARLY = 4, PROCESSES_POWER = 8, PROCESSES_COLOURS = 16 };
 
 /* Source number n has the value 101.25 + n. */
 #define FIRST_VALUE 101.25
@@ -56,9 +56,9 @@ double source_number(const void *source, SourceNumber number)
     return *(const double *)at(source, number_places[number]);
 }
 
-bool source_has_more_than_nodata(const void *source)
+bool source_expands_colours(const void *source)
 {
-    return flags_place && *(const int *)at(source, flags_place) & ~PROCESSES_NODATA;
+    return flags_place && *(const int *)at(source, flags_place) & PROCESSES_COLOURS;
 }
 
 /* Just before the nodata value, with or without padding. */

@@ -33,5 +33,5 @@ void *const *band_sources(GDALRasterBandH band, int *count);
 
 double source_number(const void *source, SourceNumber number);
 
-/* Whether a VRTComplexSource has any other processing flag. Older releases have no flags. */
-bool source_has_more_than_nodata(const void *source);
+/* Whether a VRTComplexSource has that flag, even for no component. Older releases have none. */
+bool source_expands_colours(const void *source);

@@ -55,7 +55,7 @@ static void write_processing(FILE *out, const VrtSource *source)
         write_number(out, "", source->lut[map->lut_size + i],
                      i + 1 < map->lut_size ? "" : "</LUT>");
     }
-    if (source->colour_component)
+    if (source->names_component)
         fprintf(out, "<ColorTableComponent>%d</ColorTableComponent>", source->colour_component);
 }
 

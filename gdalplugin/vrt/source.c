@@ -119,12 +119,7 @@ static bool read_processing(Graph *graph, const CPLXMLNode *xml, VrtSource *sour
     }
     if (map->has_nodata && source->uses_mask)
         return graph_refuse(graph, "a source has both a nodata value and a mask");
-    /* GDAL resamples in the source's own type if nodata is all that there is to do. For a source of
-     * gdal_translate's it takes that to be more, which the XML does not show. */
-    const bool has_only_nodata = map->has_nodata && map->scaling == SCALING_NONE &&
-                                 !source->colour_component && !text_of(xml, "LUT");
-    if (has_only_nodata && !source_lies_on_grid(source) && source_has_more_than_nodata(object))
-        return graph_refuse(graph, "a resampled source does more than GDAL tells");
+    source->names_component = source->colour_component || source_expands_colours(object);
     return !text_of(xml, "LUT") || read_lut(graph, text_of(xml, "LUT"), source);
 }
 

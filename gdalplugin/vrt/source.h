@@ -16,6 +16,7 @@ typedef struct {
     SampleMap map; /* what the source says: its nodata value, its scaling and the size of its LUT */
     const double *lut;
     int colour_component;
+    bool names_component; /* gdal_translate names 0, which changes the type that GDAL reads */
     bool uses_mask;
 } VrtSource;
 
