@@ -38,10 +38,12 @@ Spool *spool_open(const char *output, size_t most_memory)
 }
 
 /* This and the next are called with the lock held. */
-static char *take_memory(Spool *spool, size_t size)
+static char *take_memory(Spool *spool, const Job *job, size_t size)
 {
+    /* The CPU threads keep their rasters in host memory too. */
+    const size_t most = job->backend == &host_backend ? MOST_MEMORY / 2 : MOST_MEMORY;
     if (!spool->region || spool->region_used + size > spool->region_bytes ||
-        memory_of_all + size > MOST_MEMORY)
+        memory_of_all + size > most)
         return NULL;
     memory_of_all += size;
     spool->region_used += size;
@@ -60,7 +62,7 @@ static bool take_file(Spool *spool, size_t size, uint64_t *offset)
 bool spool_put(Spool *spool, Lane *lane, const void *data, size_t size, Spooled *spooled)
 {
     pthread_mutex_lock(&spool->lock);
-    char *memory = take_memory(spool, size);
+    char *memory = take_memory(spool, lane_job(lane), size);
     *spooled = (Spooled){memory, 0, size};
     const bool has_place = memory || take_file(spool, size, &spooled->offset);
     pthread_mutex_unlock(&spool->lock);

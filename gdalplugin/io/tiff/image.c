@@ -385,9 +385,10 @@ static bool tables_are_shared(const TiffImage *image, TIFF *tiff)
 bool tiff_image_begin_writing(const TiffImage *image)
 {
     /* Without a buffer, libtiff cannot read back from a new file what was stored raw. */
+    if (!tiff_image_renew_buffer(image))
+        return false;
     const Access access = access_begin(image->dataset);
-    const bool ready =
-        libtiff.WriteBufferSetup(access.tiff, NULL, -1) && tables_are_shared(image, access.tiff);
+    const bool ready = tables_are_shared(image, access.tiff);
     access_end(access);
     return ready;
 }
