@@ -16,6 +16,7 @@ bool converts_nan_as_stock(PixelType from, PixelType to);
 
 /* Whether GDAL rounds a value in one way or another according to its place in a buffer. */
 bool rounds_unevenly(PixelType from, PixelType to);
+#define UNEVEN_HALVES "this release rounds to Float16 by a value's place in memory"
 
 /* Whether convert_sample() gives what GDAL gives, for any value at any place. */
 bool conversion_is_exact(PixelType from, PixelType to);

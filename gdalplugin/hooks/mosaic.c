@@ -3,7 +3,6 @@
 #include "gdalplugin/engine/offer.h"
 #include "gdalplugin/engine/stand_ins.h"
 #include "gdalplugin/gdal/hooks.h"
-#include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/ops/warp/mosaic.h"
 #include "gdalplugin/support/memory.h"
@@ -220,7 +219,6 @@ static Offer offer_of(Mosaic *mosaic)
 CPLErr mosaic_run(Mosaic *mosaic)
 {
     mosaic->may_hold_back = false;
-    mosaic->preallocation.is_stopped = true;
     if (mosaic->count == 0)
         return CE_None;
     Offer offer = offer_of(mosaic);
@@ -243,16 +241,6 @@ static bool first_source_promises_gain(Mosaic *mosaic)
     return options_read().mode != MODE_AUTO || offer_run(&offer) == CE_None;
 }
 
-static void preallocate_meanwhile(Mosaic *mosaic, GDALRasterBandH band)
-{
-    TiffImage image;
-    if (block_writer_is_available() && tiff_image_of(band, &image) &&
-        !block_format_is_compressed(&image.format))
-        preallocation_begin(&mosaic->preallocation, NULL, image.descriptor,
-                            window_pixels(image.blocks.area) * (size_t)image.bands *
-                                (size_t)pixel_size(image.type));
-}
-
 static bool add_held(Mosaic *mosaic, HeldWarp *held)
 {
     if (!can_wait(&held->warp) ||
@@ -264,8 +252,6 @@ static bool add_held(Mosaic *mosaic, HeldWarp *held)
         return false;
     mosaic->held = all;
     all[mosaic->count++] = held;
-    if (mosaic->count == 2)
-        preallocate_meanwhile(mosaic, held->warp.bands[0]);
     if (mosaic->count > 1 || held->warp.list.count == 0 || first_source_promises_gain(mosaic))
         return true;
     mosaic->count--;
@@ -307,6 +293,5 @@ void mosaic_close(Mosaic *mosaic)
         free_warp(mosaic->held[--mosaic->count]);
     free((void *)mosaic->held);
     free(mosaic->blank);
-    preallocation_end(&mosaic->preallocation);
     *mosaic = (Mosaic){mosaic->sources, .sources_left = mosaic->sources_left};
 }

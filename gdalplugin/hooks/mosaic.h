@@ -5,7 +5,6 @@
 
 #include "gdalplugin/engine/graph.h"
 #include "gdalplugin/hooks/dataset_warp.h"
-#include "gdalplugin/io/tiff/preallocation.h"
 
 /* Starts as zero, but for the first four. */
 typedef struct {
@@ -17,7 +16,6 @@ typedef struct {
     struct HeldWarp **held;
     int count, capacity;
     void *blank;
-    Preallocation preallocation;
 } Mosaic;
 
 /* Runs one source's warp, now or later. */

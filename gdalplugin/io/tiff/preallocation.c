@@ -30,7 +30,7 @@ static void *allocate(void *argument)
     if (fstat(preallocation->descriptor, &status) != 0)
         return NULL;
     for (size_t done = 0; done + STEP_BYTES <= preallocation->bytes; done += STEP_BYTES)
-        if (preallocation->is_stopped || (backend && !backend->is_starting()) ||
+        if (preallocation->is_stopped || !backend->is_starting() ||
             !preallocate(preallocation->descriptor, (uint64_t)status.st_size + done, STEP_BYTES))
             break;
     return NULL;
@@ -40,8 +40,8 @@ void preallocation_begin(Preallocation *preallocation, const Backend *backend, i
                          size_t bytes)
 {
     struct statfs system;
-    if (bytes < STEP_BYTES || (backend && !backend->is_starting()) ||
-        !file_is_in_memory(descriptor) || fstatfs(descriptor, &system) != 0)
+    if (bytes < STEP_BYTES || !backend->is_starting() || !file_is_in_memory(descriptor) ||
+        fstatfs(descriptor, &system) != 0)
         return;
     /* A sparse file may never need the room, and others might. */
     const size_t spare = (size_t)system.f_bavail / 2 * (size_t)system.f_bsize;

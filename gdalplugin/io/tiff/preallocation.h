@@ -24,7 +24,7 @@ typedef struct {
     pthread_t thread;
 } Preallocation;
 
-/* At most `bytes` past the file's end. It stops once `backend`, which may be NULL, has started. */
+/* At most `bytes` past the file's end. It stops once `backend` has started. */
 void preallocation_begin(Preallocation *preallocation, const Backend *backend, int descriptor,
                          size_t bytes);
 

@@ -66,7 +66,7 @@ const char *band_rules_unsupported(const BandFacts *facts)
         return "this release garbles Float64 that it convolves into another type";
     const bool averages = !is_convolution(facts->method) && work != result;
     if (result == PIXEL_F16 && rounds_unevenly(work, result) && averages)
-        return "this release rounds to Float16 by a value's place in memory";
+        return UNEVEN_HALVES;
     const bool nan_becomes_zero = pixel_is_float(result) || result == PIXEL_U8 ||
                                   result == PIXEL_U16 || gdal_has(CONVERSIONS_REVISED);
     if (pixel_is_float(source) && !nan_becomes_zero)

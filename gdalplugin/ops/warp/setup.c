@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cuda/warp/taps.h"
+#include "gdalplugin/gdal/conversions.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/ops/warp/self_test.h"
@@ -180,7 +181,7 @@ static const char *unsupported_option(const WarpSetup *setup)
     if (pixel_component(setup->type) == PIXEL_F16 && !rounds_halves_to_nearest())
         return "this GDAL rounds to Float16 in its own way";
     if (narrows_to_halves(setup))
-        return "this release rounds to Float16 by a value's place in memory";
+        return UNEVEN_HALVES;
     return NULL;
 }
 
