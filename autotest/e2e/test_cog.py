@@ -73,6 +73,13 @@ def test_tifffile_reads_it(plugin):
 SMALL_BUDGET = {"GDAL_CUDA_MEMORY": "24MB", "GDAL_NUM_THREADS": 2}
 
 
+def test_the_cpu_threads_leave_room_for_their_rasters(plugin):
+    make_source(plugin.folder, (3, 2048, 2048))
+    command = f"{COPY} -co COMPRESS=NONE ../in.tif out.tif"  # 16 of the spool's 24 MiB
+    plugin.assert_command_matches(command, None, GDAL_CUDA_MEMORY="32MB", GDAL_NUM_THREADS=2)
+    assert ("bytes_spooled" in plugin.report("copy")[0]) == (plugin.mode == "host")
+
+
 def test_past_the_budget_blocks_and_levels_wait_in_a_file(plugin):
     make_source(plugin.folder, (2, 2400, 2400), "float32")
     command = f"{COPY} -co RESAMPLING=AVERAGE ../in.tif out.tif"

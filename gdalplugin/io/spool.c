@@ -41,9 +41,8 @@ Spool *spool_open(const char *output, size_t most_memory)
 static char *take_memory(Spool *spool, const Job *job, size_t size)
 {
     /* The CPU threads keep their rasters in host memory too. */
-    const size_t most = job->backend == &host_backend ? MOST_MEMORY / 2 : MOST_MEMORY;
-    if (!spool->region || spool->region_used + size > spool->region_bytes ||
-        memory_of_all + size > most)
+    const size_t most = spool->region_bytes / (job->backend == &host_backend ? 2 : 1);
+    if (!spool->region || spool->region_used + size > most || memory_of_all + size > MOST_MEMORY)
         return NULL;
     memory_of_all += size;
     spool->region_used += size;
