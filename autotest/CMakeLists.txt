@@ -22,3 +22,5 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} PRIVATE plugin_objects "${CMOCKA_LIBRARY}")
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+# It stands in for functions that GDAL calls.
+set_target_properties(test_driver_image PROPERTIES ENABLE_EXPORTS ON)

@@ -1,5 +1,7 @@
 #include "gdalplugin/io/tiles/driver_image.h"
 
+#include <pthread.h>
+
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/inspect.h"
@@ -60,12 +62,24 @@ static bool fill_dataset(GDALDatasetH dataset, const TileFormat *format, const H
     return true;
 }
 
+/* Before 3.12, GDALJPGDriver::GetMetadataItem makes its list of options at first use with no lock,
+ * and a second thread frees the list that the first is reading. */
+static GDALDriverH prepared_driver(const char *name)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    GDALDriverH driver = gdal.GDALGetDriverByName(name);
+    pthread_mutex_lock(&lock);
+    gdal.GDALGetMetadataItem(driver, GDAL_DMD_CREATIONOPTIONLIST, NULL);
+    pthread_mutex_unlock(&lock);
+    return driver;
+}
+
 static Bytes copy_to_memory(const TileFormat *format, GDALDatasetH source)
 {
     char name[64];
     (void)snprintf(name, sizeof name, "/vsimem/gdal_cuda_tile_%p", source);
-    GDALDatasetH copy = stock_driver_create_copy(gdal.GDALGetDriverByName(format->driver), name,
-                                                 source, FALSE, format->options, NULL, NULL);
+    GDALDatasetH copy = stock_driver_create_copy(prepared_driver(format->driver), name, source,
+                                                 FALSE, format->options, NULL, NULL);
     if (copy)
         gdal.GDALClose(copy);
     vsi_l_offset size = 0;
