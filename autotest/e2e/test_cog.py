@@ -48,6 +48,17 @@ def test_each_source_block_is_read_once(plugin, command, source):
     assert_valid(plugin.folder / "plugin/out.tif")
 
 
+@pytest.mark.parametrize("gdal_type", ["Int8", "Int16", "Float32"])
+def test_a_scaled_alpha_band_masks_as_gdal_reads_it(plugin, gdal_type):
+    """Read as bytes, a VRT's Int8 band has values past 127."""
+    if not gdal.GetDataTypeByName(gdal_type):
+        pytest.skip(f"no {gdal_type}")
+    make_source(plugin.folder, (4, 100, 300))
+    scaled = f"-ot {gdal_type} -scale 0 255 -20 300 -colorinterp_4 alpha -a_nodata 0"
+    plugin.assert_command_matches(f"{COPY} {scaled} ../in.tif out.tif", None)
+    plugin.assert_did("overview")
+
+
 def bytes_written():
     return int(Path("/proc/self/io").read_text().split()[3])
 

@@ -203,6 +203,15 @@ static GDALRasterBandH alpha_behind(const BandSet *set)
     return band_type(alpha) == PIXEL_U8 ? alpha : NULL;
 }
 
+/* Whether reading a band as `type` only converts what it has in its own. On the way to a narrower
+ * type, VRTComplexSource::RasterIO neither rounds nor clamps to the band's. */
+static bool is_read_by_converting(GDALRasterBandH band, PixelType type)
+{
+    const PixelType own = band_type(band);
+    return !band_is_virtual(band) || type_fits(own, type) ||
+           (!pixel_is_float(own) && type_fits(type, own));
+}
+
 /* NULL, and no refusal, if the bands have none. */
 static Node *node_of_stand_in(Graph *graph, const BandReads *reads)
 {
@@ -214,7 +223,7 @@ static Node *node_of_stand_in(Graph *graph, const BandReads *reads)
                           &(uint8_t){255}, NULL, 0);
     int *numbers = graph->stand_ins ? graph_alloc(graph, (size_t)count, sizeof *numbers) : NULL;
     Node *node = numbers ? stand_in_of(graph, &reads->set, reads->area, numbers) : NULL;
-    if (!node)
+    if (!node || !is_read_by_converting(reads->set.bands[0], reads->type))
         return NULL;
     const bool narrows = may_narrow_to(reads, node->type);
     bool is_same = count == node->bands && (narrows || node->type == reads->type);
