@@ -12,7 +12,7 @@ from worker import Worker
 
 STOCK_RETRIALS = 4
 STEP_LISTS = ("calls", "options", "config", "joins", "wrappers", "stages")
-RESOURCES = ("GDAL_NUM_THREADS=", "GDAL_CACHEMAX=", "-co NUM_THREADS=")
+RESOURCES = ("GDAL_NUM_THREADS=", "GDAL_CACHEMAX=", "-co NUM_THREADS=", "--co NUM_THREADS=")
 
 
 class Judge:
