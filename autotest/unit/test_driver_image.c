@@ -12,25 +12,20 @@ enum { SIDE = 8, THREADS = 4, STEP_MICROSECONDS = 10000 };
 
 #define INTERPOSED __attribute__((visibility("default")))
 
-static void *real(const char *name)
-{
-    return dlsym(dlopen(GDAL_LIBRARY_PATH, RTLD_LAZY), name);
-}
-
 /* The JPEG driver calls this while it makes its list of options: threads finish that in turn. */
 INTERPOSED void *jpeg_std_error(void *manager);
 void *jpeg_std_error(void *manager)
 {
     static atomic_uint calls;
     usleep(++calls * STEP_MICROSECONDS);
-    return ((void *(*)(void *))real("jpeg_std_error"))(manager);
+    return ((void *(*)(void *))gdal_symbol("jpeg_std_error"))(manager);
 }
 
 /* Each then holds its list until the others have theirs. */
 INTERPOSED CPLXMLNode *CPLParseXMLString(const char *pszString)
 {
     usleep(THREADS * STEP_MICROSECONDS);
-    return ((CPLXMLNode * (*)(const char *)) real("CPLParseXMLString"))(pszString);
+    return ((CPLXMLNode * (*)(const char *)) gdal_symbol("CPLParseXMLString"))(pszString);
 }
 
 /* Returns the image's memory. */
