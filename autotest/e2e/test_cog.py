@@ -150,3 +150,19 @@ def test_what_cannot_be_put_off_runs_in_steps(plugin, command, since):
     want, got = (gdal.Open(str(plugin.folder / name)) for name in ("stock.tif", "out.tif"))
     assert_same_dataset(want, got)
     assert want.GetRasterBand(1).GetMetadata() == got.GetRasterBand(1).GetMetadata()
+
+
+@pytest.mark.skipif(gdal_version() < (3, 8, 0), reason="no STATISTICS option")
+@pytest.mark.parametrize("dtype, is_taken", [("int64", False), ("uint64", False), ("uint16", True)])
+def test_statistics_are_computed_once(plugin, dtype, is_taken):
+    """A second run of the driver would copy those that the first left on the source."""
+    pixels = (noise(1, (1, 300, 400), "uint8") // 32).astype(dtype)
+    statistics = []
+    for name, run in (("stock", lambda line: shell(line, plugin.folder)), ("ours", plugin.run)):
+        make_raster(pixels, plugin.folder / f"{name}_in.tif", nodata=3)
+        assert run(f"{COPY} -co STATISTICS=YES {name}_in.tif {name}.tif").returncode == 0
+        made = gdal.Open(str(plugin.folder / f"{name}.tif"))
+        statistics.append(made.GetRasterBand(1).GetMetadata())
+    assert "STATISTICS_MEAN" in statistics[0]
+    assert statistics[0] == statistics[1]
+    assert {line["ran"] for line in plugin.report()} == {plugin.mode if is_taken else "stock"}

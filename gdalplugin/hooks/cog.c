@@ -58,14 +58,15 @@ static bool has_zstd(GDALDriverH driver)
     return list && strstr(list, "<Value>ZSTD</Value>");
 }
 
-/* Whether the driver would compute statistics of a warped file, for which it reads the pixels. */
-static bool needs_statistics(const CreateCopy *call)
+/* Whether the driver would compute statistics, for which it reads the pixels. Unasked, it does so
+ * only to replace those of a source that it warps. */
+static bool needs_statistics(const CreateCopy *call, bool is_warped)
 {
     const char *option = gdal.CSLFetchNameValueDef(call->options, "STATISTICS", "AUTO");
     if (!EQUAL(option, "AUTO"))
         return gdal.CPLTestBoolean(option);
-    return gdal.GDALGetMetadataItem(gdal.GDALGetRasterBand(call->source, 1), "STATISTICS_MINIMUM",
-                                    NULL);
+    return is_warped && gdal.GDALGetMetadataItem(gdal.GDALGetRasterBand(call->source, 1),
+                                                 "STATISTICS_MINIMUM", NULL);
 }
 
 /* A later series may read the warped file in a further step. */
@@ -73,7 +74,7 @@ static bool may_put_off_warp(void)
 {
     const Cog *cog = call_state(CALL_COG);
     return !gdal_needs_file_test() && !hooks_inactive(HOOKS_WARP_REQUESTS) &&
-           (!cog || (cog->puts_off && !needs_statistics(copy_in_progress())));
+           (!cog || (cog->puts_off && !needs_statistics(copy_in_progress(), true)));
 }
 
 GDALDatasetH on_driver_create(GDALDriverH driver, const char *name, int width, int height,
@@ -175,13 +176,14 @@ static GDALDatasetH run_driver(const CreateCopy *call, Cog *cog)
 
 static bool may_put_off(const CreateCopy *call, const Mosaic *warp)
 {
-    /* COG_DELETE_TEMP_FILES shows the files, and COG_TMP_COMPRESSION may change their pixels. */
+    /* COG_DELETE_TEMP_FILES shows the files, and COG_TMP_COMPRESSION may change their pixels.
+     * Statistics stay on the source, where a restart would find and copy them. */
     return gdal.GDALGetRasterCount(call->source) > 0 &&
            expects_jobs(gdal.GDALGetRasterXSize(call->source),
                         gdal.GDALGetRasterYSize(call->source)) &&
            !why_gdal_writes_cog(call) && !gdal.CPLGetConfigOption("COG_DELETE_TEMP_FILES", NULL) &&
            !gdal.CPLGetConfigOption("COG_TMP_COMPRESSION", NULL) &&
-           !(warp && needs_statistics(call));
+           !needs_statistics(call, warp != NULL);
 }
 
 /* `warp` is gdalwarp's into the source, if that is held back. */
