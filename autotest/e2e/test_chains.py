@@ -221,6 +221,36 @@ def test_masked_complex_pixels_are_not_left_unset(plugin):
     assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
 
 
+ON_A_USED_HEAP = """
+import ctypes, struct
+from osgeo import gdal
+libc = ctypes.CDLL(None)
+libc.malloc.restype = ctypes.c_void_p
+libc.free.argtypes = [ctypes.c_void_p]
+dataset = gdal.Open("parts.vrt")
+stale = struct.pack(*{stale}) * 256
+blocks = [(libc.malloc(size), size) for size in range(200, 1000, 16) for _ in range(200)]
+for address, size in blocks:
+    ctypes.memmove(address, stale, size)
+for address, _ in blocks:
+    libc.free(address)
+gdal.Translate("out.tif", dataset, width=70, resampleAlg="cubic")
+"""
+
+
+@pytest.mark.parametrize("count", [12, 13])
+@pytest.mark.parametrize("form", ["count", "vector"])
+def test_stale_bytes_are_not_taken_for_a_list_of_sources(plugin, form, count):
+    """The list is looked for in a sample band, whose padding holds what the heap held before."""
+    make_parts(plugin.folder)
+    stale = ("i", count) if form == "count" else ("2Q", 1 << 20, (1 << 20) + 8 * count)
+    (plugin.folder / "job.py").write_text(ON_A_USED_HEAP.format(stale=stale))
+    shell(f"{sys.executable} job.py && mv out.tif stock.tif", plugin.folder)
+    assert plugin.run(f"{sys.executable} job.py").returncode == 0
+    assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
+    assert {line["ran"] for line in plugin.report()} == {plugin.mode}
+
+
 @pytest.mark.parametrize("size", ["40 30", "600 500"])
 def test_a_copy_of_a_warped_vrt_that_shrinks(plugin, size):
     make_raster(noise(1, (1, 900, 1000), "uint8"), plugin.folder / "in.tif")

@@ -7,7 +7,7 @@
 #include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/gdal/release.h"
 
-/* A count that nothing else in a band is likely to equal. */
+/* A count that no other member of a band is likely to equal. */
 enum { SAMPLE_SOURCES = 13 };
 
 /* Some of VRTComplexSource's PROCESSING_FLAG_ values. */
@@ -72,16 +72,16 @@ static void find_flags(void *const *sources)
     }
 }
 
-/* A std::vector, or an int and the pointer after it. Objects come from malloc(). */
-static bool find_list(GDALRasterBandH band)
+/* A std::vector, or an int and the pointer after it. Padding holds stale bytes that can look like
+ * either, so the list is the one that has grown since `before`. */
+static bool find_grown_list(GDALRasterBandH before, GDALRasterBandH band, size_t size)
 {
-    const size_t size = malloc_usable_size(band);
     const size_t words = gdal_has(VRT_SOURCES_IN_VECTOR) ? 2 : 1;
     for (size_t list = 2 * sizeof(void *); list + words * sizeof(void *) <= size;
          list += sizeof(void *)) {
         for (size_t count = list - 2 * sizeof(int); count < list; count += sizeof(int)) {
-            if (count_at(band, list, count) == SAMPLE_SOURCES &&
-                *(const uintptr_t *)at(band, list) > 1 << 16) {
+            if (count_at(before, list, count) == SAMPLE_SOURCES &&
+                count_at(band, list, count) == SAMPLE_SOURCES + 1) {
                 list_place = list;
                 count_place = count;
                 return true;
@@ -89,6 +89,21 @@ static bool find_list(GDALRasterBandH band)
         }
     }
     return false;
+}
+
+/* Adds a source to the band. Objects come from malloc(). */
+static bool find_list(GDALRasterBandH band)
+{
+    const size_t size = malloc_usable_size(band);
+    void *before = malloc(size);
+    if (!before)
+        return false;
+    memcpy(before, band, size);
+    const bool found =
+        gdal.GDALSetMetadataItem(band, "source_0", LINEAR_SOURCE, "new_vrt_sources") == CE_None &&
+        find_grown_list(before, band, size);
+    free(before);
+    return found;
 }
 
 static bool find_number(void *source, SourceNumber number)
