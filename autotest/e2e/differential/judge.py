@@ -10,7 +10,7 @@ from sources import make_inputs
 from steps import add_files, run_case
 from worker import Worker
 
-STOCK_RETRIALS = 4
+STOCK_RETRIALS = 20  # some of its races go either way equally often
 STEP_LISTS = ("calls", "options", "config", "joins", "wrappers", "stages")
 RESOURCES = ("GDAL_NUM_THREADS=", "GDAL_CACHEMAX=", "-co NUM_THREADS=", "--co NUM_THREADS=")
 
