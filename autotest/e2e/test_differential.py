@@ -52,6 +52,20 @@ def test_a_mosaic_into_a_geopackage(plugin):
     assert run_differential(plugin, f"--no-shrink --replay '{case}'") == 1
 
 
+@pytest.mark.parametrize("memory", [4, 1000])
+def test_a_warp_into_lossy_tiles_in_a_small_cache(plugin, memory):
+    """Reading the source evicts tiles that are half done, and stock encodes them twice."""
+    require_driver("MBTiles")
+    source = {"type": "Byte", "bands": 4, "size": [312, 420], "shift": [95, 73], "seed": 348}
+    source |= {"options": [], "traits": [], "wrappers": []}
+    step = {"do": "translate", "target": "out.mbtiles", "options": ["-co TILE_FORMAT=JPEG"]}
+    config = ["GDAL_CACHEMAX=100000", f"GDAL_CUDA_MEMORY={memory}"]
+    case = json.dumps({"sources": [source], "steps": [step], "config": config})
+    program = f"{sys.executable} {ROOT}/autotest/e2e/differential --plugin {PLUGIN_DIR}"
+    run = shell(f"{program} --mode {plugin.mode} --no-shrink --replay '{case}'", plugin.folder)
+    assert run.stdout.endswith(": 1 left to stock\n0 passed, 0 failed\n"), run.stdout + run.stderr
+
+
 def test_an_empty_swath_of_several_bands(plugin):
     source = {"type": "Int16", "bands": 1, "size": [239, 64], "shift": [0, 0], "seed": 232}
     source |= {"options": [], "traits": [], "wrappers": ["translate -a_nodata 50"]}

@@ -4,8 +4,8 @@
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/io/tiles/table.h"
 #include "gdalplugin/ops/warp/warp.h"
-#include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 #include "gdalplugin/support/window.h"
 
@@ -53,13 +53,6 @@ static bool may_get_zeros(GDALDatasetH output)
            band_has_nonzero_nodata(gdal.GDALGetRasterBand(output, 1));
 }
 
-/* These drivers encode a tile, perhaps as JPEG, whenever another is written. */
-static bool is_tile_store(GDALDatasetH output)
-{
-    static const char *const drivers[] = {"GPKG", "MBTiles"};
-    return is_among(driver_name(output), drivers, COUNT_OF(drivers));
-}
-
 static bool leaves_bands_out(const WarpSetup *setup, const Chunk *chunks, int count)
 {
     const bool skips_alpha = setup->destination_alpha.band && gdal_has(WARP_SKIPS_EMPTY_CHUNKS);
@@ -83,15 +76,22 @@ static bool cache_parts_bands(const WarpSetup *setup, const Chunk *chunks, int c
     return gdal.GDALGetRasterCount(output) > 1 && bytes > USABLE_CACHE;
 }
 
+/* Whether no tile leaves the cache half done, or before a later source is drawn on it. */
+static bool cache_keeps_tiles(const WarpSetup *setup, const Chunk *chunks, int count, int sources)
+{
+    const GDALWarpOptions *options = setup->options;
+    return cache_holds_all(options, chunks, count, sources) ||
+           (sources == 1 && chunks_keep_blocks_whole(options->hDstDS, chunks, count) &&
+            !cache_parts_bands(setup, chunks, count));
+}
+
 bool tiles_are_encoded_once(const WarpSetup *setup, const Chunk *chunks, int count, bool is_shifted)
 {
     const GDALWarpOptions *options = setup->options;
     return canvas_bands(setup) == gdal.GDALGetRasterCount(options->hDstDS) &&
            (is_shifted || !leaves_bands_out(setup, chunks, count)) &&
            !list_flag(options->papszWarpOptions, "WRITE_FLUSH", false) &&
-           (cache_holds_all(options, chunks, count, 1) ||
-            (chunks_keep_blocks_whole(options->hDstDS, chunks, count) &&
-             !cache_parts_bands(setup, chunks, count)));
+           cache_keeps_tiles(setup, chunks, count, 1);
 }
 
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, SourceList sources)
@@ -99,8 +99,11 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     const GDALWarpOptions *options = setup->options;
     if (count == 0)
         return WRITER_PLUGIN;
-    if (is_tile_store(options->hDstDS))
-        return WRITER_GDAL;
+    const int source_count = max_int(sources.count, 1);
+    /* These encode a tile, perhaps as JPEG, whenever another is written. */
+    if (is_tile_table(options->hDstDS))
+        return cache_keeps_tiles(setup, chunks, count, source_count) ? WRITER_GDAL
+                                                                     : WRITER_STOCK_ALONE;
     const bool may_lose = tiff_may_lose(options->hDstDS);
     const bool gets_zeros = may_get_zeros(options->hDstDS);
     if ((may_lose || gets_zeros) && cache_parts_bands(setup, chunks, count))
@@ -115,7 +118,7 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
                               !tiff_padding_is_uncertain(options->hDstDS);
     if (written_once && chunks_keep_blocks_whole(options->hDstDS, chunks, count))
         return WRITER_PLUGIN;
-    if (!cache_holds_all(options, chunks, count, max_int(sources.count, 1)))
+    if (!cache_holds_all(options, chunks, count, source_count))
         return WRITER_STOCK_ALONE;
     const bool flushes = list_flag(options->papszWarpOptions, "WRITE_FLUSH", false);
     return written_once && !flushes ? WRITER_PLUGIN : WRITER_GDAL;
