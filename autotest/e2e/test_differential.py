@@ -9,10 +9,14 @@ from harness import PLUGIN_DIR, ROOT, require_driver, shell
 CASES = 40
 
 
+def run_program(plugin, options):
+    program = f"{sys.executable} {ROOT}/autotest/e2e/differential"
+    return shell(f"{program} --plugin {PLUGIN_DIR} --mode {plugin.mode} {options}", plugin.folder)
+
+
 def run_differential(plugin, options):
     """Returns how many cases passed."""
-    program = f"{sys.executable} {ROOT}/autotest/e2e/differential"
-    run = shell(f"{program} --plugin {PLUGIN_DIR} --mode {plugin.mode} {options}", plugin.folder)
+    run = run_program(plugin, options)
     assert run.returncode == 0, run.stdout + run.stderr
     return int(run.stdout.splitlines()[-1].split()[0])
 
@@ -61,8 +65,7 @@ def test_a_warp_into_lossy_tiles_in_a_small_cache(plugin, memory):
     step = {"do": "translate", "target": "out.mbtiles", "options": ["-co TILE_FORMAT=JPEG"]}
     config = ["GDAL_CACHEMAX=100000", f"GDAL_CUDA_MEMORY={memory}"]
     case = json.dumps({"sources": [source], "steps": [step], "config": config})
-    program = f"{sys.executable} {ROOT}/autotest/e2e/differential --plugin {PLUGIN_DIR}"
-    run = shell(f"{program} --mode {plugin.mode} --no-shrink --replay '{case}'", plugin.folder)
+    run = run_program(plugin, f"--no-shrink --replay '{case}'")
     assert run.stdout.endswith(": 1 left to stock\n0 passed, 0 failed\n"), run.stdout + run.stderr
 
 
@@ -72,6 +75,5 @@ def test_an_empty_swath_of_several_bands(plugin):
     options = ["-srcwin 3 5 100 90 -b 1 -b mask -co COMPRESS=DEFLATE"]
     step = {"do": "translate", "target": "out.tif", "options": options}
     case = json.dumps({"sources": [source], "steps": [step], "config": []})
-    program = f"{sys.executable} {ROOT}/autotest/e2e/differential --plugin {PLUGIN_DIR}"
-    run = shell(f"{program} --mode {plugin.mode} --no-shrink --replay '{case}'", plugin.folder)
+    run = run_program(plugin, f"--no-shrink --replay '{case}'")
     assert run.stdout.endswith(" 0 failed\n"), run.stdout + run.stderr
