@@ -69,3 +69,36 @@ def test_a_damaged_source_ends_as_in_stock(plugin, damaged):
     assert (plugin.folder / "out.tif").exists() == (plugin.folder / "stock.tif").exists()
     if (plugin.folder / "stock.tif").exists():
         assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
+
+
+def test_a_source_may_come_twice(plugin):
+    parts = [gdal.Open(name) for name in make_parts(plugin.folder, 2, 2, 200)]
+    warp_all([*parts, *parts[::-1]], plugin.folder / "stock.tif")
+    with plugin.on():
+        warp_all([*parts, *parts[::-1]], plugin.folder / "out.tif")
+    assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
+    plugin.assert_did("warp")
+
+
+@pytest.mark.parametrize("last", ["", "part_00_00.tif"])
+@pytest.mark.parametrize("driver", ["GTiff", "COG"])
+def test_a_source_that_much_of_the_output_cannot_reach(plugin, last, driver):
+    """PROJ complains while the chunks are found. If gdalwarp leaves out the last source, which is
+    beyond the map, that is within its last flush, where an error would count."""
+    make_parts(plugin.folder, 2, 1, 200)
+    pixels = noise(7, (2, 90, 90), "uint8")
+    for name, epsg, corner in [
+        ("laea.tif", 3035, (2e6, 5e4, 0, 5e6, 0, -5e4)),
+        ("far.tif", 32733, (3e5, 10, 0, 5e6, 0, -10)),
+    ]:
+        make_raster(pixels, plugin.folder / name, epsg=epsg, transform=corner)
+    command = (
+        f"gdalwarp -q -of {driver} -r bilinear -t_srs EPSG:4326 -te -180 0 180 100 -tr .5 .5"
+        f" part_*.tif laea.tif far.tif {last}"
+    )
+    stock = shell(f"{command} stock.tif", plugin.folder)
+    ours = plugin.run(f"{command} out.tif")
+    assert (stock.returncode, ours.returncode) == (0, 0), ours.stderr
+    assert "Invalid latitude" in stock.stderr and "Invalid latitude" in ours.stderr
+    assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
+    plugin.assert_did("warp")

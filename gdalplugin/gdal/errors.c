@@ -46,19 +46,36 @@ void error_log_replay(ErrorLog *log, CPLErr worst)
     log->count = 0;
 }
 
+static ErrorTrap last_error(void)
+{
+    const CPLErr level = gdal.CPLGetLastErrorType();
+    return (ErrorTrap){level, gdal.CPLGetLastErrorNo(),
+                       level == CE_None ? NULL : strdup(gdal.CPLGetLastErrorMsg())};
+}
+
+static void restore_last_error(ErrorTrap last)
+{
+    gdal.CPLErrorSetState(last.level, last.number, last.text ? last.text : "");
+    free(last.text);
+}
+
+void error_log_replay_late(ErrorLog *log)
+{
+    const ErrorTrap last = last_error();
+    error_log_replay(log, CE_Failure);
+    restore_last_error(last);
+}
+
 void error_trap_begin(ErrorTrap *trap, ErrorLog *log)
 {
-    trap->level = gdal.CPLGetLastErrorType();
-    trap->number = gdal.CPLGetLastErrorNo();
-    trap->text = trap->level == CE_None ? NULL : strdup(gdal.CPLGetLastErrorMsg());
+    *trap = last_error();
     gdal.CPLPushErrorHandlerEx(log_message, log);
 }
 
 void error_trap_end(ErrorTrap *trap)
 {
     gdal.CPLPopErrorHandler();
-    gdal.CPLErrorSetState(trap->level, trap->number, trap->text ? trap->text : "");
-    free(trap->text);
+    restore_last_error(*trap);
 }
 
 CPLErr error_cancelled(void)

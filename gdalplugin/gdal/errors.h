@@ -26,6 +26,10 @@ typedef struct {
 /* Raises the messages up to level `worst` on this thread, and empties the log. */
 void error_log_replay(ErrorLog *log, CPLErr worst);
 
+/* The same for all, but CPLGetLastError*() answer as before: stock raised them at an earlier step.
+ */
+void error_log_replay_late(ErrorLog *log);
+
 /* Adds the failures of one log to another. */
 void error_log_copy_failures(const ErrorLog *from, ErrorLog *to);
 

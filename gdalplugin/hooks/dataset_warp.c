@@ -40,6 +40,7 @@ static void list_chunks(DatasetWarp *warp)
     const Window area = warp->area;
     CallFrame frame;
     call_enter(&frame, CALL_CHUNK_LIST, warp->operation, &warp->list);
+    warp->list.count = 0;
     warp->final_progress = 1;
     options->pfnProgress = note_progress;
     options->pProgressArg = &warp->final_progress;
@@ -73,28 +74,63 @@ static bool survive_working_type(const WarpSetup *setup, const GDALRasterBandH *
     return true;
 }
 
-void dataset_warp_open(DatasetWarp *warp)
+void dataset_warp_set_up(DatasetWarp *warp)
 {
-    if (warp->is_open)
+    if (warp->is_set_up)
         return;
-    warp->is_open = true;
+    warp->is_set_up = true;
     warp->why = warp_setup_open(&warp->setup, warp->operation);
     if (!warp->why && !warp->setup.options->hDstDS)
         warp->why = "there is no destination dataset";
-    if (warp->why)
+    if (!warp->why && !(warp->bands = destination_bands(&warp->setup)))
+        warp->why = OUT_OF_HOST_MEMORY;
+}
+
+void dataset_warp_open(DatasetWarp *warp)
+{
+    dataset_warp_set_up(warp);
+    if (warp->is_open || warp->why)
         return;
-    list_chunks(warp);
-    warp->bands = destination_bands(&warp->setup);
+    warp->is_open = true;
+    if (!warp->is_listed)
+        list_chunks(warp);
     warp->writer = writer_for(&warp->setup, warp->list.chunks, warp->list.count, warp->sources);
-    if (!warp->is_listed || !warp->bands)
+    if (!warp->is_listed)
         warp->why = "the chunk list could not be recorded";
     else if (warp->writer == WRITER_STOCK_ALONE)
         warp->why = "the output's pixels depend on GDAL's cache, which is too small for it";
 }
 
+static bool list_on_lane(void *warps, Lane *lane, int index)
+{
+    (void)lane;
+    DatasetWarp *warp = ((DatasetWarp **)warps)[index];
+    if (!warp->is_open && !warp->why)
+        list_chunks(warp);
+    return true;
+}
+
+/* GDAL searches all of the output for each source's chunks, which takes milliseconds. */
+void dataset_warps_open(DatasetWarp **warps, int count)
+{
+    ErrorLog messages = ERROR_LOG_INITIALIZER;
+    ErrorTrap trap;
+    Job job;
+    error_trap_begin(&trap, &messages);
+    job_begin(&job, OP_WARP);
+    job.line.is_silent = true;
+    job_take(&job, &host_backend);
+    pipeline_run(&job, &(Plan){count, (void *)warps, .compute = list_on_lane});
+    job_end(&job);
+    for (int i = 0; i < count; i++)
+        dataset_warp_open(warps[i]);
+    error_trap_end(&trap);
+    error_log_replay_late(&messages);
+}
+
 void dataset_warp_close(DatasetWarp *warp)
 {
-    if (warp->is_open)
+    if (warp->is_set_up)
         warp_setup_close(&warp->setup);
     free(warp->list.chunks);
     free((void *)warp->bands);

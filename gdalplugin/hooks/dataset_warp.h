@@ -11,7 +11,7 @@ typedef struct {
     WarpImageMethod stock; /* the method that was called: ChunkAndWarpImage or ChunkAndWarpMulti */
     SourceList sources;
 
-    bool is_open;
+    bool is_set_up, is_open;
     const char *why; /* the plugin cannot do it */
     WarpSetup setup;
     ChunkList list;
@@ -22,8 +22,15 @@ typedef struct {
     const Warp *node; /* while it is offered */
 } DatasetWarp;
 
-/* Learns stock's chunks. The struct must not move afterwards. Doing it again does nothing. */
+/* The struct must not move after any of these three, and doing one again does nothing. This one is
+ * quick, and gives `setup` and `bands`. */
+void dataset_warp_set_up(DatasetWarp *warp);
+
+/* Also learns stock's chunks. */
 void dataset_warp_open(DatasetWarp *warp);
+
+/* The same on several threads, for warps that are set up and share no source. */
+void dataset_warps_open(DatasetWarp **warps, int count);
 
 /* For an open one, in a graph of its own or in a mosaic. */
 WarpTask dataset_warp_task(DatasetWarp *warp);

@@ -50,6 +50,15 @@ static bool can_wait(const DatasetWarp *warp)
     return transformer_can_wait(setup);
 }
 
+/* Later sources learn theirs together, on several threads. */
+static bool chunks_can_wait(const Mosaic *mosaic, const GDALWarpOptions *options)
+{
+    for (int i = 0; i < mosaic->count; i++)
+        if (mosaic->held[i]->source == options->hSrcDS)
+            return false;
+    return mosaic->count > 0 && plugin_writes_any_chunks(options->hDstDS);
+}
+
 static HeldWarp *copy_warp(const Mosaic *mosaic, void *operation, Window area,
                            WarpImageMethod stock)
 {
@@ -69,7 +78,12 @@ static HeldWarp *copy_warp(const Mosaic *mosaic, void *operation, Window area,
                        options->hSrcDS,
                        .transformer = options->pTransformerArg};
     gdal.GDALReferenceDataset(held->source);
-    dataset_warp_open(&held->warp);
+    if (chunks_can_wait(mosaic, options)) {
+        dataset_warp_set_up(&held->warp);
+        held->warp.final_progress = mosaic->held[0]->warp.final_progress;
+    } else {
+        dataset_warp_open(&held->warp);
+    }
     return held;
 }
 
@@ -110,13 +124,31 @@ static void *blank_pixel(GDALDatasetH dataset)
 
 /* ---- The job ---- */
 
+static void open_held(const Mosaic *mosaic)
+{
+    DatasetWarp **warps =
+        (DatasetWarp **)array_zeroed((size_t)mosaic->count, sizeof(DatasetWarp *));
+    int count = 0;
+    for (int i = 0; warps && i < mosaic->count; i++)
+        if (!mosaic->held[i]->warp.is_open)
+            warps[count++] = &mosaic->held[i]->warp;
+    if (count > 0)
+        dataset_warps_open(warps, count);
+    free((void *)warps);
+}
+
 static Node *node_of_held(const Mosaic *mosaic, Graph *graph)
 {
     WarpTask *tasks = graph_alloc(graph, (size_t)mosaic->count, sizeof *tasks);
     int count = 0;
-    for (int i = 0; tasks && i < mosaic->count; i++)
-        if (mosaic->held[i]->warp.list.count > 0)
-            tasks[count++] = dataset_warp_task(&mosaic->held[i]->warp);
+    for (int i = 0; tasks && i < mosaic->count; i++) {
+        DatasetWarp *warp = &mosaic->held[i]->warp;
+        dataset_warp_open(warp);
+        if (warp->why)
+            return graph_refuse(graph, warp->why);
+        if (warp->list.count > 0)
+            tasks[count++] = dataset_warp_task(warp);
+    }
     return count ? mosaic_node(graph, tasks, count, mosaic->blank, node_of_bands)
                  : graph_refuse(graph, "no source meets the output");
 }
@@ -127,6 +159,7 @@ bool mosaic_stand_in(Mosaic *mosaic, Graph *graph)
     GDALDatasetH destination = first->setup.options->hDstDS;
     if (tiff_blanks_vary(destination))
         return graph_refuse(graph, "a warp would change on its way through GDAL's file");
+    open_held(mosaic);
     Node *node = node_of_held(mosaic, graph);
     if (!node)
         return false;
@@ -221,10 +254,11 @@ CPLErr mosaic_run(Mosaic *mosaic)
     mosaic->may_hold_back = false;
     if (mosaic->count == 0)
         return CE_None;
-    Offer offer = offer_of(mosaic);
     /* A warp that arises inside this one is not one of gdalwarp's. */
     CallFrame frame;
     call_enter(&frame, CALL_WARP, NULL, NULL);
+    open_held(mosaic);
+    Offer offer = offer_of(mosaic);
     const CPLErr result =
         mosaic->count > 1 ? offer_run(&offer) : dataset_warp_run(&mosaic->held[0]->warp, 1);
     call_leave(&frame);

@@ -94,6 +94,12 @@ bool tiles_are_encoded_once(const WarpSetup *setup, const Chunk *chunks, int cou
            cache_keeps_tiles(setup, chunks, count, 1);
 }
 
+bool plugin_writes_any_chunks(GDALDatasetH output)
+{
+    return !is_tile_table(output) && !tiff_may_lose(output) && !may_get_zeros(output) &&
+           !tiff_blanks_vary(output);
+}
+
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, SourceList sources)
 {
     const GDALWarpOptions *options = setup->options;

@@ -21,4 +21,7 @@ typedef struct {
 bool tiles_are_encoded_once(const WarpSetup *setup, const Chunk *chunks, int count,
                             bool is_shifted);
 
+/* Whether writer_for() is WRITER_PLUGIN for every warp into it. */
+bool plugin_writes_any_chunks(GDALDatasetH output);
+
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, SourceList sources);
