@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +110,62 @@ def test_a_spool_that_cannot_grow_ends_as_stock_does(plugin):
     assert ours.returncode == stock.returncode != 0
     assert "a temporary file" in plugin.report("copy")[0]["reason"]
     assert not list(plugin.folder.glob("b.tif*"))
+
+
+@pytest.fixture
+def in_memory():
+    """A folder whose files several threads may write. That takes a level of 16 MiB."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-co COMPRESS=NONE",
+        "-co COMPRESS=NONE -co BIGTIFF=YES -mask 1 --config GDAL_CUDA_MEMORY 56MB",
+        "-co COMPRESS=DEFLATE -co SPARSE_OK=YES -srcwin 0 0 2700 3300",
+        "-co COMPRESS=JPEG -co QUALITY=100 -outsize 3400 3400 -mask 2",
+        "-co COMPRESS=NONE -co INTERLEAVE=BAND -mask 1",
+    ],
+)
+def test_several_threads_write_the_file_that_one_does(plugin, in_memory, options):
+    make_source(plugin.folder, (3, 2500, 2500))
+    out, files = in_memory / "out.tif", []
+    for threads in 2, 4:
+        ours = plugin.run(f"{COPY} {options} in.tif {out}", GDAL_NUM_THREADS=threads)
+        assert ours.returncode == 0, ours.stderr
+        assert_valid(out)
+        files.append(out.read_bytes())
+        out.unlink()
+    job = plugin.report("copy")[-1]
+    assert job["blocks_mapped"] > 0
+    assert plugin.mode != "host" or ("bytes_spooled" in job) == ("MEMORY" in options)
+    assert files[0] == files[1]
+
+
+def test_a_file_that_cannot_grow_for_several_threads_ends_as_stock_does(plugin, in_memory):
+    make_source(plugin.folder, (3, 2500, 2500))
+    command = f"trap '' XFSZ; ulimit -f 15000; {COPY} -co COMPRESS=NONE in.tif {in_memory}/out.tif"
+    stock = shell(command, plugin.folder)
+    left = os.listdir(in_memory)
+    ours = plugin.run(command, GDAL_NUM_THREADS=4)
+    assert "File too large" in ours.stderr
+    assert (ours.returncode, os.listdir(in_memory)) == (stock.returncode, left) == (1, [])
+    assert plugin.report("copy")[0]["blocks_written"] > 0
+
+
+def test_a_cancel_while_several_threads_write_leaves_nothing(plugin, in_memory):
+    make_source(plugin.folder, (3, 2500, 2500))
+    with plugin.on(GDAL_NUM_THREADS=4), contextlib.suppress(RuntimeError):
+        gdal.Translate(
+            str(in_memory / "out.tif"),
+            str(plugin.folder / "in.tif"),
+            options=[*COPY.split()[2:], "-co", "COMPRESS=NONE"],
+            callback=lambda done, *_: done < 0.9,
+        )
+    assert plugin.report("copy")[0]["blocks_written"] > 0
+    assert not os.listdir(in_memory)
 
 
 @pytest.mark.parametrize("share", [0, 0.3, 0.7, 0.95])

@@ -1,9 +1,8 @@
 #include "gdalplugin/hooks/cog_copy.h"
 
-#include "gdalplugin/hooks/cog_file.h"
+#include "gdalplugin/hooks/cog_store.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/job/self_test.h"
-#include "gdalplugin/support/system.h"
 
 /* Of the progress, if the blocks wait until all are encoded. */
 #define ENCODING_SHARE 0.8
@@ -135,51 +134,17 @@ static bool begin(Offer *offer, Graph *graph)
     return add_levels(copy, graph, is_first) && add_levels(copy, graph, !is_first);
 }
 
-/* The mask counts as a last plane. */
-static bool store_level(Offer *offer, const CogFile *file, int level, double step, Bytes *buffer)
-{
-    const CogImage *images = file->images[level];
-    for (int kind = 0; kind <= file->has_mask; kind++)
-        if (!tiff_image_begin_writing(&images[kind].image))
-            return false;
-    const int places = tiling_count(&images->image.blocks);
-    const int planes = images->image.planes + file->has_mask;
-    for (int i = 0; i < places * planes; i++) {
-        const int place = file->is_by_band ? i % places : i / planes;
-        const int plane = file->is_by_band ? i / places : i % planes;
-        const bool is_mask = plane == images->image.planes;
-        if (!cog_image_store(&images[is_mask], is_mask ? place : plane * places + place, buffer) ||
-            !rising_progress(fmin(offer->progress.reached + step / planes, 1), "",
-                             &offer->progress))
-            return false;
-    }
-    return cog_image_flush(&images[OF_PIXELS]) &&
-           (!file->has_mask || cog_image_flush(&images[OF_MASK]));
-}
-
 static CPLErr complete(Offer *offer, const Graph *graph, bool is_done)
 {
     (void)graph;
     const CogCopy *copy = offer->call;
-    const CogFile *file = &copy->file;
     if (!is_done) {
         offer->job->line.stock_pixels = offer->pixels;
         return offer_hand_back(offer);
     }
     offer->job->line.pixels = offer->pixels;
-    if (!copy->levels.spool)
-        return CE_None;
-    double blocks = 0;
-    for (int level = 0; level < file->level_count; level++)
-        blocks += tiling_count(&file->images[level]->image.blocks);
-    const double began = seconds_now();
-    Bytes buffer = {0};
-    bool stored = true;
-    for (int level = file->level_count - 1; stored && level >= 0; level--)
-        stored = store_level(offer, file, level, (1 - ENCODING_SHARE) / blocks, &buffer);
-    free(buffer.data);
-    job_add_time(offer->job, STAGE_WRITE, began);
-    return stored && rising_progress(1, "", &offer->progress) ? CE_None : CE_Failure;
+    return !copy->levels.spool || cog_store(&copy->file, offer->job, &offer->progress) ? CE_None
+                                                                                       : CE_Failure;
 }
 
 static CPLErr by_stock(Offer *offer, GDALProgressFunc progress, void *arg)

@@ -110,6 +110,15 @@ CPLErr on_write_block(GDALRasterBandH band, int column, int row, void *data)
     return file && file->is_possible ? CE_None : stock_write_block(band, column, row, data);
 }
 
+/* GDAL has judged the first block, and the others are the same. */
+bool on_has_only_nodata(const void *pixels, double nodata, size_t width, size_t height,
+                        size_t stride, size_t samples, int bits, int format)
+{
+    const CogFile *file = file_in_dry_run();
+    return (file && file->is_possible && file->reads > 1) ||
+           stock_has_only_nodata(pixels, nodata, width, height, stride, samples, bits, format);
+}
+
 static bool is_empty(const CogFile *file)
 {
     for (int level = 0; level < file->level_count; level++) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "gdalplugin/support/system.h"
@@ -81,6 +82,14 @@ const char *spool_get(const Spool *spool, const Spooled *spooled, Bytes *buffer)
                    read_file_at(spool->descriptor, spooled->offset, spooled->size, buffer->data)
                ? buffer->data
                : NULL;
+}
+
+bool spool_copy(const Spool *spool, const Spooled *spooled, void *to)
+{
+    const struct iovec ends[] = {{to, spooled->size}, {(void *)spooled->memory, spooled->size}};
+    return spooled->memory
+               ? process_vm_readv(getpid(), &ends[0], 1, &ends[1], 1, 0) == (ssize_t)spooled->size
+               : read_file_at(spool->descriptor, spooled->offset, spooled->size, to);
 }
 
 void spool_close(Spool *spool)

@@ -22,4 +22,7 @@ bool spool_put(Spool *spool, Lane *lane, const void *data, size_t size, Spooled 
 /* The bytes, which may be in `buffer`. NULL if they cannot be read. */
 const char *spool_get(const Spool *spool, const Spooled *spooled, Bytes *buffer);
 
+/* By a system call, so `to` may be a mapping that fails. */
+bool spool_copy(const Spool *spool, const Spooled *spooled, void *to);
+
 void spool_close(Spool *spool);

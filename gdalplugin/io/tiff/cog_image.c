@@ -12,8 +12,6 @@ bool cog_image_flush(const CogImage *image)
 bool cog_image_store(const CogImage *image, int block, Bytes *buffer)
 {
     const Spooled *waiting = &image->waiting[block];
-    if (waiting->size == 0)
-        return true;
     const char *data = spool_get(image->spool, waiting, buffer);
     if (!data)
         gdal.CPLError(CE_Failure, CPLE_FileIO, "Cannot read a block back from a temporary file");

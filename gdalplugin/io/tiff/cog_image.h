@@ -21,5 +21,5 @@ typedef struct {
  * after blocks are stored. False on GDAL's error. */
 bool cog_image_flush(const CogImage *image);
 
-/* Stores the block if it waits. False on GDAL's error. `buffer` is scratch. */
+/* Stores a block that waits. False on GDAL's error. `buffer` is scratch. */
 bool cog_image_store(const CogImage *image, int block, Bytes *buffer);

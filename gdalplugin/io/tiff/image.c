@@ -424,6 +424,43 @@ bool tiff_image_store(const TiffImage *image, uint32_t block, void *data, size_t
     return stored;
 }
 
+bool tiff_image_may_grow_unseen(const TiffImage *image, size_t bytes)
+{
+    enum { BIG_TIFF = 43 };
+    unsigned char header[4];
+    struct stat status;
+    const Access access = access_begin(image->dataset);
+    settle(access.tiff);
+    const bool is_flushed = gdal.VSIFFlushL(image->file) == 0;
+    access_end(access);
+    return is_flushed && image->descriptor >= 0 &&
+           read_file_at(image->descriptor, 0, sizeof header, header) &&
+           fstat(image->descriptor, &status) == 0 &&
+           (header[2] + header[3] == BIG_TIFF || (uint64_t)status.st_size + bytes < UINT32_MAX);
+}
+
+bool tiff_image_enter(const TiffImage *image, uint32_t block, BlockPlace place)
+{
+    Entry entry;
+    const Access access = access_begin(image->dataset);
+    const bool found = find_entry(image, access.tiff, block, &entry);
+    if (found) {
+        *entry.offset = place.offset;
+        *entry.size = place.size;
+    }
+    access_end(access);
+    return found;
+}
+
+bool tiff_image_show_change(const TiffImage *image, uint32_t block, BlockPlace place)
+{
+    char first = 0;
+    if (read_file_at(image->descriptor, place.offset, 1, &first))
+        return tiff_image_patch(image, block, 0, &first, 1);
+    gdal.CPLError(CE_Failure, CPLE_FileIO, "Cannot read back a block that was just written");
+    return false;
+}
+
 bool tiff_image_patch(const TiffImage *image, uint32_t block, size_t at, void *data, size_t size)
 {
     Entry entry;

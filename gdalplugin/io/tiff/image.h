@@ -91,6 +91,13 @@ bool tiff_image_begin_writing(const TiffImage *image);
 bool tiff_image_store(const TiffImage *image, uint32_t block, void *data, size_t size,
                       size_t frame);
 
+/* Whether so many bytes may be appended through the descriptor, past libtiff and GDAL's buffers. */
+bool tiff_image_may_grow_unseen(const TiffImage *image, size_t bytes);
+
+/* Notes where such a block is. libtiff saves the table only if it is shown a change of one. */
+bool tiff_image_enter(const TiffImage *image, uint32_t block, BlockPlace place);
+bool tiff_image_show_change(const TiffImage *image, uint32_t block, BlockPlace place);
+
 /* Overwrites part of a stored block. */
 bool tiff_image_patch(const TiffImage *image, uint32_t block, size_t at, void *data, size_t size);
 
