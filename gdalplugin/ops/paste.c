@@ -130,6 +130,18 @@ static bool hide_background(const PasteNode *paste, const int *found, Window win
     return bands == paste->node.bands;
 }
 
+/* Whether each has an input and bands of its own, so that their order does not matter. */
+static bool are_separate(const PasteNode *paste, const int *found, int count)
+{
+    for (int i = 1; i < count; i++) {
+        const Layer *before = &paste->layers[found[i - 1]];
+        const Layer *layer = &paste->layers[found[i]];
+        if (layer->input == before->input || layer->to_band < before->to_band + before->bands)
+            return false;
+    }
+    return true;
+}
+
 static Raster paste_all(const PasteNode *paste, Lane *lane, Window window, const int *found)
 {
     const Layer *first = found[0] >= 0 ? &paste->layers[found[0]] : NULL;
@@ -140,10 +152,15 @@ static Raster paste_all(const PasteNode *paste, Lane *lane, Window window, const
     const int mark = lane_mark(lane);
     if (!hide_background(paste, found, window))
         fill_raster(lane, &result, paste->background);
+    int count = 0;
+    while (found[count] >= 0)
+        count++;
+    /* Lanes that work side by side would otherwise all wait for the same tile of the first input. */
+    const int start = are_separate(paste, found, count) ? lane_index(lane) : 0;
     Raster from = {0};
-    for (const Layer *before = NULL; *found >= 0 && lane_ok(lane);
-         before = &paste->layers[*found++]) {
-        const Layer *layer = &paste->layers[*found];
+    const Layer *before = NULL;
+    for (int i = 0; i < count && lane_ok(lane); i++) {
+        const Layer *layer = &paste->layers[found[(start + i) % count]];
         if (!before || before->input != layer->input) {
             if (before)
                 lane_release(lane, mark);
@@ -151,6 +168,7 @@ static Raster paste_all(const PasteNode *paste, Lane *lane, Window window, const
                 fetch_moved(layer->input, lane, layer, window_intersection(layer->window, window));
         }
         paste_layer(layer, lane, &from, &result);
+        before = layer;
     }
     lane_release(lane, mark);
     return result;
