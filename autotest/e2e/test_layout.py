@@ -46,5 +46,6 @@ def test_no_two_types_share_a_name():
 
 def test_one_place_begins_a_job_and_one_runs_it():
     assert files_with(r"^ +job_begin\(") == {"engine/offer.c"}
-    # The second only plans on the lanes, and computes no pixel.
-    assert files_with(r"^ +.*pipeline_run\(") == {"engine/outputs.c", "ops/warp/source_windows.c"}
+    # These plan on the lanes, or copy encoded blocks. They compute no pixel.
+    helpers = {"ops/warp/source_windows.c", "hooks/dataset_warp.c", "hooks/cog_store.c"}
+    assert files_with(r"^ +.*pipeline_run\(") == {"engine/outputs.c", *helpers}

@@ -1,8 +1,11 @@
 """Many sources make one job, which encodes each block once and keeps few files open."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from harness import assert_same_dataset, make_raster, noise, shell
+from isolation import plugin_here
 from osgeo import gdal
 
 OUTPUT = "-co TILED=YES -co BLOCKXSIZE=64 -co BLOCKYSIZE=64 -co COMPRESS=DEFLATE"
@@ -53,6 +56,20 @@ def test_a_cancel_is_an_error(plugin, share):
     names = make_parts(plugin.folder, 3, 2, 200)
     with plugin.on(), pytest.raises(RuntimeError, match="terminated"):
         warp_all(names, plugin.folder / "out.tif", callback=lambda done, *_: done < share)
+
+
+def cancel_midway():
+    gdal.DontUseExceptions()
+    messages = []
+    gdal.PushErrorHandler(lambda _level, _number, text: messages.append(text))
+    with plugin_here("host").on():
+        warp_all(make_parts(Path.cwd(), 3, 2, 50), "out.tif", callback=lambda done, *_: done < 0.4)
+    assert set(messages) == {"User terminated"}
+
+
+def test_a_cancel_leaves_gdalwarp_its_transformer(child):
+    """With MALLOC_PERTURB_, GDAL would not recognise one that was freed."""
+    child(cancel_midway, MALLOC_PERTURB_=165, GLIBC_TUNABLES="glibc.malloc.tcache_count=0")
 
 
 @pytest.mark.parametrize("damaged", [0, 3, 5])

@@ -111,17 +111,12 @@ static bool list_on_lane(void *warps, Lane *lane, int index)
 }
 
 /* GDAL searches all of the output for each source's chunks, which takes milliseconds. */
-void dataset_warps_open(DatasetWarp **warps, int count)
+void dataset_warps_open(Job *job, DatasetWarp **warps, int count)
 {
     ErrorLog messages = ERROR_LOG_INITIALIZER;
     ErrorTrap trap;
-    Job job;
     error_trap_begin(&trap, &messages);
-    job_begin(&job, OP_WARP);
-    job.line.is_silent = true;
-    job_take(&job, &host_backend);
-    pipeline_run(&job, &(Plan){count, (void *)warps, .compute = list_on_lane});
-    job_end(&job);
+    pipeline_run(job, &(Plan){count, (void *)warps, .compute = list_on_lane});
     for (int i = 0; i < count; i++)
         dataset_warp_open(warps[i]);
     error_trap_end(&trap);

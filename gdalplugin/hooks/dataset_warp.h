@@ -30,7 +30,7 @@ void dataset_warp_set_up(DatasetWarp *warp);
 void dataset_warp_open(DatasetWarp *warp);
 
 /* The same on several threads, for warps that are set up and share no source. */
-void dataset_warps_open(DatasetWarp **warps, int count);
+void dataset_warps_open(Job *job, DatasetWarp **warps, int count);
 
 /* For an open one, in a graph of its own or in a mosaic. */
 WarpTask dataset_warp_task(DatasetWarp *warp);

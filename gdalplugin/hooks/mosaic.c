@@ -99,15 +99,17 @@ static void free_warp(HeldWarp *held)
     free(held);
 }
 
-/* gdalwarp goes on to its next source. False if its caller cancels. */
+/* gdalwarp goes on to its next source. False if its caller cancels: it then frees the transformer
+ * itself. */
 static bool let_gdalwarp_go_on(HeldWarp *held)
 {
     GDALWarpOptions *options = operation_options(held->warp.operation);
+    if (!options->pfnProgress(held->warp.final_progress, "", options->pProgressArg))
+        return false;
+    options->pfnProgress = gdal.GDALDummyProgress;
     held->clean_up = held->transformer->clean_up;
     held->transformer->clean_up = clean_up_later;
-    const bool goes_on = options->pfnProgress(held->warp.final_progress, "", options->pProgressArg);
-    options->pfnProgress = gdal.GDALDummyProgress;
-    return goes_on;
+    return true;
 }
 
 /* What a new raster holds, for free(). NULL if that is not known. */
@@ -124,7 +126,7 @@ static void *blank_pixel(GDALDatasetH dataset)
 
 /* ---- The job ---- */
 
-static void open_held(const Mosaic *mosaic)
+static void open_held(const Mosaic *mosaic, Job *job)
 {
     DatasetWarp **warps =
         (DatasetWarp **)array_zeroed((size_t)mosaic->count, sizeof(DatasetWarp *));
@@ -133,7 +135,7 @@ static void open_held(const Mosaic *mosaic)
         if (!mosaic->held[i]->warp.is_open)
             warps[count++] = &mosaic->held[i]->warp;
     if (count > 0)
-        dataset_warps_open(warps, count);
+        dataset_warps_open(job, warps, count);
     free((void *)warps);
 }
 
@@ -159,7 +161,7 @@ bool mosaic_stand_in(Mosaic *mosaic, Graph *graph)
     GDALDatasetH destination = first->setup.options->hDstDS;
     if (tiff_blanks_vary(destination))
         return graph_refuse(graph, "a warp would change on its way through GDAL's file");
-    open_held(mosaic);
+    open_held(mosaic, graph->job);
     Node *node = node_of_held(mosaic, graph);
     if (!node)
         return false;
@@ -170,6 +172,7 @@ bool mosaic_stand_in(Mosaic *mosaic, Graph *graph)
 static bool describe(Offer *offer, Graph *graph)
 {
     const Mosaic *mosaic = offer->call;
+    open_held(mosaic, graph->job);
     Window with_source = {0};
     for (int i = 0; i < mosaic->count; i++) {
         const DatasetWarp *warp = &mosaic->held[i]->warp;
@@ -254,11 +257,10 @@ CPLErr mosaic_run(Mosaic *mosaic)
     mosaic->may_hold_back = false;
     if (mosaic->count == 0)
         return CE_None;
+    Offer offer = offer_of(mosaic);
     /* A warp that arises inside this one is not one of gdalwarp's. */
     CallFrame frame;
     call_enter(&frame, CALL_WARP, NULL, NULL);
-    open_held(mosaic);
-    Offer offer = offer_of(mosaic);
     const CPLErr result =
         mosaic->count > 1 ? offer_run(&offer) : dataset_warp_run(&mosaic->held[0]->warp, 1);
     call_leave(&frame);

@@ -19,7 +19,8 @@
 
 void lane_open(Lane *lane, Job *job, int index)
 {
-    *lane = (Lane){.job = job, .backend = job->backend, .index = index};
+    *lane =
+        (Lane){.job = job, .backend = job->backend ? job->backend : &host_backend, .index = index};
     lane->queue = lane->backend->open_queue();
     if (!lane->queue)
         lane_fail(lane, OUT_OF_HOST_MEMORY);

@@ -42,7 +42,8 @@ typedef enum {
 } RunResult;
 
 /* May be called several times for one job. A single unit, or a job that arises inside another
- * job's unit, runs on the calling thread. Warnings raised on lanes are raised again here. */
+ * job's unit, runs on the calling thread. Warnings raised on lanes are raised again here. Before
+ * the job has a back end, its lanes may only plan. */
 RunResult pipeline_run(Job *job, const Plan *plan);
 
 /* For a lane that waits for an earlier unit: sleeps a moment, and fails the lane if the run has
