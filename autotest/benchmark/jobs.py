@@ -113,7 +113,7 @@ TENFOLD = [
     (SCENE, "scene_x10.tif"),
     (replace(BY_NAME["stretch"], source="scene.tif"), "scene_x10.tif"),
     (replace(MOSAIC, source="chips"), "chips_x10"),
-    (replace(BY_NAME["cog"], source="scene.tif"), "scene_x10.tif"),
+    (Job("cog", f"{CUBIC} -of COG {DEFLATE} -co BIGTIFF=YES", "scene.tif"), "scene_x10.tif"),
     (replace(BY_NAME["cog-mosaic"], source="chips.vrt"), "chips_x10.vrt"),
 ]
 TENFOLD_TILES = [(BY_NAME[name], "photo_x10.tif") for name in ("tiles", "mbtiles")]

@@ -13,6 +13,7 @@ from pathlib import Path
 import encoders
 import numpy as np
 import nvcomp
+import outputs
 import pixel_functions
 import process
 import shapes
@@ -170,12 +171,15 @@ def enlarged(bench: Bench, jobs: list[tuple[Job, str]]) -> Rows:
         if not job.is_available():
             continue
         once = bench.run(job, "plugin")
-        name = f"{job.name}-x10"
-        result = replace(bench, stock="none", repeats=1).measure(
-            replace(job, name=name, source=larger, target=None)
-        )
-        note = f"{result['plugin'] / once.seconds:.1f} times {once.seconds:.2f} s"
-        yield name, result | {"note": f"{note}, which took {once.resident_mib} MiB"}
+        large = replace(job, name=f"{job.name}-x10", source=larger)
+        sampler = process.MemorySampler()
+        seconds = process.run(*bench.prepare(large, "plugin"), sampler).seconds
+        output = bench.output(large, "plugin")
+        ratio = f"{seconds / once.seconds:.1f} times {once.seconds:.2f} s"
+        result: Result = {"plugin": seconds, "note": f"{ratio}, {outputs.size(output):,} bytes"}
+        result |= {"heap_mib": sampler.heap_mib, "device_mib": sampler.device_mib}
+        outputs.remove(output)
+        yield large.name, result | summarise_report(Path(f"{output}.jsonl"))
 
 
 def tenfold(bench: Bench) -> Rows:
