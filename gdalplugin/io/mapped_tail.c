@@ -26,7 +26,9 @@ bool mapped_tail_open(MappedTail *tail, int descriptor, size_t bytes)
     if (mapping == MAP_FAILED)
         return false;
     tail->data = mapping + lead;
-    if (fallocate(descriptor, 0, status.st_size, (off_t)bytes) == 0)
+    /* On tmpfs, fallocate() would clear the pages that it allocated earlier, on one thread. */
+    if (system.f_type == TMPFS_MAGIC ? ftruncate(descriptor, status.st_size + (off_t)bytes) == 0
+                                     : fallocate(descriptor, 0, status.st_size, (off_t)bytes) == 0)
         return true;
     mapped_tail_close(tail, false);
     return false;

@@ -2,7 +2,7 @@
  * holds the file's lock.
  *
  * Only system calls may write to the mapping. They fail where a store would raise SIGBUS, as when
- * someone truncates the file.
+ * the disk is full or someone truncates the file.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ typedef struct {
     char *data;
 } MappedTail;
 
-/* False, with the file as it was, if there is no room, or the file system is not known to gain. */
+/* False, with the file as it was, if it cannot grow, or the file system is not known to gain. */
 bool mapped_tail_open(MappedTail *tail, int descriptor, size_t bytes);
 
 /* Keeps a filled part from counting as the process's memory. */
