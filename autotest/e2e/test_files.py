@@ -1,6 +1,7 @@
 """Sources and outputs: the faster ways are taken, and give stock's pixels and no larger files."""
 
 import contextlib
+import gc
 import os
 import shutil
 import zipfile
@@ -35,6 +36,7 @@ def total(plugin, key):
 
 def assert_warp_matches(plugin, source, **options):
     """Warps an open dataset, with the plugin first so that GDAL has cached nothing."""
+    gc.collect()  # an earlier test's open file of the same name would keep reads on one thread
     arguments = {"format": "MEM", "width": 90, "height": 80, "resampleAlg": "bilinear", **options}
     with plugin.on(**THREADS):
         got = gdal.Warp("", source, **arguments)
