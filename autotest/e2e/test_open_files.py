@@ -36,6 +36,14 @@ def overviews_after_a_write_and_a_read(name):
     dataset.BuildOverviews("AVERAGE", [2])
 
 
+def writes_around_the_removal_of_overviews(name):
+    dataset = create(name, "COMPRESS=LZW", pixels=None)
+    dataset.BuildOverviews("AVERAGE", [2])
+    dataset.WriteArray(PIXELS | 254)  # so few bytes that they stay in GDAL's buffer
+    dataset.BuildOverviews("AVERAGE", [])
+    dataset.WriteArray(PIXELS[:20, :20], 10, 100)
+
+
 def overviews_after_a_warp(name):
     dataset = reopened(name)
     dataset.GetRasterBand(1).GetOverviewCount()
@@ -93,6 +101,7 @@ def a_warp_after_overviews_were_replaced(name):
     "steps",
     [
         overviews_after_a_write_and_a_read,
+        writes_around_the_removal_of_overviews,
         overviews_after_a_warp,
         more_overviews_by_another_method,
         nodata_after_a_warp,

@@ -111,8 +111,9 @@ bool tiff_image_prepare_reading(const TiffImage *image, const Job *job)
         return !alters && (is_gdals_own(image, job) || gdal.GDALGetCacheUsed64() == 0) &&
                tiff_image_flush(image);
     const bool flushed = flush_bands(image);
-    /* Stock's read would have set up the cache, which delays the loss in later writes. */
-    if (alters && !is_gdals_own(image, job))
+    /* Stock's read would have set up the cache. Later writes then wait there, which delays their
+     * loss, and keeps them from being lost when the overviews are removed. */
+    if (!is_gdals_own(image, job))
         tiff_use_cache(image->dataset);
     return flushed;
 }
