@@ -77,3 +77,52 @@ def test_an_empty_swath_of_several_bands(plugin):
     case = json.dumps({"sources": [source], "steps": [step], "config": []})
     run = run_program(plugin, f"--no-shrink --replay '{case}'")
     assert run.stdout.endswith(" 0 failed\n"), run.stdout + run.stderr
+
+
+def plain_source(kind, bands, size, **others):
+    source = {"type": kind, "bands": bands, "size": size, "shift": [0, 0], "seed": 1}
+    return source | {"options": [], "traits": [], "wrappers": []} | others
+
+
+def warp_with(*options):
+    return {"do": "warp", "target": "out.tif", "options": options}
+
+
+STOCKS_OWN_FAULTS = {
+    "threads that read a lossy mosaic back": (
+        [plain_source("Byte", 4, [side, side + 31]) for side in (256, 308, 268)],
+        warp_with("-co COMPRESS=JPEG", "-co INTERLEAVE=BAND"),
+        ["GDAL_NUM_THREADS=8"],
+    ),
+    "-multi past a chunk that fails": (
+        [
+            plain_source(
+                "Byte", 4, [64, 256], seed=440, options=["SPARSE_OK=YES", "PHOTOMETRIC=CMYK"]
+            )
+        ],
+        warp_with("-wt Float64", "-wm 0.5", "-multi"),
+        [],
+    ),
+    "overviews with a 64-bit nodata value": (
+        [
+            plain_source("Int64", 3, [9, 211]),
+            plain_source(
+                "Int64", 3, [329, 420], options=["COMPRESS=PACKBITS"], traits=["nodata 0"]
+            ),
+        ],
+        {
+            "do": "calls",
+            "target": "source1.tif",
+            "calls": [["overviews", "bilinear", [2, 4]], ["warp_into", "lanczos"]],
+        },
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STOCKS_OWN_FAULTS)
+def test_where_stock_is_at_fault_the_result_is_still_its_own(plugin, name):
+    sources, step, config = STOCKS_OWN_FAULTS[name]
+    case = json.dumps({"sources": sources, "steps": [step], "config": config})
+    run = run_program(plugin, f"--no-shrink --replay '{case}'")
+    assert run.stdout.endswith(" 0 failed\n"), run.stdout + run.stderr

@@ -98,7 +98,7 @@ void dataset_warp_open(DatasetWarp *warp)
     if (!warp->is_listed)
         warp->why = "the chunk list could not be recorded";
     else if (warp->writer == WRITER_STOCK_ALONE)
-        warp->why = "the output's pixels depend on GDAL's cache, which is too small for it";
+        warp->why = "the output's pixels depend on when its blocks leave GDAL's cache";
 }
 
 static bool list_on_lane(void *warps, Lane *lane, int index)
@@ -260,6 +260,11 @@ static CPLErr complete(Offer *offer, const Graph *graph, bool is_done)
     const DatasetWarp *warp = offer->call;
     const Output *output = graph->outputs[0];
     ReportLine *line = &offer->job->line;
+    /* ChunkAndWarpMulti goes on past a chunk that fails, in a way of its own. */
+    if (!is_done && warp->stock != stock_chunk_and_warp_image && warp->setup.initial) {
+        line->stock_pixels = offer->pixels;
+        return by_stock(offer, NULL, NULL);
+    }
     bool *written = array_zeroed((size_t)warp->list.count, sizeof *written);
     for (int i = 0; i < warp->list.count; i++) {
         const Window window = warp->list.chunks[i].destination;

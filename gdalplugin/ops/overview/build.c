@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/engine/kept.h"
+#include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/io/tiff/flush.h"
@@ -93,6 +94,15 @@ static bool makes_whole_level(const Levels *levels, int index)
     return window_equal(levels->steps[index].area, band_extent(step_target(levels, index)));
 }
 
+/* Stock then damages the file too, but only when it flushes, which the plugin does earlier. */
+static bool directory_moves_at_each_flush(GDALDatasetH dataset, GDALRasterBandH level)
+{
+    double nodata = 0;
+    return !gdal_has(REWRITE_REOPENS_OTHER_IMAGES) && object_is(dataset, "GTiffDataset") &&
+           (band_type(level) == PIXEL_I64 || band_type(level) == PIXEL_U64) &&
+           band_nodata(level, &nodata);
+}
+
 static const char *levels_unsupported(const Levels *levels)
 {
     for (int i = 0; i < levels->step_count; i++) {
@@ -100,6 +110,8 @@ static const char *levels_unsupported(const Levels *levels)
         GDALDatasetH dataset = gdal.GDALGetBandDataset(level);
         if (dataset && tiff_blanks_vary(dataset) && feeds_next_step(levels, i))
             return "with a 64-bit nodata value, a blank block reads back as GDAL's cache has it";
+        if (dataset && directory_moves_at_each_flush(dataset, level))
+            return "this release may lose overviews that have a 64-bit nodata value";
         if (dataset && tiff_padding_is_uncertain(dataset))
             return UNCERTAIN_PADDING;
         if (read_back_of(level) != READS_FROM_BUFFER)

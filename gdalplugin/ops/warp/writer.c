@@ -127,5 +127,8 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     if (!cache_holds_all(options, chunks, count, source_count))
         return WRITER_STOCK_ALONE;
     const bool flushes = list_flag(options->papszWarpOptions, "WRITE_FLUSH", false);
-    return written_once && !flushes ? WRITER_PLUGIN : WRITER_GDAL;
+    if (written_once && !flushes)
+        return WRITER_PLUGIN;
+    /* GTiffDataset::MultiThreadedRead encodes the cached blocks that a read of the output meets. */
+    return !setup->initial && requested_threads(NULL) > 1 ? WRITER_STOCK_ALONE : WRITER_GDAL;
 }
