@@ -14,7 +14,7 @@ ADVICE = {
     "GDAL_CUDA_MEMORY": "Raise GDAL_CUDA_MEMORY.",
     "too often for the cache": "Tile the source (-co TILED=YES), or raise GDAL_CUDA_MEMORY.",
     "GDAL_CUDA_VERIFY": "Unset GDAL_CUDA_VERIFY.",
-    "cache, which is too small": "Raise GDAL_CACHEMAX, or write a COG.",
+    "blocks leave GDAL's cache": "Raise GDAL_CACHEMAX, unset GDAL_NUM_THREADS, or write a COG.",
     "what GDAL's cache holds": "Raise GDAL_CACHEMAX.",
     "keep a GPU thread busy": "Shrink in two steps, or give the source overviews.",
     "read in stock's order": "Copy the source to a tiled GeoTIFF first.",
