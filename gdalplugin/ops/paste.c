@@ -155,7 +155,7 @@ static Raster paste_all(const PasteNode *paste, Lane *lane, Window window, const
     int count = 0;
     while (found[count] >= 0)
         count++;
-    /* Lanes that work side by side would otherwise all wait for the same tile of the first input. */
+    /* Otherwise lanes that work side by side all wait for the same tile of the first input. */
     const int start = are_separate(paste, found, count) ? lane_index(lane) : 0;
     Raster from = {0};
     const Layer *before = NULL;
