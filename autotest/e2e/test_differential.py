@@ -21,6 +21,15 @@ def run_differential(plugin, options):
     return int(run.stdout.splitlines()[-1].split()[0])
 
 
+def plain_source(kind, bands, size, **others):
+    source = {"type": kind, "bands": bands, "size": size, "shift": [0, 0], "seed": 1}
+    return source | {"options": [], "traits": [], "wrappers": []} | others
+
+
+def warp_with(*options):
+    return {"do": "warp", "target": "out.tif", "options": options}
+
+
 @pytest.mark.parametrize(
     "family",
     [
@@ -44,12 +53,11 @@ def test_random_cases_match_stock(plugin, family):
 
 def test_a_mosaic_into_a_geopackage(plugin):
     require_driver("GPKG")
-    plain = {"type": "Byte", "bands": 4, "options": [], "traits": [], "wrappers": []}
     sources = [
-        {**plain, "size": [257, 262], "shift": [0, 0], "seed": 174},
-        {**plain, "size": [256, 257], "shift": [-94, 2], "seed": 88},
-        {**plain, "size": [343, 56], "shift": [131, -25], "seed": 223},
-        {**plain, "size": [5, 4], "shift": [-64, 120], "seed": 370, "traits": ["alpha"]},
+        plain_source("Byte", 4, [257, 262], seed=174),
+        plain_source("Byte", 4, [256, 257], shift=[-94, 2], seed=88),
+        plain_source("Byte", 4, [343, 56], shift=[131, -25], seed=223),
+        plain_source("Byte", 4, [5, 4], shift=[-64, 120], seed=370, traits=["alpha"]),
     ]
     step = {"do": "warp", "target": "out.gpkg", "options": ["-wo SKIP_NOSOURCE=NO"]}
     case = json.dumps({"sources": sources, "steps": [step], "config": []})
@@ -60,8 +68,7 @@ def test_a_mosaic_into_a_geopackage(plugin):
 def test_a_warp_into_lossy_tiles_in_a_small_cache(plugin, memory):
     """Reading the source evicts tiles that are half done, and stock encodes them twice."""
     require_driver("MBTiles")
-    source = {"type": "Byte", "bands": 4, "size": [312, 420], "shift": [95, 73], "seed": 348}
-    source |= {"options": [], "traits": [], "wrappers": []}
+    source = plain_source("Byte", 4, [312, 420], shift=[95, 73], seed=348)
     step = {"do": "translate", "target": "out.mbtiles", "options": ["-co TILE_FORMAT=JPEG"]}
     config = ["GDAL_CACHEMAX=100000", f"GDAL_CUDA_MEMORY={memory}"]
     case = json.dumps({"sources": [source], "steps": [step], "config": config})
@@ -70,8 +77,7 @@ def test_a_warp_into_lossy_tiles_in_a_small_cache(plugin, memory):
 
 
 def test_an_empty_swath_of_several_bands(plugin):
-    source = {"type": "Int16", "bands": 1, "size": [239, 64], "shift": [0, 0], "seed": 232}
-    source |= {"options": [], "traits": [], "wrappers": ["translate -a_nodata 50"]}
+    source = plain_source("Int16", 1, [239, 64], seed=232, wrappers=["translate -a_nodata 50"])
     options = ["-srcwin 3 5 100 90 -b 1 -b mask -co COMPRESS=DEFLATE"]
     step = {"do": "translate", "target": "out.tif", "options": options}
     case = json.dumps({"sources": [source], "steps": [step], "config": []})
@@ -79,20 +85,29 @@ def test_an_empty_swath_of_several_bands(plugin):
     assert run.stdout.endswith(" 0 failed\n"), run.stdout + run.stderr
 
 
-def plain_source(kind, bands, size, **others):
-    source = {"type": kind, "bands": bands, "size": size, "shift": [0, 0], "seed": 1}
-    return source | {"options": [], "traits": [], "wrappers": []} | others
-
-
-def warp_with(*options):
-    return {"do": "warp", "target": "out.tif", "options": options}
-
-
+FLOATS_WITH_ALPHA = plain_source(
+    "Int16",
+    2,
+    [395, 64],
+    seed=126,
+    traits=["alpha"],
+    wrappers=["translate -scale 205.34 5278.41 -40000 70000 -exponent 0.7 -ot Float32"],
+)
 STOCKS_OWN_FAULTS = {
     "threads that read a lossy mosaic back": (
         [plain_source("Byte", 4, [side, side + 31]) for side in (256, 308, 268)],
         warp_with("-co COMPRESS=JPEG", "-co INTERLEAVE=BAND"),
         ["GDAL_NUM_THREADS=8"],
+    ),
+    "threads that write a big-endian file": (
+        [FLOATS_WITH_ALPHA],
+        warp_with("-co COMPRESS=LZW", "-co ENDIANNESS=BIG"),
+        ["GDAL_CACHEMAX=100000", "GDAL_NUM_THREADS=8"],
+    ),
+    "the same with threads as a creation option": (
+        [FLOATS_WITH_ALPHA],
+        warp_with("-co COMPRESS=LZW", "-co ENDIANNESS=BIG", "-co NUM_THREADS=8"),
+        ["GDAL_CACHEMAX=100000"],
     ),
     "-multi past a chunk that fails": (
         [

@@ -142,10 +142,8 @@ static Encoding encoding_of(const Output *output)
         return (Encoding){.is_on_lanes = true};
     if (!object_is(dataset, "GTiffDataset"))
         return (Encoding){.codec = "NONE"};
-    const FileCall *call = call_state(CALL_NEW_FILE);
-    const EncoderSettings settings = output->creation_options || !call
-                                         ? encoder_settings(output->creation_options)
-                                         : call->encoder;
+    const EncoderSettings settings =
+        output->creation_options ? encoder_settings(output->creation_options) : encoder_in_call();
     const bool is_ours = to->afterwards == THEN_NEXT_STEP ||
                          (to->afterwards != THEN_MORE_SOURCES &&
                           (tiff_is_new(dataset) || was_created_in_call(dataset)));

@@ -105,7 +105,7 @@ static bool list_on_lane(void *warps, Lane *lane, int index)
 {
     (void)lane;
     DatasetWarp *warp = ((DatasetWarp **)warps)[index];
-    if (!warp->is_open && !warp->why)
+    if (!warp->why)
         list_chunks(warp);
     return true;
 }

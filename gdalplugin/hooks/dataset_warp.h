@@ -29,7 +29,7 @@ void dataset_warp_set_up(DatasetWarp *warp);
 /* Also learns stock's chunks. */
 void dataset_warp_open(DatasetWarp *warp);
 
-/* The same on several threads, for warps that are set up and share no source. */
+/* The same on several threads, for warps that are set up, are not open and share no source. */
 void dataset_warps_open(Job *job, DatasetWarp **warps, int count);
 
 /* For an open one, in a graph of its own or in a mosaic. */

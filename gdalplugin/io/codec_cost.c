@@ -98,15 +98,19 @@ EncoderSettings encoder_settings(char **options)
                                  list_number(options, "ZSTD_LEVEL", 0) > DEFAULT_ZSTD_LEVEL};
 }
 
+int encoder_threads(EncoderSettings settings)
+{
+    return settings.stock_threads ? settings.stock_threads : requested_threads(NULL);
+}
+
 Estimate writing_estimate(Encoding encoding, const Options *options, double bytes, double density)
 {
     const CodecCost codec = cost_of(encoding.codec);
-    const int threads = encoding.settings.stock_threads;
     const double work = 1e-9 * bytes * codec.encoding_ns * density;
     const double storing =
         encoding.codec ? 1e-9 * bytes * STORED_NS * (work > 0 ? density / 2 : 1) : 0;
     Estimate estimate = {.stock_seconds = work, .bytes = bytes};
-    estimate_share_stock(&estimate, stock_threads(threads ? threads : requested_threads(NULL)));
+    estimate_share_stock(&estimate, stock_threads(encoder_threads(encoding.settings)));
     estimate.stock_seconds += 1e-9 * bytes * CACHED_NS + storing;
     estimate.caller_seconds = encoding.is_on_lanes ? storing : estimate.stock_seconds;
     if (!encoding.is_on_lanes)

@@ -16,6 +16,9 @@ typedef struct {
 /* From a GeoTIFF's creation options. */
 EncoderSettings encoder_settings(char **options);
 
+/* The creation option, or else GDAL_NUM_THREADS; 0 if neither is set. */
+int encoder_threads(EncoderSettings settings);
+
 /* What encodes an output. */
 typedef struct {
     const char *codec; /* as GTiff's COMPRESS spells it; NULL for memory */

@@ -70,3 +70,9 @@ bool is_temporary(GDALDatasetH dataset)
     const bool *temporary = find_created(dataset);
     return temporary && *temporary;
 }
+
+EncoderSettings encoder_in_call(void)
+{
+    const FileCall *call = call_around(NULL);
+    return call ? call->encoder : encoder_settings(NULL);
+}

@@ -29,3 +29,6 @@ void note_created(GDALDatasetH dataset, const char *name, char **options);
 bool was_created_in_call(GDALDatasetH dataset);
 
 bool is_temporary(GDALDatasetH dataset);
+
+/* Of the dataset that the innermost call has created last, or else the defaults. */
+EncoderSettings encoder_in_call(void);

@@ -2,6 +2,7 @@
 
 #include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/created_files.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/io/tiles/table.h"
@@ -94,10 +95,21 @@ bool tiles_are_encoded_once(const WarpSetup *setup, const Chunk *chunks, int cou
            cache_keeps_tiles(setup, chunks, count, 1);
 }
 
+static bool output_has_threads(void)
+{
+    return encoder_threads(encoder_in_call()) > 1;
+}
+
+/* How often such a block's bytes are swapped depends on how often it is stored. */
+static bool threads_garble(GDALDatasetH output)
+{
+    return output_has_threads() && tiff_may_garble(output);
+}
+
 bool plugin_writes_any_chunks(GDALDatasetH output)
 {
     return !is_tile_table(output) && !tiff_may_lose(output) && !may_get_zeros(output) &&
-           !tiff_blanks_vary(output);
+           !tiff_blanks_vary(output) && !threads_garble(output);
 }
 
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, SourceList sources)
@@ -110,6 +122,8 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     if (is_tile_table(options->hDstDS))
         return cache_keeps_tiles(setup, chunks, count, source_count) ? WRITER_GDAL
                                                                      : WRITER_STOCK_ALONE;
+    if (threads_garble(options->hDstDS))
+        return WRITER_STOCK_ALONE;
     const bool may_lose = tiff_may_lose(options->hDstDS);
     const bool gets_zeros = may_get_zeros(options->hDstDS);
     if ((may_lose || gets_zeros) && cache_parts_bands(setup, chunks, count))
@@ -130,5 +144,5 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     if (written_once && !flushes)
         return WRITER_PLUGIN;
     /* GTiffDataset::MultiThreadedRead encodes the cached blocks that a read of the output meets. */
-    return !setup->initial && requested_threads(NULL) > 1 ? WRITER_STOCK_ALONE : WRITER_GDAL;
+    return !setup->initial && output_has_threads() ? WRITER_STOCK_ALONE : WRITER_GDAL;
 }
