@@ -61,11 +61,47 @@ def test_the_mode_of_many_distinct_values(plugin, dtype, distinct):
     plugin.assert_did("warp")
 
 
-def test_alpha_with_nan_for_nodata_is_left_to_stock(plugin):
-    source = make_raster(with_holes(noise(1, (2, 50, 60), "float32"), np.nan), nodata=np.nan)
+@pytest.mark.parametrize("size", ["90 70", "20 20"])
+@pytest.mark.parametrize("method", ["near", "bilinear", "cubic", "cubicspline", "lanczos", "rms"])
+@pytest.mark.parametrize("opacity", [np.nan, np.inf, -np.inf, -30])
+def test_alpha_that_is_no_opacity(plugin, opacity, method, size):
+    pixels = noise(1, (2, 50, 60), "float32")
+    pixels[1] = with_holes(noise(2, (50, 60), "uint8").astype("float32"), opacity, 0.03)
+    source = make_raster(pixels)
+    options = f"-of MEM -r {method} -ts {size} -srcalpha"
+    want = gdal.Warp("", source, options=options)
     with plugin.on():
-        gdal.Warp("", source, options="-of MEM -r cubicspline -ts 20 20 -srcalpha")
-    assert "alpha may be NaN" in plugin.report("warp")[0]["reason"]
+        assert_same_dataset(want, gdal.Warp("", source, options=options))
+    if np.isnan(opacity) and method not in ("near", "rms"):
+        assert "alpha is NaN" in plugin.report("warp")[0]["reason"]
+    else:
+        plugin.assert_did("warp")
+
+
+def test_a_late_nan_in_alpha_is_found(plugin):
+    """The search for translucent pixels alone would end in the first rows."""
+    pixels = np.full((2, 1500, 1500), 100, "float32")
+    pixels[1, -9, -9] = np.nan
+    source = make_raster(pixels)
+    options = "-of MEM -r cubicspline -ts 700 700 -srcalpha"
+    want = gdal.Warp("", source, options=options)
+    with plugin.on(GDAL_CUDA_MEMORY=16):
+        assert_same_dataset(want, gdal.Warp("", source, options=options))
+    assert "alpha is NaN" in plugin.report("warp")[0]["reason"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sampled_scale_has_stocks_last_bit(plugin, seed):
+    """On an affine warp most samples tie, and doubles show the order in which they were added."""
+    random = np.random.default_rng(seed)
+    source = make_raster(noise(1, (1, 60, 70), "float64"), transform=(0, 1, 0, 0, 0, -1))
+    for _ in range(20):
+        x, y, step = *random.uniform(-5, 5, 2), random.uniform(1.1, 4)
+        options = f"-of MEM -r cubicspline -tr {step} {step} -te {x} {y - 50} {x + 60} {y}"
+        want = gdal.Warp("", source, options=options)
+        with plugin.on():
+            assert_same_dataset(want, gdal.Warp("", source, options=options))
+    plugin.assert_did("warp")
 
 
 @pytest.mark.parametrize("options", ["-ot Float16", "-wt Float16 -ot Float32"])

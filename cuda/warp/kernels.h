@@ -74,7 +74,7 @@ typedef struct {
     float inverse_max;
 } AlphaBand;
 
-enum { FOUND_NODATA = 1, FOUND_TRANSLUCENT = 2 };
+enum { FOUND_NODATA = 1, FOUND_TRANSLUCENT = 2, FOUND_NAN_ALPHA = 4 };
 
 /* Looks through a raster for what makes GDAL keep a mask. */
 typedef struct {

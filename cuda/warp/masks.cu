@@ -22,8 +22,9 @@ MATH_FN void find_masked_at(const FindMaskedArgs *args, int x, int y)
                               args->is_destination ? nodata->destination : nodata->source))
             found |= FOUND_NODATA;
     }
-    if (args->alpha.raster.samples && !(alpha_density(&args->alpha, x, y) >= 1))
-        found |= FOUND_TRANSLUCENT;
+    const float density = args->alpha.raster.samples ? alpha_density(&args->alpha, x, y) : 1;
+    if (!(density >= 1))
+        found |= FOUND_TRANSLUCENT | (isnan(density) ? FOUND_NAN_ALPHA : 0);
     if (found)
         raise_flags(args->found, found);
 }

@@ -97,17 +97,22 @@ AVX2_FN bool find_masked(PixelType type, const FindMaskedArgs args, Window items
     const Window window = args.raster.window;
     Ints has_nodata = {0};
     Ints is_translucent = {0};
+    Ints is_nan = {0};
     EACH_FOUR(items)
     {
         for (int band = 0; band < args.bands; band++)
             has_nodata |= match_nodata(
                 type, load_band(type, &args.raster, window.x + x, window.y + y, band),
                 args.is_destination ? args.nodata[band].destination : args.nodata[band].source);
-        if (args.alpha.raster.samples)
-            is_translucent |= ~(load_density(type, &args.alpha, window.x + x, window.y + y) >= 1);
+        if (args.alpha.raster.samples) {
+            const Floats density = load_density(type, &args.alpha, window.x + x, window.y + y);
+            is_translucent |= ~(density >= 1);
+            is_nan |= ~((density >= 1) | (density < 1));
+        }
     }
     *args.found |= (any_set(has_nodata) ? FOUND_NODATA : 0) |
-                   (any_set(is_translucent) ? FOUND_TRANSLUCENT : 0);
+                   (any_set(is_translucent) ? FOUND_TRANSLUCENT : 0) |
+                   (any_set(is_nan) ? FOUND_NAN_ALPHA : 0);
     return true;
 }
 

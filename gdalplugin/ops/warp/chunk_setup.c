@@ -155,17 +155,23 @@ static unsigned look_through(Lane *lane, FindMaskedArgs *args)
     return found;
 }
 
+static unsigned sought_in_source(const WarpSetup *setup)
+{
+    GDALRasterBandH alpha = setup->source_alpha.band;
+    const bool may_be_nan = alpha && pixel_is_float(band_type(alpha));
+    return (setup->has_source_nodata ? FOUND_NODATA : 0) | (alpha ? FOUND_TRANSLUCENT : 0) |
+           (may_be_nan && warp_filters(setup) ? FOUND_NAN_ALPHA : 0);
+}
+
 static void do_task(Warp *warp, Lane *lane, int chunk, int task, const BandNodata *nodata)
 {
     const WarpSetup *setup = warp->task.setup;
     ChunkState *state = &warp->states[chunk];
     const int source_tasks = tiling_count(&state->source_tasks);
-    const unsigned sought = (setup->has_source_nodata ? FOUND_NODATA : 0) |
-                            (setup->source_alpha.band ? FOUND_TRANSLUCENT : 0);
     const int mark = lane_mark(lane);
     if (task == 0) {
         set_up_geometry(warp, lane, chunk);
-    } else if (task <= source_tasks && state->source_found != sought) {
+    } else if (task <= source_tasks && sought_in_source(setup) & ~state->source_found) {
         FindMaskedArgs args = {.bands = setup->has_source_nodata ? setup->args.bands : 0,
                                .nodata = nodata};
         const WarpSources *sources = warp_sources_of(warp, chunk);

@@ -144,6 +144,9 @@ static void choose_loop(PieceJob *job)
         args->method == WARP_NEAREST &&
         (has_unmasked_loop(setup) ||
          (setup->type == PIXEL_I8 && !setup->general_case && gdal_has(WARP_HAS_INT8_LOOPS)));
+    if (state->source_found & FOUND_NAN_ALPHA && warp_filters(setup))
+        refuse_chunk(job,
+                     "the source's alpha is NaN, which GDAL's filters each take in their own way");
     for (int axis = 0; axis < 2; axis++) {
         const double scale = state->scales[axis];
         const double radius =

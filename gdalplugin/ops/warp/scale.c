@@ -1,8 +1,7 @@
 #include "gdalplugin/ops/warp/scale.h"
 
-#include <stdlib.h>
-
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/support/introsort.h"
 
 /* GDAL samples a grid of this many points a side. It leaves out the chunk's offset, so the grid
  * always lies at the top left of the output. */
@@ -40,11 +39,18 @@ static void map_from_corner(const Mapping *mapping, int count, Point *points)
     map_few_points(&own, count, points);
 }
 
-static int by_area(const void *first, const void *second)
+/* The last bits of a running mean depend on the order of scales that have the same area. */
+static void sort_by_area(Scale *scales, int count)
 {
-    const Scale *a = first;
-    const Scale *b = second;
-    return (a->x * a->y > b->x * b->y) - (a->x * a->y < b->x * b->y);
+    Scale unsorted[GRID * GRID];
+    Keyed areas[GRID * GRID];
+    for (int i = 0; i < count; i++) {
+        unsorted[i] = scales[i];
+        areas[i] = (Keyed){scales[i].x * scales[i].y, i};
+    }
+    introsort(areas, count);
+    for (int i = 0; i < count; i++)
+        scales[i] = unsorted[areas[i].index];
 }
 
 static double squared_distance(Point a, Point b)
@@ -98,7 +104,7 @@ static Scale sampled_scale(Window window, const Mapping *mapping)
             usable++;
         }
     }
-    qsort(scales, (size_t)usable, sizeof *scales, by_area);
+    sort_by_area(scales, usable);
     Scale mean = {0, 0};
     for (int i = 0, taken = 0; i < usable; i++) {
         if (scales[i].x > 0.1 * largest.x && scales[i].y > 0.1 * largest.y) {
@@ -137,7 +143,7 @@ static double sampled_x_scale(Window window, const Mapping *mapping, double fall
     for (const Point *p = points; p < points + count; p += 3)
         if (!isnan(p[0].x + p[1].x + p[2].x))
             scales[usable++] = (Scale){1 / fmax(fabs(p[1].x - p[0].x), fabs(p[2].x - p[0].x)), 1};
-    qsort(scales, (size_t)usable, sizeof *scales, by_area);
+    sort_by_area(scales, usable);
     double sum = 0;
     int taken = 0;
     for (int i = 0; i < usable; i++) {

@@ -89,11 +89,6 @@ static const char *read_masks(WarpSetup *setup)
         alpha_of(setup, options->hDstDS, options->nDstAlphaBand, "DST_ALPHA_MAX");
     setup->alpha_starts_clear =
         gdal.CSLFetchNameValue(options->papszWarpOptions, "INIT_DEST") != NULL;
-    GDALRasterBandH opacity = setup->source_alpha.band;
-    const bool filters = setup->args.method >= WARP_BILINEAR && setup->args.method <= WARP_LANCZOS;
-    if (filters && opacity && pixel_is_float(band_type(opacity)) &&
-        isnan(gdal.GDALGetRasterNoDataValue(opacity, NULL)))
-        return "the source's alpha may be NaN, which GDAL's filters each take in their own way";
     const WarpAlpha *alpha = &setup->destination_alpha;
     if (options->nDstAlphaBand > 0 && !alpha->fits_working_type)
         return "the working type cannot hold the destination's alpha";

@@ -61,6 +61,11 @@ static inline int filter_radius(WarpMethod method)
                                                            : method == WARP_BILINEAR;
 }
 
+static inline bool warp_filters(const WarpSetup *setup)
+{
+    return setup->args.method >= WARP_BILINEAR && setup->args.method <= WARP_LANCZOS;
+}
+
 /* Whether GDAL has a loop without masks for this type and method. */
 bool has_unmasked_loop(const WarpSetup *setup);
 
