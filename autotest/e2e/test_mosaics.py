@@ -47,6 +47,39 @@ def test_a_thousand_sources_need_few_files(plugin, command):
     assert line["blocks_read"] >= len(names)
 
 
+@pytest.mark.parametrize(
+    ("systems", "target", "shared"),
+    [
+        ([32633], 3857, 1),
+        ([32633, 32634], 4326, 2),
+        ([26714], 4267, 1),
+        ([26714], 4326, 0),  # NAD27 has other shifts in Mexico, the United States and Canada
+        ([26714, 32614], 4326, 1),
+    ],
+)
+def test_sources_share_a_reprojection_only_on_one_datum(plugin, systems, target, shared):
+    for row in range(10):
+        corner = (300000, 4000, 0, 6400000 - row * 450000, 0, -4000)
+        name, system = str(plugin.folder / f"part_{row}.tif"), systems[row % len(systems)]
+        make_raster(noise(row, (1, 60, 60), "float64"), name, epsg=system, transform=corner)
+    command = f"gdalwarp -r bilinear -t_srs EPSG:{target} ../part_*.tif"
+    plugin.assert_command_matches(f"{command} out.tif", "warp")
+    debug = plugin.run(f"{command} again.tif", plugin.folder / "plugin", CPL_DEBUG="CUDA").stderr
+    assert debug.count("share the reprojection") == shared
+
+
+def test_a_vrt_of_many_sources_keeps_its_area_of_interest(plugin):
+    names = make_parts(plugin.folder, 3, 3, 20)
+
+    def describe():
+        return gdal.Warp("", names, options="-of VRT -t_srs EPSG:3857").GetMetadata("xml:VRT")
+
+    want = describe()
+    with plugin.on():
+        assert describe() == want
+    assert "AREA_OF_INTEREST" in want[0]
+
+
 def warp_all(names, out, **options):
     gdal.Warp(str(out), names, options="-r bilinear -srcalpha -dstalpha " + OUTPUT, **options)
 

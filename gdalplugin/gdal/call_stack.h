@@ -18,6 +18,7 @@ typedef enum {
     CALL_COG,            /* the COG driver's */
     CALL_COPY,           /* GDALCreateCopy's */
     CALL_WARP,           /* GDALWarp's */
+    CALL_REPROJECTIONS,  /* Reprojections, if its sources may share them */
     CALL_CHUNK_LIST,     /* where to put the chunks of the subject, a warp operation */
     CALL_SOURCE_WINDOW,  /* a lane has GDAL find a chunk's source window */
     CALL_ALGORITHM,      /* that of `gdal raster tile` */

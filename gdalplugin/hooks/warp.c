@@ -2,6 +2,7 @@
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/hooks/cog.h"
 #include "gdalplugin/hooks/mosaic.h"
+#include "gdalplugin/hooks/reprojections.h"
 #include "gdalplugin/hooks/table_warp.h"
 #include "gdalplugin/io/created_files.h"
 
@@ -26,12 +27,15 @@ GDALDatasetH on_warp(const char *name, GDALDatasetH destination, int count, GDAL
         mosaic.sources.are_mixed |= count_data_bands(sources[i]) != count_data_bands(sources[0]);
     Report report;
     FileCall file_call;
+    Reprojections reprojections;
     CallFrame frame;
     report_begin(&report);
     file_call_begin(&file_call, destination ? NULL : name);
+    reprojections_begin(&reprojections, count);
     call_enter(&frame, CALL_WARP, NULL, &mosaic);
     GDALDatasetH result = stock_warp(name, destination, count, sources, options, usage_error);
     call_leave(&frame);
+    reprojections_end(&reprojections);
     if (mosaic_is_held_for(&mosaic, result) && !cog_takes_warp(&mosaic) &&
         mosaic_run(&mosaic) != CE_None) {
         gdal.GDALClose(result);

@@ -4,6 +4,7 @@
 
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/job/paths.h"
+#include "gdalplugin/ops/coordinates/proj_operation.h"
 #include "gdalplugin/support/system.h"
 
 bool proj_string_is_smooth(const char *text)
@@ -25,99 +26,17 @@ bool proj_string_is_smooth(const char *text)
     return true;
 }
 
-/* PROJ as libgdal links it. */
-typedef struct {
-    void *(*context_create)(void);
-    void *(*context_destroy)(void *context);
-    int (*log_level)(void *context, int level);
-    void (*context_set_search_paths)(void *context, int count, char **paths);
-    int (*context_set_database_path)(void *context, const char *path, char **others,
-                                     char **options);
-    int (*context_set_enable_network)(void *context, int enabled);
-    void *(*area_create)(void);
-    void (*area_set_bbox)(void *area, double west, double south, double east, double north);
-    void (*area_destroy)(void *area);
-    void *(*create_crs_to_crs)(void *context, const char *from, const char *to, void *area);
-    const char *(*as_proj_string)(void *context, void *operation, int style, char **options);
-    void *(*destroy)(void *operation);
-} Proj;
-
-/* GDAL's own container images rename PROJ's functions. */
-static void *proj_symbol(const char *renamed)
+static bool has_proj(void)
 {
-    void *function = gdal_symbol(renamed);
-    return function ? function : gdal_symbol(renamed + strlen(INTERNAL_PROJ_PREFIX));
-}
-
-static bool find_proj(Proj *proj)
-{
-#define FIND(name)                                                                                 \
-    ((*(void **)&proj->name = proj_symbol(INTERNAL_PROJ_PREFIX "proj_" #name)) != NULL)
-    const bool found = FIND(context_create) && FIND(context_destroy) && FIND(log_level) &&
-                       FIND(context_set_search_paths) && FIND(context_set_database_path) &&
-                       FIND(context_set_enable_network) && FIND(area_create) &&
-                       FIND(area_set_bbox) && FIND(area_destroy) && FIND(create_crs_to_crs) &&
-                       FIND(as_proj_string) && FIND(destroy);
-    if (!found)
-        path_turn_off(PATH_FITTED_COORDINATES, "PROJ is hidden inside libgdal");
-    return found;
-#undef FIND
+    return proj_is_reachable() ||
+           path_turn_off(PATH_FITTED_COORDINATES, "PROJ is hidden inside libgdal");
 }
 
 bool smoothness_can_be_judged(void)
 {
-    Proj proj;
-    return transformers_are_known() && reprojections_are_known()
-               ? find_proj(&proj)
-               : path_turn_off(PATH_FITTED_COORDINATES, "PATH_PARALLEL_COORDINATES is inactive");
-}
-
-/* As OSRGetProjTLSContext() sets up GDAL's own, so that PROJ picks the same operation. */
-static void *create_context(const Proj *proj)
-{
-    void *context = proj->context_create();
-    if (!context)
-        return NULL;
-    proj->log_level(context, 0);
-    char **paths = gdal.OSRGetPROJSearchPaths();
-    if (paths)
-        proj->context_set_search_paths(context, gdal.CSLCount(paths), paths);
-    char **databases = gdal.OSRGetPROJAuxDbPaths();
-    if (databases)
-        proj->context_set_database_path(context, NULL, databases, NULL);
-    proj->context_set_enable_network(context, gdal.OSRGetPROJEnableNetwork());
-    gdal.CSLDestroy(paths);
-    gdal.CSLDestroy(databases);
-    return context;
-}
-
-static void *area_of_interest(const Proj *proj, char **options)
-{
-    char **numbers = gdal.CSLTokenizeString2(
-        gdal.CSLFetchNameValueDef(options, "AREA_OF_INTEREST", ""), ", ", 0);
-    void *area = gdal.CSLCount(numbers) == 4 ? proj->area_create() : NULL;
-    if (area)
-        proj->area_set_bbox(area, gdal.CPLAtof(numbers[0]), gdal.CPLAtof(numbers[1]),
-                            gdal.CPLAtof(numbers[2]), gdal.CPLAtof(numbers[3]));
-    gdal.CSLDestroy(numbers);
-    return area;
-}
-
-/* PROJ has no single string for an operation that changes with the area of use. */
-static bool operation_is_smooth(const char *from, const char *to, char **options)
-{
-    Proj proj;
-    void *context = find_proj(&proj) ? create_context(&proj) : NULL;
-    if (!context)
-        return false;
-    void *area = area_of_interest(&proj, options);
-    void *operation = proj.create_crs_to_crs(context, from, to, area);
-    const char *text = operation ? proj.as_proj_string(context, operation, 0, NULL) : NULL;
-    const bool smooth = text && proj_string_is_smooth(text);
-    proj.destroy(operation);
-    proj.area_destroy(area);
-    proj.context_destroy(context);
-    return smooth;
+    if (!transformers_are_known() || !reprojections_are_known())
+        return path_turn_off(PATH_FITTED_COORDINATES, "PATH_PARALLEL_COORDINATES is inactive");
+    return has_proj();
 }
 
 static bool reprojection_is_smooth(const ReprojectionLayout *reprojection)
@@ -132,19 +51,13 @@ static bool reprojection_is_smooth(const ReprojectionLayout *reprojection)
             return false;
 
     OGRCoordinateTransformationH forward = reprojection->transformations[TO_DESTINATION];
-    if (!forward)
+    if (!forward || !has_proj())
         return false;
-    const OGRSpatialReferenceH systems[2] = {gdal.OCTGetSourceCS(forward),
-                                             gdal.OCTGetTargetCS(forward)};
-    char *texts[2] = {NULL, NULL};
-    const char *const format[] = {"FORMAT=WKT2_2019", NULL};
-    bool smooth = true;
-    for (int i = 0; i < 2; i++)
-        smooth = smooth && systems[i] &&
-                 gdal.OSRExportToWktEx(systems[i], &texts[i], format) == OGRERR_NONE;
-    smooth = smooth && operation_is_smooth(texts[0], texts[1], reprojection->options);
-    gdal.VSIFree(texts[0]);
-    gdal.VSIFree(texts[1]);
+    char *text =
+        proj_operation_text(gdal.OCTGetSourceCS(forward), gdal.OCTGetTargetCS(forward),
+                            gdal.CSLFetchNameValue(reprojection->options, "AREA_OF_INTEREST"));
+    const bool smooth = text && proj_string_is_smooth(text);
+    gdal.VSIFree(text);
     return smooth;
 }
 
