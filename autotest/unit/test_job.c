@@ -129,6 +129,15 @@ static void small_jobs_pay_only_once_many_have_come(void **state)
     assert_false(gpu_pays(0, 1));
 }
 
+static void the_margin_of_a_start_is_owed_only_to_stock(void **state)
+{
+    (void)state;
+    assert_true(gpu_pays_over_cpu(0.44, 6, 1));
+    assert_true(gpu_pays_over_cpu(0.044, 0.6, 10));
+    assert_false(gpu_pays_over_cpu(0.3, 6, 1));
+    assert_false(gpu_pays_over_cpu(0.44, 0.48, 1));
+}
+
 static void cpu_threads_must_be_quicker_and_not_much_dearer(void **state)
 {
     (void)state;
@@ -159,6 +168,7 @@ int main(void)
         cmocka_unit_test(every_listed_option_warns_of_a_wrong_value),
         cmocka_unit_test(any_bytes_make_a_json_string),
         cmocka_unit_test(a_self_test_passes_only_if_it_compared_and_agreed),
+        cmocka_unit_test(the_margin_of_a_start_is_owed_only_to_stock),
         cmocka_unit_test(cpu_threads_must_be_quicker_and_not_much_dearer),
         cmocka_unit_test(small_jobs_pay_only_once_many_have_come),
     };

@@ -7,7 +7,9 @@
 #include "gdalplugin/backend/backend.h"
 #include "gdalplugin/support/system.h"
 
-/* Starting and stopping CUDA, with a margin for the error in a planner's estimate. */
+/* Starting and stopping CUDA, as measured; and with a margin that keeps a job from losing to stock.
+ */
+#define BARE_START_SECONDS 0.35
 #define START_SECONDS 0.5
 /* A transfer, with the extra copy through pinned memory. */
 #define BYTES_PER_SECOND 5e9
@@ -108,6 +110,11 @@ bool gpu_pays(double gain, double repeats)
         return true;
     missed_microseconds += (uint64_t)(gain * 1e6);
     return (double)missed_microseconds * 1e-6 > PATIENCE * START_SECONDS;
+}
+
+bool gpu_pays_over_cpu(double gain_on_cpu, double gain_on_stock, double repeats)
+{
+    return gain_on_cpu * repeats > BARE_START_SECONDS && gain_on_stock * repeats > START_SECONDS;
 }
 
 double gpu_thread_seconds(double steps)

@@ -56,6 +56,10 @@ double gpu_start_seconds(void);
  * the end one of them starts it. */
 bool gpu_pays(double gain, double repeats);
 
+/* The same for a job that the CPU threads would resample. Against those, the start needs no margin.
+ */
+bool gpu_pays_over_cpu(double gain_on_cpu, double gain_on_stock, double repeats);
+
 /* ---- Launches. A step is one tap of a filter, or what takes as long. ---- */
 
 /* About as many as a large card runs at once. */

@@ -186,7 +186,11 @@ static Choice choose_by_cost(Job *job, const Estimate *estimate, double repeats,
         stock_can && estimate->resamples ? fmin(CPU_OVERRUN * each->cpu, each->stock) : each->cpu;
     const double otherwise = prefers_cpu ? on_cpu : each->stock;
     const double running_gpu = each->gpu - gpu_start_seconds();
-    const char *why = gpu_pays(otherwise - running_gpu, repeats) ? job_lacks_gpu(job) : TOO_SMALL;
+    const bool pays =
+        (prefers_cpu && stock_can && estimate->resamples &&
+         gpu_pays_over_cpu(on_cpu - running_gpu, each->stock - running_gpu, repeats)) ||
+        gpu_pays(otherwise - running_gpu, repeats);
+    const char *why = pays ? job_lacks_gpu(job) : TOO_SMALL;
     if (why && prefers_cpu && stock_can)
         return take_cpu(job, estimate);
     if (why)
