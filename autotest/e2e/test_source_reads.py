@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import assert_same_pixels, config, make_raster, noise, require_driver
+from harness import assert_same_pixels, config, gdal_version, make_raster, noise, require_driver
 from osgeo import gdal
-from vrts import plain_band, source, write_vrt
+from vrts import plain_band, source, with_holes, write_vrt
 
 
 def half_a_pixel_off(name):
@@ -61,6 +61,29 @@ def test_a_vrt_whose_pixels_depend_on_the_request(plugin, monkeypatch, kind, ope
     assert_same_pixels(want, got)
     assert any(job["pixels"] for job in plugin.report()) or operation is resize
     assert plugin.report()
+
+
+@pytest.mark.parametrize("kind", ["Int16", "Int32"])
+@pytest.mark.parametrize("odd", [np.nan, -np.inf, 3e38, 5])
+def test_floats_that_pass_through_a_vrt_of_integers(plugin, monkeypatch, kind, odd):
+    monkeypatch.chdir(plugin.folder)
+    make_raster(with_holes(noise(1, (90, 100), "float64"), odd, 0.1), "in.tif")
+    gdal.BuildVRT("inner.vrt", ["in.tif"], options="-tr 13 13")
+    gdal.Translate("in.vrt", "inner.vrt", options=f"-scale 0 100 5 90 -ot {kind}")
+
+    def run():
+        band = (dataset := gdal.Open("in.vrt")).GetRasterBand(1)
+        levels = gdal.Translate("", dataset, options="-of MEM -outsize 50% 50%")
+        gdal.RegenerateOverview(band, levels.GetRasterBand(1), "cubic")
+        return levels.ReadAsArray()
+
+    want = run()
+    with plugin.on():
+        assert_same_pixels(want, run())
+    if np.isfinite(odd) or gdal_version() >= (3, 8):  # later VRTs convert to their own type
+        plugin.assert_did("overview")
+    else:
+        assert "turns NaN into integers" in plugin.report("overview")[0]["reason"]
 
 
 @pytest.mark.parametrize("method", ["cubic", "average"])

@@ -13,11 +13,15 @@ typedef struct {
     ReadPlan plan;
     OpenFiles *files;
     Reader *reader;
+    const char *why_finite;
 } ReadNode;
 
 static bool read_into(Node *node, Lane *lane, const HostBuffer *buffer)
 {
-    return reader_read(((ReadNode *)node)->reader, lane, buffer);
+    const ReadNode *read = (const ReadNode *)node;
+    return reader_read(read->reader, lane, buffer) &&
+           (!read->why_finite || host_buffer_is_finite(buffer) ||
+            lane_fail(lane, "%s", read->why_finite));
 }
 
 Raster fetch_by_reading(Node *node, Lane *lane, Window window)
@@ -84,6 +88,7 @@ Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALR
     read->plan = (ReadPlan){set, freedom, .why_serial = reads->why_serial,
                             .is_one_of_many = reads->is_one_of_many};
     read->files = &graph->files;
+    read->why_finite = reads->why_finite;
     GraphTotals *totals = &graph->totals;
     Estimate cost = reading_estimate(stored, freedom,
                                      (double)window_pixels(shape.area) * set.count *

@@ -17,6 +17,7 @@ typedef struct {
     bool is_one_of_many;    /* see ReadPlan */
     const char *why_serial; /* likewise */
     bool names_method;      /* other than nearest, which a VRT hands on to its own sources */
+    const char *why_finite; /* if set, read_node() fails for it on NaN or an infinity */
 } BandReads;
 
 /* A node with the pixels of those reads, which are to be converted to their type as RasterIO does.

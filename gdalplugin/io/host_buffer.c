@@ -142,3 +142,17 @@ uint64_t host_buffer_differences(const HostBuffer *a, const HostBuffer *b)
                                             host_buffer_at(b, x, y, band));
     return different;
 }
+
+bool host_buffer_is_finite(const HostBuffer *buffer)
+{
+    const Window area = buffer->area;
+    for (int band = 0; band < buffer->bands; band++) {
+        for (int y = area.y; y < area.y + area.height; y++) {
+            const char *row = host_buffer_at(buffer, area.x, y, band);
+            for (int i = 0; i < area.width; i++)
+                if (!isfinite(load_sample(buffer->type, row + i * buffer->pixel_space, 0)))
+                    return false;
+        }
+    }
+    return true;
+}

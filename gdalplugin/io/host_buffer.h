@@ -34,6 +34,9 @@ size_t host_buffer_bytes(const HostBuffer *buffer);
 void host_buffer_fill(const HostBuffer *buffer, Window window, const void *pixel);
 bool host_buffer_is_all(const HostBuffer *buffer, Window window, const void *pixel);
 
+/* Whether no sample is NaN or infinite. For real types. */
+bool host_buffer_is_finite(const HostBuffer *buffer);
+
 /* Copies the pixels that both areas hold, converting as RasterIO does. The bands must agree. */
 void host_buffer_copy(const HostBuffer *to, const HostBuffer *from);
 

@@ -47,6 +47,13 @@ static bool has_inexact_nodata(GDALRasterBandH band)
     return present && fabs(value) >= 0x1p53;
 }
 
+const char *why_nan_differs(PixelType result)
+{
+    const bool is_even = pixel_is_float(result) || result == PIXEL_U8 || result == PIXEL_U16 ||
+                         gdal_has(CONVERSIONS_REVISED);
+    return is_even ? NULL : "this release turns NaN into integers by their place in memory";
+}
+
 const char *band_rules_unsupported(const BandFacts *facts)
 {
     const PixelType source = facts->source;
@@ -67,11 +74,7 @@ const char *band_rules_unsupported(const BandFacts *facts)
     const bool averages = !is_convolution(facts->method) && work != result;
     if (result == PIXEL_F16 && rounds_unevenly(work, result) && averages)
         return UNEVEN_HALVES;
-    const bool nan_becomes_zero = pixel_is_float(result) || result == PIXEL_U8 ||
-                                  result == PIXEL_U16 || gdal_has(CONVERSIONS_REVISED);
-    if (pixel_is_float(source) && !nan_becomes_zero)
-        return "this release turns NaN into integers by their place in memory";
-    return NULL;
+    return pixel_is_float(source) ? why_nan_differs(result) : NULL;
 }
 
 static Nodata nodata_of(const BandFacts *facts)

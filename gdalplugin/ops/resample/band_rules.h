@@ -19,6 +19,9 @@ PixelType work_type(ResampleMethod method, PixelType source);
 /* NULL if the kernels give stock's pixels; otherwise why not. */
 const char *band_rules_unsupported(const BandFacts *facts);
 
+/* NULL if a result of NaN is stored in that type as stock does it. */
+const char *why_nan_differs(PixelType result);
+
 BandRules band_rules_make(const BandFacts *facts);
 
 /* Whether the method blends the colours of the palette, not its indices. */

@@ -111,7 +111,11 @@ static bool describe_chunks(Input *input, const Reading *reading)
             reading->graph,
             "this release takes the mode of a virtual Byte band from unrounded values");
     input->by_chunks = true;
-    input->pixels = node_of(input, reading, reading->reads);
+    BandReads reads = reading->reads;
+    /* A virtual band of integers that is read as floats may give any value that lies below it. */
+    if (pixel_is_float(reads.type) && read_freedom(task->channels[0].band) == READ_AS_STOCK)
+        reads.why_finite = why_nan_differs(facts->result);
+    input->pixels = node_of(input, reading, reads);
     return input->pixels && describe_feeds(input, reading);
 }
 
