@@ -103,6 +103,17 @@ def test_a_copy(plugin, dtype, options):
         assert plugin.report()[0]["blocks_read"] > 0, "GDAL did the scaling"
 
 
+@pytest.mark.parametrize("dtype", ["int32", "uint32"])
+@pytest.mark.parametrize("scale", ["37.59 84.23 0 1", "0.3 9001.7 0 255", "11 12345.6 -3 250"])
+def test_a_scaled_integer_that_lies_just_below_a_half(plugin, dtype, scale):
+    """GDAL computes in doubles, but rounds to a float on the way to a byte."""
+    make_raster(np.arange(100 * 120, dtype=dtype).reshape(100, 120), plugin.folder / "in.tif")
+    plugin.assert_command_matches(
+        f"gdal_translate -q -scale {scale} -ot Byte ../in.tif s.vrt && gdal_translate s.vrt out.tif",
+        "copy",
+    )
+
+
 def test_powers_whose_last_bit_shows_are_the_c_librarys(plugin):
     """Twice the square of a half lies just between two integers."""
     make_raster(np.int32(noise(1, (270, 301), "uint8")), plugin.folder / "in.tif")

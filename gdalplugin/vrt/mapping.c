@@ -57,6 +57,13 @@ static void close_in(const SampleMap *map, const double *lut, PixelType type, do
     }
 }
 
+/* Between two values of a coarser type, results in doubles may never come close enough to a half to
+ * show whether they pass through a float. */
+static PixelType tricky_type(const SampleMap *map, PixelType input_type)
+{
+    return map->work_type == PIXEL_F64 ? PIXEL_F64 : input_type;
+}
+
 /* Where the variants of the formula part: at the ends of ranges, around the nodata value, and where
  * a result is about to round the other way. */
 static void list_tricky_values(const SampleMap *map, const double *lut, PixelType type,
@@ -92,7 +99,7 @@ static void list_tricky_values(const SampleMap *map, const double *lut, PixelTyp
     for (uint32_t seed = 1; count < TRICKY_VALUES; count++) {
         values[count] = as_value_of(type, usual_value(map, lut, &seed));
         if (count % 4 == 3)
-            close_in(map, lut, type, &values[count - 1]);
+            close_in(map, lut, tricky_type(map, type), &values[count - 1]);
     }
 }
 
@@ -222,9 +229,10 @@ static ValueMapping *find_mapping(Graph *graph, const SourceUse *use, PixelType 
                  : !source->colour_component &&
                        !(map_uses_pow(&map) && work_type == PIXEL_F64 && use->type == PIXEL_F64);
     ValueMapping *mapping = NULL;
+    const PixelType value_type = is_small ? input_type : tricky_type(&map, input_type);
     const bool is_probed =
-        (is_small || suits_formula) && probe_run(text, input_type, use->type, &probe);
-    if (is_probed && suits_formula && find_variant(&map, use, input_type, &probe))
+        (is_small || suits_formula) && probe_run(text, value_type, use->type, &probe);
+    if (is_probed && suits_formula && find_variant(&map, use, value_type, &probe))
         mapping = new_mapping(map, source->lut, 2 * map.lut_size);
     else if (is_probed && is_small)
         mapping = table_mapping(use, input_type, &probe);
