@@ -109,7 +109,7 @@ def test_a_scaled_integer_that_lies_just_below_a_half(plugin, dtype, scale):
     """GDAL computes in doubles, but rounds to a float on the way to a byte."""
     make_raster(np.arange(100 * 120, dtype=dtype).reshape(100, 120), plugin.folder / "in.tif")
     plugin.assert_command_matches(
-        f"gdal_translate -q -scale {scale} -ot Byte ../in.tif s.vrt && gdal_translate s.vrt out.tif",
+        f"gdal_translate -scale {scale} -ot Byte ../in.tif s.vrt; gdal_translate s.vrt out.tif",
         "copy",
     )
 

@@ -118,6 +118,25 @@ STOCKS_OWN_FAULTS = {
         warp_with("-wt Float64", "-wm 0.5", "-multi"),
         [],
     ),
+    "a read after the overviews are removed": (
+        [
+            plain_source("Float32", 2, [310, 64], seed=390),
+            plain_source("Float32", 2, [171, 344], shift=[-80, 16], options=["COMPRESS=LZW"]),
+        ],
+        {
+            "do": "calls",
+            "target": "source1.tif",
+            "new": True,
+            "calls": [
+                ["reproject_into", "Cubic"],
+                ["warp_into", "q1"],
+                ["overviews", "cubicspline", [2, 4]],
+                ["overviews", "bilinear", []],
+                ["peek", [0.01, 0.41, 0.22, 0.3], 0],
+            ],
+        },
+        [],
+    ),
     "overviews with a 64-bit nodata value": (
         [
             plain_source("Int64", 3, [9, 211]),

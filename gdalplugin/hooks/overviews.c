@@ -1,7 +1,9 @@
-/* GDAL's two functions that make overviews. */
+/* GDAL's two functions that make overviews, and the one that removes them. */
 #include "gdalplugin/engine/offer.h"
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/hooks/cog.h"
+#include "gdalplugin/io/tiff/availability.h"
+#include "gdalplugin/io/tiff/image.h"
 #include "gdalplugin/io/tiles/table.h"
 #include "gdalplugin/ops/overview/build.h"
 #include "gdalplugin/ops/tiles/self_test.h"
@@ -145,4 +147,21 @@ CPLErr on_regenerate_multiband_overviews(int bands, const GDALRasterBandH *sourc
 {
     return handle(
         &(OverviewCall){true, bands, count, sources, levels, resampling, progress, arg, options});
+}
+
+/* TIFFUnlinkDirectory frees libtiff's buffer but keeps its size, and no block can be read until
+ * there is a new one. Stock hides that behind its cache, which lacks the blocks that the plugin has
+ * read or written. */
+CPLErr on_build_overviews(GDALDatasetH dataset, const char *resampling, int count,
+                          const int *factors, int band_count, const int *bands,
+                          GDALProgressFunc progress, void *arg, char **options)
+{
+    const CPLErr result = stock_build_overviews(dataset, resampling, count, factors, band_count,
+                                                bands, progress, arg, options);
+    TiffImage image;
+    if (count == 0 && object_is(dataset, "GTiffDataset") &&
+        gdal.GDALGetAccess(dataset) == GA_Update && options_read().mode != MODE_OFF &&
+        block_reader_is_available() && tiff_image_of(gdal.GDALGetRasterBand(dataset, 1), &image))
+        (void)tiff_image_renew_buffer(&image);
+    return result;
 }

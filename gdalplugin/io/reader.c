@@ -42,8 +42,8 @@ static BlockReader *open_blocks(Job *job, const ReadPlan *plan, GDALRasterBandH 
     if (((compressed || may_be_written) && !pays) ||
         (compressed && !tiling_keeps_blocks_whole(windows, block_extent(first))))
         return NULL;
-    if (may_be_written && !(tiff_image_prepare_reading(&image, job) &&
-                            tiff_image_of(first, &image) && tiff_image_renew_buffer(&image)))
+    if (may_be_written &&
+        !(tiff_image_prepare_reading(&image, job) && tiff_image_of(first, &image)))
         return NULL;
     BlockReader *blocks =
         block_reader_open(&image, plan->set.bands, plan->set.count, windows->area);

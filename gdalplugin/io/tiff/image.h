@@ -50,8 +50,7 @@ bool tiff_blanks_vary(GDALDatasetH dataset);
  * again: GDAL does not after it has rewritten a directory. */
 bool tiff_image_settle(const TiffImage *image);
 
-/* Removing overviews frees libtiff's buffer. With GDAL's threads on, libtiff then fails to read any
- * block, which stock hides if it has them all in its cache. */
+/* Gives libtiff a new buffer, through which it reads and writes blocks. */
 bool tiff_image_renew_buffer(const TiffImage *image);
 
 /* What a pixel of a block that is not in the file reads as, for free(). NULL if not known. */
