@@ -132,9 +132,13 @@ def test_what_goes_to_stock(plugin, options, words):
     assert job["ran"] == "stock" and words in job["reason"]
 
 
-def test_a_chosen_png_filter_goes_to_stock(plugin):
-    job = compare(plugin, "rgb", SMALL, GDAL_RASTER_TILE_PNG_FILTER="AVERAGE")
-    assert job["ran"] == "stock" and "PNG_FILTER" in job["reason"]
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [("GDAL_RASTER_TILE_PNG_FILTER", "AVERAGE"), ("GDAL_THRESHOLD_MIN_THREADS_FOR_SPAWN", 8)],
+)
+def test_a_setting_of_gdals_own_machinery_goes_to_stock(plugin, option, value):
+    job = compare(plugin, "rgb", SMALL, **{option: value})
+    assert job["ran"] == "stock" and option in job["reason"]
 
 
 @pytest.mark.parametrize("options", ["--resume", "--skip-blank", ""])

@@ -26,6 +26,8 @@ static const char *unsupported_argument(void *algorithm)
         return "the tiles are to have metadata";
     if (gdal.CPLGetConfigOption("GDAL_RASTER_TILE_PNG_FILTER", NULL))
         return "GDAL_RASTER_TILE_PNG_FILTER asks for GDAL's own PNG encoder";
+    if (gdal.CPLGetConfigOption("GDAL_THRESHOLD_MIN_THREADS_FOR_SPAWN", NULL))
+        return "GDAL_THRESHOLD_MIN_THREADS_FOR_SPAWN asks for GDAL's own worker processes";
     /* GDAL checks that only later. */
     if (algorithm_flag(algorithm, "kml") && !EQUAL(scheme, "WebMercatorQuad") &&
         !EQUAL(scheme, "WorldCRS84Quad"))

@@ -2,15 +2,13 @@
 
 #include "gdalplugin/gdal/release.h"
 
-static int threshold(const char *option, const char *usual)
-{
-    return max_int(1, (int)strtol(gdal.CPLGetConfigOption(option, usual), NULL, 10));
-}
+/* Unasked, stock starts workers for so many jobs. */
+enum { FEWEST_WORKERS = 8 };
 
 int stock_job_count(const StockJobs *stock, int tiles)
 {
-    const int least =
-        gdal_has(TILES_HAVE_WORKERS) ? threshold("GDAL_THRESHOLD_MIN_TILES_PER_JOB", "100") : 1;
+    const char *option = gdal.CPLGetConfigOption("GDAL_THRESHOLD_MIN_TILES_PER_JOB", "100");
+    const int least = gdal_has(TILES_HAVE_WORKERS) ? max_int(1, (int)strtol(option, NULL, 10)) : 1;
     return clamp_int(tiles / least, 1, stock->threads);
 }
 
@@ -18,9 +16,7 @@ bool stock_starts_workers(const StockJobs *stock, int tiles)
 {
     const int jobs = stock_job_count(stock, tiles);
     return gdal_has(TILES_HAVE_WORKERS) && jobs > 1 &&
-           (stock->wants_workers ||
-            (stock->may_choose_workers &&
-             jobs >= threshold("GDAL_THRESHOLD_MIN_THREADS_FOR_SPAWN", "8")));
+           (stock->wants_workers || (stock->may_choose_workers && jobs >= FEWEST_WORKERS));
 }
 
 /* One axis of the tiles, in so many shares. */
