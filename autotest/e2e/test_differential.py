@@ -137,6 +137,31 @@ STOCKS_OWN_FAULTS = {
         },
         [],
     ),
+    "a block that is being encoded while they are removed": (
+        [
+            plain_source("Int32", 1, [276, 16], seed=143),
+            plain_source(
+                "Int32",
+                1,
+                [6, 329],
+                seed=548,
+                options=["COMPRESS=LERC", "TILED=YES BLOCKXSIZE=16 BLOCKYSIZE=256"],
+                traits=["overviews internal"],
+            ),
+        ],
+        {
+            "do": "calls",
+            "target": "source1.tif",
+            "calls": [
+                ["mask"],
+                ["write", [0.2, 0.46, 0.4, 0.35], 0, 0],
+                ["write", [0.2, 0.47, 0.5, 0.23], 1, 100],
+                ["cog"],
+                ["overviews", "gauss", []],
+            ],
+        },
+        ["GDAL_CACHEMAX=100000", "GDAL_NUM_THREADS=8"],
+    ),
     "overviews with a 64-bit nodata value": (
         [
             plain_source("Int64", 3, [9, 211]),

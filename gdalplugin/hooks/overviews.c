@@ -3,7 +3,7 @@
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/hooks/cog.h"
 #include "gdalplugin/io/tiff/availability.h"
-#include "gdalplugin/io/tiff/image.h"
+#include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/io/tiles/table.h"
 #include "gdalplugin/ops/overview/build.h"
 #include "gdalplugin/ops/tiles/self_test.h"
@@ -149,19 +149,23 @@ CPLErr on_regenerate_multiband_overviews(int bands, const GDALRasterBandH *sourc
         &(OverviewCall){true, bands, count, sources, levels, resampling, progress, arg, options});
 }
 
-/* TIFFUnlinkDirectory frees libtiff's buffer but keeps its size, and no block can be read until
- * there is a new one. Stock hides that behind its cache, which lacks the blocks that the plugin has
- * read or written. */
+/* GTiffDataset::CleanOverviews has two faults that stock's use of its cache mostly hides, and the
+ * plugin's would not. A block that is still being encoded may keep its old size in the directory.
+ * And libtiff frees its buffer but keeps the size of that, so it can read no block. */
 CPLErr on_build_overviews(GDALDatasetH dataset, const char *resampling, int count,
                           const int *factors, int band_count, const int *bands,
                           GDALProgressFunc progress, void *arg, char **options)
 {
+    const bool removes = count == 0 && object_is(dataset, "GTiffDataset") &&
+                         gdal.GDALGetAccess(dataset) == GA_Update &&
+                         options_read().mode != MODE_OFF && !tiff_is_new(dataset);
+    if (removes)
+        tiff_await_encoders(dataset, gdal.GDALGetRasterCount(dataset));
     const CPLErr result = stock_build_overviews(dataset, resampling, count, factors, band_count,
                                                 bands, progress, arg, options);
     TiffImage image;
-    if (count == 0 && object_is(dataset, "GTiffDataset") &&
-        gdal.GDALGetAccess(dataset) == GA_Update && options_read().mode != MODE_OFF &&
-        block_reader_is_available() && tiff_image_of(gdal.GDALGetRasterBand(dataset, 1), &image))
+    if (removes && block_reader_is_available() &&
+        tiff_image_of(gdal.GDALGetRasterBand(dataset, 1), &image))
         (void)tiff_image_renew_buffer(&image);
     return result;
 }

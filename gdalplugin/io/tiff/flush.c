@@ -69,6 +69,16 @@ bool tiff_image_flush_does_harm(const TiffImage *image)
     return gdal_has(REWRITE_REOPENS_OTHER_IMAGES) && !is_first_image(image);
 }
 
+/* GDAL waits for a block that it is asked about. */
+void tiff_await_encoders(GDALDatasetH dataset, int planes)
+{
+    const Window size = block_extent(gdal.GDALGetRasterBand(dataset, 1));
+    const TiffImage image = {
+        dataset, .blocks = tiling_make(dataset_extent(dataset), size.width, size.height)};
+    for (int block = 0; block < tiling_count(&image.blocks) * planes; block++)
+        tiff_image_has_block(&image, block);
+}
+
 /* Leaves the directory alone. Bands that share blocks may leave one with the dataset, unless they
  * never had a cache. */
 static bool flush_bands(const TiffImage *image)
@@ -77,8 +87,8 @@ static bool flush_bands(const TiffImage *image)
     for (int number = 1; flushed && number <= image->bands; number++)
         flushed =
             gdal.GDALFlushRasterCache(gdal.GDALGetRasterBand(image->dataset, number)) == CE_None;
-    for (int block = 0; flushed && block < tiling_count(&image->blocks) * image->planes; block++)
-        tiff_image_has_block(image, block); /* waits for GDAL's encoding threads */
+    if (flushed)
+        tiff_await_encoders(image->dataset, image->planes);
     return flushed && tiff_image_settle(image);
 }
 

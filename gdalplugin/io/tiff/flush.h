@@ -25,3 +25,7 @@ bool tiff_image_flush(const TiffImage *image);
 /* For an image open for update: false unless the file now holds the pixels that GDAL would read,
  * and its owner cannot tell. */
 bool tiff_image_prepare_reading(const TiffImage *image, const Job *job);
+
+/* Has a GeoTIFF of any codec store the blocks of its first bands that have left GDAL's cache, and
+ * are still with its encoding threads. */
+void tiff_await_encoders(GDALDatasetH dataset, int planes);
