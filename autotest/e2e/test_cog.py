@@ -223,3 +223,12 @@ def test_statistics_are_computed_once(plugin, dtype, is_taken):
     assert "STATISTICS_MEAN" in statistics[0]
     assert statistics[0] == statistics[1]
     assert {line["ran"] for line in plugin.report()} == {plugin.mode if is_taken else "stock"}
+
+
+def test_gdals_debug_messages_keep_their_category(plugin):
+    make_raster(noise(1, (300, 300), "uint8"), plugin.folder / "in.tif")
+    plugin.assert_command_matches(
+        "CPL_DEBUG=COG gdal_translate -q -of COG -co BLOCKSIZE=128 ../in.tif out.tif 2> said", None
+    )
+    said = [(plugin.folder / side / "said").read_text() for side in ("stock", "plugin")]
+    assert "COG: " in said[0] and said[1] == said[0]

@@ -33,12 +33,21 @@ void error_log_copy_failures(const ErrorLog *from, ErrorLog *to)
             add_message(to, CE_Failure, from->messages[i].number, from->messages[i].text);
 }
 
+/* Under the category that CPLDebug put before it, since CPL_DEBUG may name just that. */
+static void repeat_debug(char *text)
+{
+    char *colon = strstr(text, ": ");
+    if (colon)
+        *colon = '\0';
+    gdal.CPLDebug(colon ? text : "CUDA", "%s", colon ? colon + 2 : text);
+}
+
 void error_log_replay(ErrorLog *log, CPLErr worst)
 {
     for (int i = 0; i < log->count; i++) {
         const CPLErr level = log->messages[i].level;
         if (level == CE_Debug)
-            gdal.CPLDebug("CUDA", "%s", log->messages[i].text);
+            repeat_debug(log->messages[i].text);
         else if (level <= worst)
             gdal.CPLError(level, log->messages[i].number, "%s", log->messages[i].text);
         free(log->messages[i].text);
