@@ -109,6 +109,11 @@ STOCKS_OWN_FAULTS = {
         warp_with("-co COMPRESS=LZW", "-co ENDIANNESS=BIG", "-co NUM_THREADS=8"),
         ["GDAL_CACHEMAX=100000"],
     ),
+    "a flush that warns": (
+        [plain_source("Byte", 4, [314, 400], seed=684)],
+        warp_with("-wm 0.15", "-wo WRITE_FLUSH=YES", "-co NBITS=1"),
+        [],
+    ),
     "-multi past a chunk that fails": (
         [
             plain_source(

@@ -131,8 +131,11 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     const bool blanks_vary =
         (gets_zeros && (sources.are_mixed || leaves_bands_out(setup, chunks, count))) ||
         tiff_blanks_vary(options->hDstDS);
+    const bool flushes = list_flag(options->papszWarpOptions, "WRITE_FLUSH", false);
+    /* In older releases, WarpRegion ends the warp at the first flush that warns of clipped bits. */
+    const bool may_end_early = flushes && band_nbits(gdal.GDALGetRasterBand(options->hDstDS, 1));
     if (!may_lose)
-        return blanks_vary ? WRITER_GDAL : WRITER_PLUGIN;
+        return blanks_vary || may_end_early ? WRITER_GDAL : WRITER_PLUGIN;
     const bool written_once = setup->initial && sources.count == 1 &&
                               tiff_is_new(options->hDstDS) &&
                               !tiff_padding_is_uncertain(options->hDstDS);
@@ -140,7 +143,6 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
         return WRITER_PLUGIN;
     if (!cache_holds_all(options, chunks, count, source_count))
         return WRITER_STOCK_ALONE;
-    const bool flushes = list_flag(options->papszWarpOptions, "WRITE_FLUSH", false);
     if (written_once && !flushes)
         return WRITER_PLUGIN;
     /* GTiffDataset::MultiThreadedRead encodes the cached blocks that a read of the output meets. */
