@@ -111,7 +111,7 @@ MATH_FN void area_at(const WarpArgs *args, int x, int y)
 {
     const PixelType type = args->source.raster.type;
     const bool mean = args->method == WARP_AVERAGE || args->method == WARP_RMS;
-    Box box;
+    Box box = {0};
     if (!find_box(args, x, y, &box))
         return;
     WarpOutput output = output_begin(args, x, y);

@@ -128,7 +128,7 @@ MATH_FN TallyTable table_for(const WarpArgs *args, const Box *box, size_t pixel,
 
 MATH_FN void mode_at(const WarpArgs *args, PixelType type, int x, int y)
 {
-    Box box;
+    Box box = {0};
     if (!find_box(args, x, y, &box))
         return;
     Tally local[LOCAL_TALLIES];
