@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import assert_same_dataset, gdal_version, make_raster, noise, shell
+from harness import assert_same_dataset, assert_same_pixels, gdal_version, make_raster, noise, shell
 from osgeo import gdal
 
 WARP = "gdalwarp -q -r cubic -t_srs EPSG:3857 -of COG -co BLOCKSIZE=128"
@@ -19,6 +19,10 @@ def make_source(folder, shape=(3, 700, 900), dtype="uint8", **settings):
     pixels = noise(1, shape, dtype)
     make_raster(pixels, folder / "in.tif", options=["TILED=YES"], **settings)
     return pixels.nbytes
+
+
+def read_pixels(path):
+    return gdal.Open(str(path)).ReadAsArray()
 
 
 def assert_valid(path):
@@ -232,3 +236,78 @@ def test_gdals_debug_messages_keep_their_category(plugin):
     )
     said = [(plugin.folder / side / "said").read_text() for side in ("stock", "plugin")]
     assert "COG: " in said[0] and said[1] == said[0]
+
+
+def make_source_that_is_handed_back(folder):
+    """Only the dry run shows that GDAL stores blocks of a nodata value that the type lacks."""
+    make_source(folder, (1, 300, 400), "uint16", nodata=-9999)
+    return gdal.Open(str(folder / "in.tif"))
+
+
+def copy_to_cog(name, source, *options):
+    return gdal.GetDriverByName("COG").CreateCopy(str(name), source, options=options)
+
+
+def test_a_hand_back_writes_into_the_file_that_the_caller_holds(plugin):
+    source = make_source_that_is_handed_back(plugin.folder)
+    with tempfile.NamedTemporaryFile(suffix=".tif", dir=plugin.folder) as held:
+        with plugin.on():
+            copy_to_cog(held.name, source, "BLOCKSIZE=128")
+        (plugin.folder / "seen.tif").write_bytes(held.read())
+    assert "cannot fill" in plugin.report("copy")[0]["reason"]
+    assert_same_pixels(source.ReadAsArray(), read_pixels(plugin.folder / "seen.tif"))
+
+
+def test_a_hand_back_writes_into_the_callers_file_in_memory(plugin):
+    source = make_source_that_is_handed_back(plugin.folder)
+    name = f"/vsimem/held_{plugin.mode}.tif"
+    held = gdal.VSIFOpenL(name, "w+")
+    with plugin.on():
+        copy_to_cog(name, source, "BLOCKSIZE=128")
+    (plugin.folder / "seen.tif").write_bytes(gdal.VSIFReadL(1, 1 << 22, held))
+    gdal.VSIFCloseL(held)
+    gdal.Unlink(name)
+    assert_same_pixels(source.ReadAsArray(), read_pixels(plugin.folder / "seen.tif"))
+
+
+def test_a_hand_back_writes_through_a_link(plugin):
+    source = make_source_that_is_handed_back(plugin.folder)
+    (plugin.folder / "link.tif").symlink_to("real.tif")
+    with plugin.on():
+        copy_to_cog(plugin.folder / "link.tif", source, "BLOCKSIZE=128")
+    assert (plugin.folder / "link.tif").is_symlink()
+    assert_same_pixels(source.ReadAsArray(), read_pixels(plugin.folder / "real.tif"))
+
+
+@pytest.mark.parametrize("command", [COPY, WARP, WEB])
+def test_a_missing_source_is_named(plugin, command):
+    make_source(plugin.folder)
+    shell("cp in.tif gone.tif; gdalbuildvrt all.vrt in.tif gone.tif; rm gone.tif", plugin.folder)
+    ours = plugin.run(f"{command} all.vrt out.tif")
+    assert ours.returncode != 0 and "gone.tif: No such file" in ours.stderr
+    assert not (plugin.folder / "out.tif").exists()
+
+
+def test_a_copy_that_gdal_refuses_gives_only_its_error(plugin):
+    make_source(plugin.folder, (1, 300, 400))
+    palette = gdal.ColorTable()
+    palette.CreateColorRamp(0, (0, 90, 255, 255), 255, (255, 30, 0, 255))
+    source = gdal.Open(str(plugin.folder / "in.tif"), gdal.GA_Update)
+    source.GetRasterBand(1).SetColorTable(palette)
+    del source
+    command = f"rm -f out.tif; {COPY} -co COMPRESS=JPEG in.tif out.tif"
+    stock, ours = shell(command, plugin.folder), plugin.run(command)
+    assert stock.returncode != 0
+    assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr)
+
+
+def test_errors_that_gdal_has_cleared_raise_no_exception(plugin):
+    """PROJ complains of the latitudes past the poles."""
+    beyond = (-180.2, 360.4 / 300, 0, 90.2, 0, -180.4 / 300)
+    make_source(plugin.folder, (1, 300, 300), epsg=4326, transform=beyond)
+    source = gdal.Open(str(plugin.folder / "in.tif"))
+    want = copy_to_cog(plugin.folder / "want.tif", source, "TARGET_SRS=EPSG:3857")
+    with plugin.on():
+        got = copy_to_cog(plugin.folder / "got.tif", source, "TARGET_SRS=EPSG:3857")
+    plugin.assert_did("copy")
+    assert_same_dataset(want, got)

@@ -26,6 +26,18 @@ static void CPL_STDCALL log_message(CPLErr level, CPLErrorNum number, const char
         add_message(log, level, number, text);
 }
 
+void error_log_keep_failures(ErrorLog *log)
+{
+    int kept = 0;
+    for (int i = 0; i < log->count; i++) {
+        if (log->messages[i].level == CE_Failure)
+            log->messages[kept++] = log->messages[i];
+        else
+            free(log->messages[i].text);
+    }
+    log->count = kept;
+}
+
 void error_log_copy_failures(const ErrorLog *from, ErrorLog *to)
 {
     for (int i = 0; i < from->count; i++)
@@ -85,6 +97,20 @@ void error_trap_end(ErrorTrap *trap)
 {
     gdal.CPLPopErrorHandler();
     restore_last_error(*trap);
+}
+
+void error_trap_release(ErrorTrap *trap, ErrorLog *log, bool succeeded)
+{
+    const ErrorTrap left = last_error();
+    error_trap_end(trap);
+    error_log_replay(log, CE_Failure);
+    if (!succeeded) {
+        free(left.text);
+        return;
+    }
+    restore_last_error(left);
+    if (left.level >= CE_Failure)
+        gdal.CPLErrorSetState(CE_None, CPLE_None, "");
 }
 
 CPLErr error_cancelled(void)

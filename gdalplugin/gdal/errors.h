@@ -30,6 +30,9 @@ void error_log_replay(ErrorLog *log, CPLErr worst);
  */
 void error_log_replay_late(ErrorLog *log);
 
+/* Drops all other messages. */
+void error_log_keep_failures(ErrorLog *log);
+
 /* Adds the failures of one log to another. */
 void error_log_copy_failures(const ErrorLog *from, ErrorLog *to);
 
@@ -43,6 +46,10 @@ typedef struct {
  * Afterwards CPLGetLastError*() answer as they did before. */
 void error_trap_begin(ErrorTrap *trap, ErrorLog *log);
 void error_trap_end(ErrorTrap *trap);
+
+/* Ends the trap and raises its log. If the call succeeded, CPLGetLastError*() answer as the call
+ * left them, but never with a failure: Python's bindings would take that for the call's own. */
+void error_trap_release(ErrorTrap *trap, ErrorLog *log, bool succeeded);
 
 /* Raises the error of a job that its progress function cancelled. Returns CE_Failure. */
 CPLErr error_cancelled(void);

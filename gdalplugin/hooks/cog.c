@@ -186,6 +186,11 @@ static bool may_put_off(const CreateCopy *call, const Mosaic *warp)
            !needs_statistics(call, warp != NULL);
 }
 
+static GDALDatasetH run_in_steps(const CreateCopy *call, Mosaic *warp, Cog cog)
+{
+    return !warp || mosaic_run(warp) == CE_None ? run_driver(call, &cog) : NULL;
+}
+
 /* `warp` is gdalwarp's into the source, if that is held back. */
 static GDALDatasetH make_cog(const CreateCopy *call, Mosaic *warp)
 {
@@ -194,21 +199,22 @@ static GDALDatasetH make_cog(const CreateCopy *call, Mosaic *warp)
     const Cog in_steps = {.last_step_is_available =
                               options_read().mode != MODE_OFF && cog_last_step_is_available(),
                           .progress = &progress};
+    if (!in_steps.last_step_is_available || !may_put_off(call, warp))
+        return run_in_steps(call, warp, in_steps);
     Cog cog = in_steps;
-    if (cog.last_step_is_available && may_put_off(call, warp)) {
-        cog.puts_off = true;
-        cog.steps.warp = warp;
-        ErrorLog messages = ERROR_LOG_INITIALIZER;
-        ErrorTrap trap;
-        error_trap_begin(&trap, &messages);
-        GDALDatasetH result = run_driver(call, &cog);
-        error_trap_end(&trap);
-        error_log_replay(&messages, cog.must_restart ? CE_None : CE_Failure);
-        if (!cog.must_restart)
-            return result;
-        cog = in_steps;
+    cog.puts_off = true;
+    cog.steps.warp = warp;
+    ErrorLog messages = ERROR_LOG_INITIALIZER;
+    ErrorTrap trap;
+    error_trap_begin(&trap, &messages);
+    GDALDatasetH result = run_driver(call, &cog);
+    if (cog.must_restart) {
+        /* A source may say only once why it fails. */
+        error_log_keep_failures(&messages);
+        result = run_in_steps(call, warp, in_steps);
     }
-    return !warp || mosaic_run(warp) == CE_None ? run_driver(call, &cog) : NULL;
+    error_trap_release(&trap, &messages, result != NULL);
+    return result;
 }
 
 static GDALDatasetH copy_levels(const CreateCopy *call, Cog *cog)

@@ -154,7 +154,9 @@ static CPLErr by_stock(Offer *offer, GDALProgressFunc progress, void *arg)
     call.progress = progress;
     call.progress_arg = arg;
     error_log_replay(&copy->file.messages, CE_None);
-    cog_file_drop(&copy->file, true);
+    cog_file_undo(&copy->file);
+    if (offer->job && offer->job->failure_passed) /* stock would not meet it again */
+        return CE_Failure;
     copy->must_restart = steps_are_put_off(copy->levels.steps);
     if (copy->must_restart && offer->job) /* each step is offered again */
         offer->job->line.stock_pixels = 0;
@@ -182,8 +184,7 @@ GDALDatasetH cog_copy_run(const CreateCopy *call, const PutOffSteps *steps, bool
                    .most_lanes =
                        requested_threads(gdal.CSLFetchNameValue(call->options, "NUM_THREADS"))};
     if (offer_run(&offer) != CE_None)
-        cog_file_drop(&copy.file,
-                      gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GTIFF_DELETE_ON_ERROR", "YES")));
+        cog_file_fail(&copy.file);
     error_log_replay(&copy.file.messages, CE_Failure);
     if (offer.was_done) {
         self_test_note_work(path_key(PATH_COG_LAST_STEP));

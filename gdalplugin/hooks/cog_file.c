@@ -1,5 +1,7 @@
 #include "gdalplugin/hooks/cog_file.h"
 
+#include <sys/stat.h>
+
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/gdal/setting.h"
 
@@ -132,14 +134,23 @@ static bool is_empty(const CogFile *file)
     return true;
 }
 
+/* lstat() also finds a link to a file that is yet to be made. */
+static bool name_is_taken(const char *name)
+{
+    struct stat link;
+    VSIStatBufL status;
+    return lstat(name, &link) == 0 || gdal.VSIStatExL(name, &status, VSI_STAT_EXISTS_FLAG) == 0;
+}
+
 bool cog_file_make(CogFile *file, bool has_mask)
 {
+    file->is_new = !name_is_taken(file->call->name);
     file->dry_run.read = answer_with_blank;
     file->has_mask = has_mask;
     CreateCopy dry = *file->call;
     dry.options = gdal.CSLSetNameValue(gdal.CSLDuplicate(dry.options), "SPARSE_OK", "YES");
     dry.progress = NULL;
-    Setting deletes = setting_begin("GTIFF_DELETE_ON_ERROR", "YES");
+    Setting deletes = setting_begin("GTIFF_DELETE_ON_ERROR", "NO");
     CallFrame frame;
     ErrorTrap trap;
     error_trap_begin(&trap, &file->messages);
@@ -153,15 +164,33 @@ bool cog_file_make(CogFile *file, bool has_mask)
            is_empty(file);
 }
 
-void cog_file_drop(CogFile *file, bool deletes)
+static void close_dataset(CogFile *file)
 {
-    if (!file->dataset)
-        return;
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
-    gdal.GDALClose(file->dataset);
+    if (file->dataset)
+        gdal.GDALClose(file->dataset);
     error_trap_end(&trap);
     file->dataset = NULL;
+}
+
+void cog_file_undo(CogFile *file)
+{
+    close_dataset(file);
+    VSILFILE *emptied =
+        file->destination && !file->is_new ? gdal.VSIFOpenL(file->call->name, "wb") : NULL;
+    if (emptied)
+        gdal.VSIFCloseL(emptied);
+    if (file->is_new)
+        gdal.VSIUnlink(file->call->name);
+}
+
+void cog_file_fail(CogFile *file)
+{
+    const bool deletes =
+        file->dataset &&
+        gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GTIFF_DELETE_ON_ERROR", "YES"));
+    close_dataset(file);
     if (deletes)
         gdal.VSIUnlink(file->call->name);
 }

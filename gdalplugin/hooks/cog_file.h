@@ -22,6 +22,7 @@ typedef struct {
     bool is_by_band; /* a level holds band after band and then its mask, not place after place */
 
     bool has_mask;
+    bool is_new;              /* nothing had its name before */
     GDALDatasetH destination; /* from when GDAL has made it */
     bool is_possible;
     char *blank;
@@ -32,8 +33,12 @@ typedef struct {
 /* False if the plugin cannot fill such a file. There may be a dataset all the same. */
 bool cog_file_make(CogFile *file, bool has_mask);
 
-/* Closes the dataset, if there is one. */
-void cog_file_drop(CogFile *file, bool deletes);
+/* Makes way for stock. A file that was there before is emptied and not replaced, because its owner
+ * may hold it open, as with a temporary file or rasterio's MemoryFile. */
+void cog_file_undo(CogFile *file);
+
+/* Closes and deletes the dataset, if there is one, as GTiffDataset::CreateCopy does on an error. */
+void cog_file_fail(CogFile *file);
 
 /* Frees all but the dataset. */
 void cog_file_free(CogFile *file);
