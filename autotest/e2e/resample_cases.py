@@ -40,7 +40,7 @@ KNOWN_REFUSALS = (
     "this release",
     "64-bit integers or Float16",
     "GDAL makes so large a chunk",
-    "with a 64-bit nodata value",
+    "with this nodata value, a blank block",
 )
 
 

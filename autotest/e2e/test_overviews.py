@@ -173,7 +173,7 @@ def test_levels_with_64_bit_nodata_are_left_to_stock(plugin, tmp_path):
     with plugin.on():
         gdal.Warp(str(tmp_path / "got.tif"), source, options=options)
     assert_same_dataset(tmp_path / "want.tif", tmp_path / "got.tif")
-    assert "64-bit nodata" in plugin.report("overview")[0]["reason"]
+    assert "a blank block reads back" in plugin.report("overview")[0]["reason"]
 
 
 @pytest.mark.parametrize("side", [200, 700])
@@ -190,8 +190,12 @@ def test_a_level_that_gdal_encodes_is_read_back(plugin, side):
         dataset.GetRasterBand(2).SetNoDataValue(7)
         with config(COMPRESS_OVERVIEW="LZW", INTERLEAVE_OVERVIEW="PIXEL"):
             gdal.PushErrorHandler("CPLQuietErrorHandler")
-            dataset.BuildOverviews("cubic", [2, 4])
+            dataset.BuildOverviews("none", [2, 4])
             gdal.PopErrorHandler()
+        # One call for both levels would go to stock, for its blank blocks.
+        for band in map(dataset.GetRasterBand, (1, 2)):
+            gdal.RegenerateOverview(band, band.GetOverview(0), "cubic")
+            gdal.RegenerateOverview(band.GetOverview(0), band.GetOverview(1), "cubic")
         return dataset
 
     want = build_beside("stock.vrt")

@@ -155,3 +155,45 @@ def test_overviews_of_pixels_that_are_not_flushed_yet(plugin, name):
         got = write(plugin.folder / "plugin")
     assert_same_dataset(want, got)
     plugin.assert_did("tiles")
+
+
+def open_new_table(folder, name):
+    """Without alpha, since GDAL's check of a mask happens to flush."""
+    if not (folder / "in.tif").exists():
+        make_picture(folder / "in.tif", epsg=3857)
+    gdal.Translate(str(folder / name), str(folder / "in.tif"), options="-co TILE_FORMAT=PNG")
+    return gdal.OpenEx(str(folder / name), gdal.OF_UPDATE, open_options=["BAND_COUNT=3"])
+
+
+@pytest.mark.parametrize("ending", ["gpkg", "mbtiles"])
+def test_overviews_are_committed_when_the_call_returns(plugin, ending):
+    want, got = (open_new_table(plugin.folder, f"{name}.{ending}") for name in ("want", "got"))
+    want.BuildOverviews("AVERAGE", [2, 4])
+    with plugin.on():
+        got.BuildOverviews("AVERAGE", [2, 4])
+    plugin.assert_did("tiles")
+    assert_same_tiles(*(tiles_in(plugin.folder / f"{name}.{ending}") for name in ("want", "got")))
+
+
+@pytest.mark.parametrize("ending", ["gpkg", "mbtiles"])
+@pytest.mark.parametrize("is_written", [False, True])
+def test_cached_blocks_of_an_overview_do_not_outlive_it(plugin, ending, is_written):
+    want, got = (open_new_table(plugin.folder, f"{name}.{ending}") for name in ("want", "got"))
+    for dataset in want, got:
+        dataset.BuildOverviews("NONE", [2])
+        level = dataset.GetRasterBand(1).GetOverview(0)
+        level.Fill(9) if is_written else level.ReadAsArray()
+    want.BuildOverviews("AVERAGE", [2])
+    with plugin.on():
+        got.BuildOverviews("AVERAGE", [2])
+    plugin.assert_did("overview" if is_written else "tiles")
+    for dataset in (want, got) * is_written:
+        dataset.FlushCache()
+    assert_same_dataset(want, got)
+
+
+@pytest.mark.parametrize("driver", ["PNG", "JPEG", "WEBP"])
+def test_tiles_whose_driver_is_missing_fail_as_in_stock(plugin, driver):
+    make_picture(plugin.folder / "in.tif")
+    command = f"GDAL_SKIP={driver} gdal_translate -q -co TILE_FORMAT={driver} ../in.tif out.gpkg"
+    run_both(plugin, command, fails=True)

@@ -167,6 +167,15 @@ static void store(const TileSet *set, Lane *lane, Window tile, Bytes image)
     lane_write_later(lane, insert_row, free_row, row, image.capacity);
 }
 
+bool tile_table_flush(const TileTable *table)
+{
+    bool flushed = true;
+    for (int i = 0; i < table->bands; i++)
+        flushed &=
+            gdal.GDALFlushRasterCache(gdal.GDALGetRasterBand(table->dataset, i + 1)) == CE_None;
+    return flushed;
+}
+
 const char *tile_table_check_writing(const TileTable *table)
 {
     TileTableLayout *own = table->own;
@@ -174,7 +183,8 @@ const char *tile_table_check_writing(const TileTable *table)
     error_trap_begin(&trap, NULL);
     const bool can_write = own->methods->can_write(own);
     error_trap_end(&trap);
-    if (!can_write)
+    if (!can_write || !gdal.GDALGetDriverByName(format_of(table, false, true).driver) ||
+        !gdal.GDALGetDriverByName(format_of(table, true, false).driver))
         return "GDAL cannot write the tiles";
     if (own->format == TILES_PNG8 || !own->png_has_two_bands)
         return "GDAL makes a palette for each tile";

@@ -24,7 +24,10 @@ bool is_tile_table(GDALDatasetH dataset);
 /* Returns NULL, or why only GDAL can deal with the tiles. The table must not move afterwards. */
 const char *tile_table_open(TileTable *table, GDALDatasetH dataset);
 
-/* The same for writing. GDAL's cache must hold none of the dataset's blocks. */
+/* Empties GDAL's cache of the dataset's blocks, and commits its tiles. */
+bool tile_table_flush(const TileTable *table);
+
+/* As tile_table_open(), for writing. GDAL's cache must hold none of the dataset's blocks. */
 const char *tile_table_check_writing(const TileTable *table);
 
 /* That of a whole, opaque tile. */

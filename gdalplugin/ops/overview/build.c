@@ -109,7 +109,7 @@ static const char *levels_unsupported(const Levels *levels)
         GDALRasterBandH level = step_target(levels, i);
         GDALDatasetH dataset = gdal.GDALGetBandDataset(level);
         if (dataset && tiff_blanks_vary(dataset) && feeds_next_step(levels, i))
-            return "with a 64-bit nodata value, a blank block reads back as GDAL's cache has it";
+            return "with this nodata value, a blank block reads back as GDAL's cache has it";
         if (dataset && directory_moves_at_each_flush(dataset, level))
             return "this release may lose overviews that have a 64-bit nodata value";
         if (dataset && tiff_padding_is_uncertain(dataset))
@@ -302,7 +302,7 @@ static TileTable *table_of_level(Graph *graph, const OverviewCall *call, int lev
     GDALRasterBandH bands[MOST_TILE_BANDS];
     for (int i = 0; i < min_int(call->band_count, MOST_TILE_BANDS); i++)
         bands[i] = level_band(call, i, level);
-    return table_of_bands(graph, bands, call->band_count, level != BASE);
+    return table_of_bands(graph, bands, call->band_count, false);
 }
 
 bool levels_describe_tables(Graph *graph, const Levels *levels, NodeOfBands node_of_bands)
@@ -316,10 +316,8 @@ bool levels_describe_tables(Graph *graph, const Levels *levels, NodeOfBands node
             if (step_target(levels, earlier) == step_target(levels, i))
                 return graph_refuse(graph, "a level is listed twice");
         const TileTable *table = table_of_level(graph, call, levels->steps[i].level);
-        Output *output =
-            table ? table_add_output(graph, table, level_node(graph, levels, i, node_of_bands))
-                  : NULL;
-        if (!output || (feeds_next_step(levels, i) && !table_stand_in(graph, table)))
+        if (!table || !table_add_level(graph, table, level_node(graph, levels, i, node_of_bands)) ||
+            (feeds_next_step(levels, i) && !table_stand_in(graph, table)))
             return false;
     }
     return true;

@@ -73,6 +73,11 @@ Node *table_stand_in(Graph *graph, const TileTable *table)
         graph_add_node(graph, cache_in_windows(&graph->tiles, &reader->node, &windows)), true);
 }
 
+static bool flush_table(const Destination *destination)
+{
+    return tile_table_flush((const TileTable *)destination->tiles);
+}
+
 static void clear_table(const Destination *destination)
 {
     tile_table_clear((const TileTable *)destination->tiles);
@@ -87,6 +92,18 @@ Output *table_add_output(Graph *graph, const TileTable *table, Node *node)
     estimate_add(&graph->totals.estimate, &cost, 1);
     return graph_add_output(
         graph, (Output){node, .destination = {.tiles = &table->set}, .undo = clear_table});
+}
+
+bool table_add_level(Graph *graph, const TileTable *table, Node *node)
+{
+    /* GDAL's cache may hold old blocks of the level, and would store those that were written to. */
+    if (!tile_table_flush(table))
+        return graph_refuse(graph, "GDAL cannot write the tiles");
+    const char *why = tile_table_check_writing(table);
+    Output *output = why ? graph_refuse(graph, why) : table_add_output(graph, table, node);
+    if (output)
+        output->flush = flush_table;
+    return output != NULL;
 }
 
 bool table_may_show_cache(const TileTable *table)

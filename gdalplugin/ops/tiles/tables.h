@@ -16,5 +16,9 @@ Node *table_stand_in(Graph *graph, const TileTable *table);
 
 Output *table_add_output(Graph *graph, const TileTable *table, Node *node);
 
+/* The same for an overview, which is committed, as GDALRegenerateOverviewsMultiBand's flush does.
+ */
+bool table_add_level(Graph *graph, const TileTable *table, Node *node);
+
 /* After a CreateCopy, the caller may read the exact pixels that stock has left in its cache. */
 bool table_may_show_cache(const TileTable *table);
