@@ -114,6 +114,11 @@ STOCKS_OWN_FAULTS = {
         warp_with("-wm 0.15", "-wo WRITE_FLUSH=YES", "-co NBITS=1"),
         [],
     ),
+    "a flush that warns of the directory": (
+        [plain_source("Byte", 1, [216, 257])],
+        warp_with("-wo WRITE_FLUSH=YES", "-co PHOTOMETRIC=CMYK"),
+        [],
+    ),
     "-multi past a chunk that fails": (
         [
             plain_source(

@@ -152,3 +152,14 @@ def test_a_source_that_much_of_the_output_cannot_reach(plugin, last, driver):
     assert "Invalid latitude" in stock.stderr and "Invalid latitude" in ours.stderr
     assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
     plugin.assert_did("warp")
+
+
+def test_a_streamed_output_is_written_source_by_source(plugin):
+    for name, east in ("a.tif", 300000), ("b.tif", 300600):
+        corner = (east, 10, 0, 5300040 + (east - 300000) / 2, 0, -10)
+        make_raster(noise(1, (3, 200, 200), "uint8"), plugin.folder / name, 5, transform=corner)
+    command = "gdalwarp -q -co STREAMABLE_OUTPUT=YES a.tif b.tif"
+    stock, ours = shell(f"{command} want.tif", plugin.folder), plugin.run(f"{command} got.tif")
+    assert ours.returncode == stock.returncode
+    assert any(job["pixels"] for job in plugin.report("warp"))
+    assert_same_dataset(plugin.folder / "want.tif", plugin.folder / "got.tif")

@@ -247,14 +247,6 @@ static CPLErr by_stock(Offer *offer, GDALProgressFunc progress, void *arg)
     return result;
 }
 
-/* As GDALWarpOperation::WarpRegion, for which even a warning is a failure here. */
-static CPLErr flush_output(GDALDatasetH dataset)
-{
-    const GUInt32 errors = gdal.CPLGetErrorCounter();
-    gdal.GDALFlushCache(dataset);
-    return gdal.CPLGetErrorCounter() == errors ? CE_None : CE_Failure;
-}
-
 static CPLErr complete(Offer *offer, const Graph *graph, bool is_done)
 {
     const DatasetWarp *warp = offer->call;
@@ -281,10 +273,7 @@ static CPLErr complete(Offer *offer, const Graph *graph, bool is_done)
     }
     const CPLErr result = replay_chunks(warp, output, written, offer->progress.reached);
     free(written);
-    const GDALWarpOptions *options = warp->setup.options;
-    return result == CE_None && list_flag(options->papszWarpOptions, "WRITE_FLUSH", false)
-               ? flush_output(options->hDstDS)
-               : result;
+    return result;
 }
 
 CPLErr dataset_warp_run(DatasetWarp *warp, double repeats)

@@ -39,8 +39,7 @@ static bool transformer_can_wait(const WarpSetup *setup)
 static bool can_wait(const DatasetWarp *warp)
 {
     const WarpSetup *setup = &warp->setup;
-    if (warp->why || warp->writer != WRITER_PLUGIN ||
-        list_flag(setup->options->papszWarpOptions, "WRITE_FLUSH", false) ||
+    if (warp->why || warp->writer != WRITER_PLUGIN || tiff_writes_may_be_altered() ||
         canvas_bands(setup) != gdal.GDALGetRasterCount(setup->options->hDstDS))
         return false;
     for (int i = 0; i < canvas_bands(setup); i++)

@@ -131,16 +131,15 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     const bool blanks_vary =
         (gets_zeros && (sources.are_mixed || leaves_bands_out(setup, chunks, count))) ||
         tiff_blanks_vary(options->hDstDS);
+    /* WarpRegion then ends the warp at the first flush that raises any message. */
     const bool flushes = list_flag(options->papszWarpOptions, "WRITE_FLUSH", false);
-    /* In older releases, WarpRegion ends the warp at the first flush that warns of clipped bits. */
-    const bool may_end_early = flushes && band_nbits(gdal.GDALGetRasterBand(options->hDstDS, 1));
     if (!may_lose)
-        return blanks_vary || may_end_early ? WRITER_GDAL : WRITER_PLUGIN;
+        return blanks_vary || flushes ? WRITER_GDAL : WRITER_PLUGIN;
     const bool written_once = setup->initial && sources.count == 1 &&
                               tiff_is_new(options->hDstDS) &&
                               !tiff_padding_is_uncertain(options->hDstDS);
     if (written_once && chunks_keep_blocks_whole(options->hDstDS, chunks, count))
-        return WRITER_PLUGIN;
+        return flushes ? WRITER_GDAL : WRITER_PLUGIN;
     if (!cache_holds_all(options, chunks, count, source_count))
         return WRITER_STOCK_ALONE;
     if (written_once && !flushes)
