@@ -1,7 +1,7 @@
 """Pixels that depend on what GDAL's cache holds when a block is stored."""
 
 import pytest
-from harness import assert_same_dataset, config, make_raster, noise
+from harness import assert_same_dataset, config, make_raster, noise, shell
 from osgeo import gdal
 
 BEYOND = "-te 299000 5296000 303000 5301000"
@@ -71,3 +71,43 @@ def test_zeros_in_a_sparse_copy_whose_nodata_value_is_not_in_the_file(plugin, pr
         gdal.Translate(str(plugin.folder / "got.tif"), source, options=options)
     plugin.assert_did("copy")
     assert_same_dataset(plugin.folder / "want.tif", plugin.folder / "got.tif")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gdal_translate -q -co TILED=YES",
+        "gdal_translate -q -of COG -co BLOCKSIZE=128 -co TARGET_SRS=EPSG:3857",
+        "gdalwarp -q -t_srs EPSG:3857 -co TILED=YES",
+    ],
+)
+def test_a_nodata_value_with_a_fraction_in_a_band_of_integers(plugin, command):
+    """GDAL leaves out blocks of 100, and reads them back as 101."""
+    pixels = noise(1, (600, 600), "uint8")
+    pixels[:540, :540] = 100
+    make_raster(pixels, plugin.folder / "in.tif", nodata=100.5)
+    assert shell(f"{command} in.tif want.tif", plugin.folder).returncode == 0
+    assert plugin.run(f"{command} in.tif got.tif").returncode == 0
+    assert any(job["pixels"] for job in plugin.report())
+    assert_same_dataset(plugin.folder / "want.tif", plugin.folder / "got.tif")
+
+
+def test_sparse_overviews_of_bands_that_differ_in_nodata(plugin):
+    for nodata in 50, 51:
+        pixels = noise(1, (600, 600), "uint8")
+        pixels[:540, :540] = nodata
+        make_raster(pixels, plugin.folder / f"{nodata}.tif", nodata=nodata)
+    command = (
+        "gdalbuildvrt -q -separate {0} 50.tif 51.tif 50.tif && SPARSE_OK_OVERVIEW=YES"
+        " INTERLEAVE_OVERVIEW=BAND GDAL_TIFF_OVR_BLOCKSIZE=64 gdaladdo -q -r average {0} 2 4 8"
+    )
+    assert shell(command.format("want.vrt"), plugin.folder).returncode == 0
+    assert plugin.run(command.format("got.vrt")).returncode == 0
+    assert any("blank block" in job["reason"] for job in plugin.report("overview"))
+    assert_same_dataset(plugin.folder / "want.vrt", plugin.folder / "got.vrt")
+
+
+@pytest.mark.parametrize("gdal_type, nodata", [("Int64", 2**63 - 1), ("UInt64", 2**64 - 1)])
+def test_a_nodata_value_that_no_double_holds_brings_no_warning(plugin, gdal_type, nodata):
+    make_raster(noise(1, (200, 200), gdal_type.lower()), plugin.folder / "in.tif", nodata=nodata)
+    plugin.assert_command_matches("gdal_translate -co COMPRESS=DEFLATE ../in.tif out.tif", "copy")

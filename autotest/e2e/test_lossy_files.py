@@ -76,3 +76,11 @@ def test_one_band_of_a_single_block_overview_is_made_again(plugin, order):
         build("out.tif")
     assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
     plugin.assert_did("overview")
+
+
+@pytest.mark.parametrize("layout", ["BLOCKYSIZE=100", "BLOCKYSIZE=8 -co PHOTOMETRIC=YCBCR"])
+def test_jpeg_strips_of_an_illegal_height_fail(plugin, layout):
+    command = f"gdal_translate -q -co COMPRESS=JPEG -co {layout} a.tif out.tif"
+    stock, ours = shell(command, plugin.folder), plugin.run(command)
+    assert stock.returncode != 0
+    assert ours.returncode == stock.returncode and "must be multiple of" in ours.stderr

@@ -179,3 +179,28 @@ def test_a_mapped_file_under_reordered_bands(plugin, monkeypatch):
     with plugin.on(GTIFF_VIRTUAL_MEM_IO="YES"):
         assert_same_pixels(want, build())
     plugin.assert_did("overview")
+
+
+def results_after_changing_nodata(path, before, after):
+    make_raster(noise(1, (200, 200), "uint8") // 20, path, nodata=before)
+    dataset = gdal.Open(str(path))
+    band = dataset.GetRasterBand(1)
+    results = []
+    for nodata in after, before:
+        band.GetMaskFlags()
+        band.DeleteNoDataValue() if nodata is None else band.SetNoDataValue(nodata)
+        if not results:
+            pixels = band.ReadAsArray(buf_xsize=120, buf_ysize=120, resample_alg=gdal.GRIORA_Cubic)
+        else:
+            dataset.BuildOverviews("average", [2])
+            pixels = band.GetOverview(0).ReadAsArray()
+        results.append(pixels.tobytes())
+    return results
+
+
+@pytest.mark.parametrize("before, after", [(None, 0), (0, None), (0, 1)])
+def test_nodata_that_changes_after_gdal_made_the_mask(plugin, before, after):
+    want = results_after_changing_nodata(plugin.folder / "want.tif", before, after)
+    with plugin.on():
+        assert results_after_changing_nodata(plugin.folder / "got.tif", before, after) == want
+    assert {"resample", "overview"} <= {job["op"] for job in plugin.report()}

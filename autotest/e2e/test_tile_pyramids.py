@@ -6,7 +6,7 @@ import subprocess
 import time
 
 import pytest
-from harness import PLUGIN_DIR, gdal_version, require_driver, shell
+from harness import PLUGIN_DIR, config, gdal_version, require_driver, shell
 from osgeo import gdal
 from tiles import assert_same_tiles, decoded, files_in, make_classes, make_picture, run_both
 
@@ -139,6 +139,12 @@ def test_what_goes_to_stock(plugin, options, words):
 def test_a_setting_of_gdals_own_machinery_goes_to_stock(plugin, option, value):
     job = compare(plugin, "rgb", SMALL, **{option: value})
     assert job["ran"] == "stock" and option in job["reason"]
+
+
+def test_nearest_that_a_setting_replaces_goes_to_stock(plugin):
+    with config(GDAL_RASTERIO_RESAMPLING="CUBIC"):
+        job = compare(plugin, "rgb", "--min-zoom 12 --max-zoom 13 -r nearest")
+    assert "GDAL_RASTERIO_RESAMPLING" in job["reason"]
 
 
 @pytest.mark.parametrize("options", ["--resume", "--skip-blank", ""])

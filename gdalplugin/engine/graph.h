@@ -24,6 +24,8 @@ typedef struct {
     bool *done;
 } Output;
 
+enum { DEEPEST_NESTING = 16 };
+
 /* What the nodes add up to. */
 typedef struct {
     Estimate estimate;
@@ -38,8 +40,10 @@ typedef struct {
 typedef struct {
     Job *job; /* the one that describes it */
     GraphTotals totals;
-    const char *why; /* the latest refusal */
-    int depth;       /* of the VRTs that are being described */
+    const char *why;                     /* the latest refusal */
+    int depth;                           /* of the VRTs that are being described */
+    const char *nested[DEEPEST_NESTING]; /* their names */
+    bool may_recurse; /* they were nested more deeply than that, or one came twice */
     struct StandIn *stand_ins;
     TileCache tiles;
     OpenFiles files;

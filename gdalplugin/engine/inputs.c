@@ -76,6 +76,8 @@ Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALR
         return graph_refuse(graph, "GDAL would have to read a temporary raster");
     BandSet set = reads->set;
     set.bands = graph_copy(graph, set.bands, (size_t)set.count, sizeof *set.bands);
+    if (read_freedom(stored) != READ_AS_STOCK)
+        set.asking = asks_one_by_one(set.asking) ? ASK_BANDS : quickest_asking(set.count);
     const Node shape = {&class,
                         reads->area,
                         set.count,

@@ -76,19 +76,22 @@ static Node *copied_node(const CogLevels *levels, Graph *graph, int level, int k
         return NULL;
     const int side = (int)list_number(levels->call->options, "BLOCKXSIZE", 0);
     const Tiling blocks = tiling_make(band_extent(bands[0]), side, side);
-    BandReads reads = {
-        {bands, count + 1, NULL, false}, band_type(pixel_band(levels, 1, 0)), .area = blocks.area};
+    BandReads reads = {{bands, count + 1, NULL, ASK_DATASET_FOR_PIXELS},
+                       band_type(pixel_band(levels, 1, 0)),
+                       .area = blocks.area};
     const GraphTotals before = graph->totals;
     if (kind == OF_PIXELS && bands_are_read_with_mask(bands[0], bands[count]) &&
         !shared_node_of_bands(graph, &reads))
         graph_undo(graph, &before);
     reads.set.count = count;
-    reads.set.one_by_one =
-        has_planes(levels) && !list_flag(levels->call->options, "@TILE_INTERLEAVE", false);
+    if (has_planes(levels))
+        reads.set.asking = list_flag(levels->call->options, "@TILE_INTERLEAVE", false)
+                               ? ASK_DATASET_FOR_PLANES
+                               : ASK_BANDS;
     reads.windows = &blocks;
     if (kind == OF_MASK) {
-        reads.set =
-            (BandSet){&bands[count], 1, level && levels->made[OF_MASK] ? NULL : bands[0], true};
+        reads.set = (BandSet){&bands[count], 1, level && levels->made[OF_MASK] ? NULL : bands[0],
+                              ASK_BANDS};
         reads.type = PIXEL_U8;
     }
     return node_of_bands(graph, &reads);
@@ -139,14 +142,6 @@ static bool open_made(CogLevels *levels)
     return opened;
 }
 
-/* A file has one nodata value, but the driver's own handle of it had one for each band. */
-static bool keeps_nodata(GDALRasterBandH source, GDALRasterBandH level)
-{
-    double values[2] = {0};
-    return band_nodata(source, &values[0]) == band_nodata(level, &values[1]) &&
-           (values[0] == values[1] || (isnan(values[0]) && isnan(values[1])));
-}
-
 static bool plan_again(CogLevels *levels, Graph *graph, int kind, const PutOffOverviews *put_off)
 {
     OverviewCall *call = &levels->calls[kind];
@@ -161,9 +156,10 @@ static bool plan_again(CogLevels *levels, Graph *graph, int kind, const PutOffOv
     for (int band = 0; band < call->band_count; band++) {
         if (!(by_band[band] = graph_alloc(graph, (size_t)call->level_count, sizeof **by_band)))
             return false;
+        /* A file has one nodata value, but the driver's own handle of it had one for each band. */
         for (int level = 0; level < call->level_count; level++)
             if (!(by_band[band][level] = band_of_level(made, band + 1, level)) ||
-                !keeps_nodata(call->sources[band], by_band[band][level]))
+                !bands_share_nodata(call->sources[band], by_band[band][level]))
                 return graph_refuse(graph, UNLIKE_LEVELS);
     }
     call->levels = by_band;

@@ -160,12 +160,20 @@ static GDALRasterBandH *list_bands(GDALDatasetH dataset, const CopyRead *read)
     return NULL;
 }
 
+static Asking asking_of(const CopyRead *read)
+{
+    if (!read->dataset)
+        return ASK_BANDS;
+    return read->buffer.pixel_space == pixel_size(read->buffer.type) ? ASK_DATASET_FOR_PLANES
+                                                                     : ASK_DATASET_FOR_PIXELS;
+}
+
 static CopyScan *scan_for(CopyState *copy, const CopyRead *read)
 {
     GDALDatasetH source = copy->call->source;
-    const BandSet set = {list_bands(source, read), read->buffer.bands, NULL, !read->dataset};
+    const BandSet set = {list_bands(source, read), read->buffer.bands, NULL, asking_of(read)};
     for (CopyScan *scan = copy->scans; set.bands && scan < copy->scans + copy->scan_count; scan++) {
-        if (scan->set.count == set.count && scan->set.one_by_one == set.one_by_one &&
+        if (scan->set.count == set.count && scan->set.asking == set.asking &&
             scan->type == read->buffer.type &&
             memcmp((const void *)scan->set.bands, (const void *)set.bands,
                    (size_t)set.count * sizeof *set.bands) == 0) {

@@ -110,7 +110,7 @@ static bool describe(Offer *offer, Graph *graph)
         if (why)
             return graph_refuse(graph, why);
     }
-    const BandReads reads = {{scan->read->bands, scan->count, NULL, false},
+    const BandReads reads = {{scan->read->bands, scan->count, NULL, quickest_asking(scan->count)},
                              scan->kind.type,
                              .area = offer->buffer->area};
     Node *node = function_node(graph, &reads, &scan->kind, &scan->chain, node_of_bands);

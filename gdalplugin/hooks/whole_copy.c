@@ -108,8 +108,9 @@ static bool add_output(Offer *offer, Graph *graph, Node *node, const WindowList 
 static bool describe_own_function(Offer *offer, Graph *graph)
 {
     WholeCopy *copy = offer->call;
-    const BandReads reads = {
-        {copy->bands, copy->count, NULL, false}, copy->type, .area = dataset_extent(copy->source)};
+    const BandReads reads = {{copy->bands, copy->count, NULL, quickest_asking(copy->count)},
+                             copy->type,
+                             .area = dataset_extent(copy->source)};
     return add_output(offer, graph,
                       function_node(graph, &reads, &copy->function, &copy->chain, node_of_bands),
                       NULL);
@@ -161,7 +162,8 @@ static bool describe(Offer *offer, Graph *graph)
     const Tiling swaths =
         tiling_make(area, copy->first_swath.area.width, copy->first_swath.area.height);
     const bool together = copy->first_swath.bands == copy->count;
-    Node *node = node_of_bands(graph, &(BandReads){{copy->bands, copy->count, NULL, !together},
+    const Asking asking = together ? ASK_DATASET_FOR_PLANES : ASK_DATASET_FOR_EACH;
+    Node *node = node_of_bands(graph, &(BandReads){{copy->bands, copy->count, NULL, asking},
                                                    copy->type,
                                                    area,
                                                    &swaths,

@@ -21,10 +21,10 @@ static bool separate_band_io(GDALRWFlag direction, const GDALRasterBandH *bands,
     return true;
 }
 
-static bool transfer(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer)
+static bool dataset_io(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer)
 {
     const Window area = buffer->area;
-    GDALDatasetH dataset = buffer->bands > 1 ? dataset_of_bands(bands, buffer->bands) : NULL;
+    GDALDatasetH dataset = dataset_of_bands(bands, buffer->bands);
     /* GTiffDataset::MultiThreadedRead gives a repeated band's block to threads that race. */
     const bool together =
         dataset && !(object_is(dataset, "GTiffDataset") && bands_repeat(bands, buffer->bands));
@@ -39,6 +39,11 @@ static bool transfer(GDALRWFlag direction, const GDALRasterBandH *bands, const H
         buffer->line_space, buffer->band_space, NULL);
     free(numbers);
     return result == CE_None;
+}
+
+static bool transfer(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer)
+{
+    return (buffer->bands > 1 ? dataset_io : separate_band_io)(direction, bands, buffer);
 }
 
 /* Requests for one block, of one plane, stay out of GTiffDataset::MultiThreadedRead. */
@@ -80,38 +85,50 @@ static bool read_bands(const GDALRasterBandH *bands, const HostBuffer *buffer)
                                                    : read_warily(bands, buffer);
 }
 
-/* GTiffDataset::VirtualMemIO overwrites the gaps between a band's samples. */
-static bool read_by_way_of_planes(const GDALRasterBandH *bands, const HostBuffer *buffer)
+static bool read_as_asked(const GDALRasterBandH *bands, Asking asking, const HostBuffer *buffer)
 {
+    return buffer->bands == 1 && asking != ASK_BANDS ? dataset_io(GF_Read, bands, buffer)
+                                                     : read_bands(bands, buffer);
+}
+
+static bool read_at_once(const GDALRasterBandH *bands, Asking asking, const HostBuffer *buffer)
+{
+    if (window_is_empty(buffer->area))
+        return true;
+    /* GTiffDataset::VirtualMemIO overwrites the gaps between a band's samples. */
+    if (buffer->pixel_space == pixel_size(buffer->type) ||
+        (asking == ASK_DATASET_FOR_PIXELS &&
+         !gdal.CPLGetConfigOption("GTIFF_VIRTUAL_MEM_IO", NULL)))
+        return read_as_asked(bands, asking, buffer);
     HostBuffer planes = host_buffer_planar(NULL, buffer->area, buffer->bands, buffer->type);
     planes.data = malloc(host_buffer_planar_bytes(&planes));
-    const bool succeeded = planes.data && read_bands(bands, &planes);
+    const bool succeeded = planes.data && read_as_asked(bands, asking, &planes);
     if (succeeded)
         host_buffer_copy(buffer, &planes);
     free(planes.data);
     return succeeded;
 }
 
+Asking quickest_asking(int count)
+{
+    return count > 1 ? ASK_DATASET_FOR_PIXELS : ASK_BANDS;
+}
+
 bool band_io(GDALRWFlag direction, const GDALRasterBandH *bands, const HostBuffer *buffer)
 {
-    if (window_is_empty(buffer->area))
-        return true;
-    if (direction == GF_Write)
-        return transfer(direction, bands, buffer);
-    const bool has_gaps = buffer->pixel_space != pixel_size(buffer->type);
-    return has_gaps && gdal.CPLGetConfigOption("GTIFF_VIRTUAL_MEM_IO", NULL)
-               ? read_by_way_of_planes(bands, buffer)
-               : read_bands(bands, buffer);
+    if (direction == GF_Read)
+        return read_at_once(bands, quickest_asking(buffer->bands), buffer);
+    return window_is_empty(buffer->area) || transfer(direction, bands, buffer);
 }
 
 bool band_set_read(const BandSet *set, const HostBuffer *buffer)
 {
-    if (!set->one_by_one)
-        return band_io(GF_Read, set->bands, buffer);
+    if (!asks_one_by_one(set->asking))
+        return read_at_once(set->bands, set->asking, buffer);
     bool succeeded = true;
     for (int i = 0; succeeded && i < set->count; i++) {
         const HostBuffer one = host_buffer_band(buffer, i);
-        succeeded = band_io(GF_Read, set->bands + i, &one);
+        succeeded = read_at_once(set->bands + i, set->asking, &one);
     }
     return succeeded;
 }
@@ -142,7 +159,7 @@ bool band_set_read_on_caller(Lane *lane, const BandSet *set, const HostBuffer *b
 bool band_io_on_caller(Lane *lane, GDALRWFlag direction, const GDALRasterBandH *bands,
                        const HostBuffer *buffer)
 {
-    const BandSet set = {bands, buffer->bands, NULL, false};
+    const BandSet set = {bands, buffer->bands, NULL, quickest_asking(buffer->bands)};
     return direction == GF_Read
                ? band_set_read_on_caller(lane, &set, buffer)
                : lane_write_in_order(lane, run_request,

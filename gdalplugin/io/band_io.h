@@ -14,12 +14,28 @@ bool band_io_on_caller(Lane *lane, GDALRWFlag direction, const GDALRasterBandH *
 /* For free(). NULL if out of memory. */
 GDALRasterBandH *band_list_copy(const GDALRasterBandH *bands, int count);
 
+/* How stock asks for a set of bands. A virtual raster may answer each way with other values. */
+typedef enum {
+    ASK_BANDS,            /* each band by itself */
+    ASK_DATASET_FOR_EACH, /* their dataset, for a band at a time */
+    ASK_DATASET_FOR_PLANES,
+    ASK_DATASET_FOR_PIXELS, /* with each pixel's bands side by side */
+} Asking;
+
+static inline bool asks_one_by_one(Asking asking)
+{
+    return asking == ASK_BANDS || asking == ASK_DATASET_FOR_EACH;
+}
+
+/* For so many bands whose values do not depend on it. */
+Asking quickest_asking(int count);
+
 /* Bands of one size, as they are to be read. */
 typedef struct {
     const GDALRasterBandH *bands;
     int count;
     GDALRasterBandH masked; /* if set, the one band is the mask of this one */
-    bool one_by_one;        /* stock asks each band by itself, which a VRT may answer otherwise */
+    Asking asking;
 } BandSet;
 
 bool band_set_read(const BandSet *set, const HostBuffer *buffer);

@@ -58,8 +58,15 @@ bool bands_repeat(const GDALRasterBandH *bands, int count)
 
 bool band_has_nonzero_nodata(GDALRasterBandH band)
 {
-    int has_nodata = 0;
-    return gdal.GDALGetRasterNoDataValue(band, &has_nodata) != 0 && has_nodata;
+    double nodata = 0;
+    return band_nodata(band, &nodata) && nodata != 0;
+}
+
+bool bands_share_nodata(GDALRasterBandH first, GDALRasterBandH second)
+{
+    double values[2] = {0};
+    return band_nodata(first, &values[0]) == band_nodata(second, &values[1]) &&
+           (values[0] == values[1] || (isnan(values[0]) && isnan(values[1])));
 }
 
 const char *driver_name(GDALDatasetH dataset)
@@ -95,16 +102,38 @@ void dataset_let_go(GDALDatasetH dataset, GDALDatasetH held)
         internals.let_go_pooled(dataset, held);
 }
 
-bool band_nodata(GDALRasterBandH band, double *nodata)
+/* As GDALRasterBand::GetMaskBand asks. The call for doubles warns of a value that they lack. */
+static bool nodata_of_mask(GDALRasterBandH band, double *nodata)
 {
     const PixelType type = band_type(band);
     int has_nodata = 0;
-    const double value =
-        type == PIXEL_I64   ? (double)gdal.GDALGetRasterNoDataValueAsInt64(band, &has_nodata)
-        : type == PIXEL_U64 ? (double)gdal.GDALGetRasterNoDataValueAsUInt64(band, &has_nodata)
-                            : gdal.GDALGetRasterNoDataValue(band, &has_nodata);
-    *nodata = has_nodata ? value : (double)NAN;
+    *nodata = type == PIXEL_I64   ? (double)gdal.GDALGetRasterNoDataValueAsInt64(band, &has_nodata)
+              : type == PIXEL_U64 ? (double)gdal.GDALGetRasterNoDataValueAsUInt64(band, &has_nodata)
+                                  : gdal.GDALGetRasterNoDataValue(band, &has_nodata);
     return has_nodata;
+}
+
+bool band_nodata(GDALRasterBandH band, double *nodata)
+{
+    int has_nodata = nodata_of_mask(band, nodata);
+    /* In 3.6, a 64-bit value that was set as a double shows only as one. */
+    if (!has_nodata)
+        *nodata = gdal.GDALGetRasterNoDataValue(band, &has_nodata);
+    *nodata = has_nodata ? *nodata : (double)NAN;
+    return has_nodata;
+}
+
+bool band_mask_is_stale(GDALRasterBandH band)
+{
+    const int flags = gdal.GDALGetMaskFlags(band);
+    const PixelType type = band_type(band);
+    double nodata = 0;
+    if (!nodata_of_mask(band, &nodata))
+        return flags == GMF_NODATA;
+    const bool is_in_range = (nodata >= pixel_lowest(type) && nodata <= pixel_highest(type)) ||
+                             (pixel_is_float(type) && !isfinite(nodata));
+    return flags == GMF_ALL_VALID && is_in_range &&
+           (pixel_is_float(type) || nodata == trunc(nodata));
 }
 
 int band_nbits(GDALRasterBandH band)

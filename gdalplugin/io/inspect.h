@@ -19,6 +19,7 @@ GDALDatasetH dataset_of_bands(const GDALRasterBandH *bands, int count);
 bool bands_repeat(const GDALRasterBandH *bands, int count);
 
 bool band_has_nonzero_nodata(GDALRasterBandH band);
+bool bands_share_nodata(GDALRasterBandH first, GDALRasterBandH second);
 
 /* The short name of the dataset's driver, or "". */
 const char *driver_name(GDALDatasetH dataset);
@@ -40,6 +41,11 @@ void dataset_let_go(GDALDatasetH dataset, GDALDatasetH held);
 
 /* Whether the band has a nodata value. If not, *nodata is NaN. */
 bool band_nodata(GDALRasterBandH band, double *nodata);
+
+/* Whether a nodata value was set or deleted since GDAL made the band's mask. GetMaskFlags answers
+ * for the old mask until GetMaskBand is called, which stock does at various points. */
+bool band_mask_is_stale(GDALRasterBandH band);
+#define STALE_MASK "the nodata value has changed since GDAL made the mask"
 
 /* 0 if the band has none. */
 int band_nbits(GDALRasterBandH band);

@@ -15,7 +15,8 @@ enum { HANDLES_PER_LANE = 6 };
 
 struct PrivateHandles {
     Reopening reopening;
-    bool of_mask, one_by_one;
+    bool of_mask;
+    Asking asking;
     _Atomic bool failed;
     int count;
     int numbers[];
@@ -46,7 +47,7 @@ PrivateHandles *private_handles_open(const BandSet *set, GDALDatasetH dataset, O
         return NULL;
     }
     handles->of_mask = set->masked != NULL;
-    handles->one_by_one = set->one_by_one;
+    handles->asking = set->asking;
     handles->count = set->count;
     for (int i = 0; i < set->count; i++)
         handles->numbers[i] = gdal.GDALGetBandNumber(bands[i]);
@@ -100,7 +101,7 @@ static bool read_handle(const PrivateHandles *handles, Lane *lane, const HostBuf
     if (!handle || !handle->dataset)
         return false;
     const GUInt32 errors = gdal.CPLGetErrorCounter();
-    const BandSet set = {handle->bands, handles->count, NULL, handles->one_by_one};
+    const BandSet set = {handle->bands, handles->count, NULL, handles->asking};
     const bool read = band_set_read(&set, buffer) && gdal.CPLGetErrorCounter() == errors;
     handle->cached_bytes +=
         window_pixels(buffer->area) * (size_t)buffer->bands * (size_t)pixel_size(buffer->type);

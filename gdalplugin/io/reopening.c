@@ -191,8 +191,8 @@ static void describe_bands(FILE *out, GDALDatasetH dataset)
         GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, number);
         const Window extent = band_extent(band);
         const Window block = block_extent(band);
-        int has_nodata = 0;
-        const double nodata = gdal.GDALGetRasterNoDataValue(band, &has_nodata);
+        double nodata = 0;
+        const bool has_nodata = band_nodata(band, &nodata);
         (void)fprintf(out, "%d %d %d %d %d %d %d %a\n", extent.width, extent.height, block.width,
                       block.height, (int)gdal.GDALGetRasterDataType(band),
                       gdal.GDALGetMaskFlags(band), has_nodata, has_nodata ? nodata : 0);

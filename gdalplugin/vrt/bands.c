@@ -16,8 +16,6 @@
 /* A PNG or JPEG of a mosaic that is no larger is decoded at one go. */
 #define SMALL_IMAGE_BYTES (16.0 * MIB)
 
-enum { DEEPEST_NESTING = 16 };
-
 typedef struct {
     GDALDatasetH pooled, held;
 } Hold;
@@ -93,7 +91,7 @@ static Node *node_in_stocks_windows(Graph *graph, BandReads reads, GDALRasterBan
 {
     /* A complex resampling skips masked pixels, and only a VRT's dataset fills those in first. */
     if (band_is_virtual(stored) && pixel_is_complex(reads.type) && reads.set.count == 1 &&
-        !reads.set.one_by_one)
+        reads.set.asking != ASK_BANDS)
         return graph_refuse(graph, "GDAL may leave pixels of a complex VRT band unset");
     if (band_is_virtual(stored) && reads.type == PIXEL_F16 && rounds_unevenly(PIXEL_F32, PIXEL_F16))
         return graph_refuse(graph, UNEVEN_HALVES);
@@ -141,8 +139,6 @@ static const char *why_not_described(const Graph *graph, const BandReads *reads)
     const Mode mode = graph->job->options.mode;
     if (mode == MODE_OFF)
         return SWITCHED_OFF;
-    if (graph->depth >= DEEPEST_NESTING)
-        return "VRTs are nested too deeply, or read themselves";
     if (gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_FORCE_CACHING", "NO")))
         return "GDAL_FORCE_CACHING changes how VRTs are read";
     if (mode == MODE_AUTO && graph->depth == 0 &&
@@ -167,8 +163,14 @@ static Node *computed_node(Graph *graph, BandReads reads)
             return graph_refuse(graph, "a VRT's source has changed");
     if (!bands)
         return NULL;
-    reads.set = (BandSet){bands, reads.set.count, NULL, reads.set.one_by_one};
-    graph->depth++;
+    reads.set = (BandSet){bands, reads.set.count, NULL, reads.set.asking};
+    const char *name = gdal.GDALGetDescription(held);
+    graph->may_recurse |= graph->depth == DEEPEST_NESTING;
+    for (int i = 0; *name && i < graph->depth; i++)
+        graph->may_recurse |= graph->nested[i] && strcmp(graph->nested[i], name) == 0;
+    if (graph->may_recurse)
+        return graph_refuse(graph, "VRTs are nested too deeply, or read themselves");
+    graph->nested[graph->depth++] = name;
     Node *node = node_by_class(graph, &reads);
     graph->depth--;
     return node;
@@ -178,7 +180,7 @@ static Node *node_of_held(Graph *graph, const BandReads *reads, GDALDatasetH hel
 {
     GDALRasterBandH stored = band_within(held, &reads->set, 0);
     GDALRasterBandH listed = listed_band(&reads->set, 0);
-    GDALRasterBandH judged = band_within(held, &(BandSet){&listed, 1, NULL, false}, 0);
+    GDALRasterBandH judged = band_within(held, &(BandSet){&listed, 1, NULL, ASK_BANDS}, 0);
     if (!stored || !judged)
         return graph_refuse(graph, "a VRT's source has changed");
     if (reads->names_method && band_is_virtual(judged))
@@ -190,6 +192,9 @@ static Node *node_of_held(Graph *graph, const BandReads *reads, GDALDatasetH hel
     if (node)
         return node;
     graph_undo(graph, &before);
+    /* GDAL finds recursion by counting from the outermost read, so it must do that one. */
+    if (graph->may_recurse && graph->depth > 0)
+        return NULL;
     return reads->windows ? node_in_stocks_windows(graph, *reads, stored, freedom) : NULL;
 }
 
@@ -239,7 +244,7 @@ Node *node_of_bands(Graph *graph, const BandReads *reads)
     BandReads plain = *reads;
     GDALRasterBandH alpha = alpha_behind(&reads->set);
     if (alpha)
-        plain.set = (BandSet){&alpha, 1, NULL, true};
+        plain.set = (BandSet){&alpha, 1, NULL, ASK_BANDS};
     Node *node = node_of_stand_in(graph, &plain);
     if (node)
         return node;

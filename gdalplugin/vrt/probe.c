@@ -18,9 +18,10 @@ static void write_source_band(FILE *out, const VrtSource *source)
     fprintf(
         out, "&lt;VRTDataset rasterXSize='%d' rasterYSize='%d'>&lt;VRTRasterBand dataType='%s'>",
         PROBE_ROW, PROBE_ROW, gdal.GDALGetDataTypeName(gdal.GDALGetRasterDataType(source->band)));
-    if (source->uses_mask && gdal.GDALGetMaskFlags(source->band) == GMF_NODATA)
-        write_number(out, "&lt;NoDataValue>", gdal.GDALGetRasterNoDataValue(source->band, NULL),
-                     "&lt;/NoDataValue>");
+    double nodata = 0;
+    if (source->uses_mask && gdal.GDALGetMaskFlags(source->band) == GMF_NODATA &&
+        band_nodata(source->band, &nodata))
+        write_number(out, "&lt;NoDataValue>", nodata, "&lt;/NoDataValue>");
     GDALColorTableH colours =
         source->colour_component ? gdal.GDALGetRasterColorTable(source->band) : NULL;
     for (int i = 0; colours && i < gdal.GDALGetColorEntryCount(colours); i++) {

@@ -102,17 +102,19 @@ static bool listen_to_window(Listening *listening, const VrtSource *source, Wind
     *buffer = host_buffer_planar(buffer->data, (Window){0, 0, to.width, to.height}, set->count,
                                  listening->asked->type);
     listening->bands_seen = 0;
-    const bool together = !set->one_by_one && set->count > 1;
+    const int at_once = asks_one_by_one(set->asking) ? 1 : set->count;
     CPLErr result = CE_None;
-    if (together)
-        result = gdal.GDALDatasetRasterIOEx(listening->dataset, GF_Read, from.x, from.y, from.width,
-                                            from.height, buffer->data, to.width, to.height,
-                                            (GDALDataType)buffer->type, set->count,
-                                            listening->numbers, 0, 0, 0, &extra);
-    for (int i = 0; !together && result == CE_None && i < set->count; i++)
-        result = gdal.GDALRasterIOEx(listening->bands[i], GF_Read, from.x, from.y, from.width,
-                                     from.height, host_buffer_at(buffer, 0, 0, i), to.width,
-                                     to.height, (GDALDataType)buffer->type, 0, 0, &extra);
+    for (int i = 0; result == CE_None && i < set->count; i += at_once) {
+        void *data = host_buffer_at(buffer, 0, 0, i);
+        const GDALDataType type = (GDALDataType)buffer->type;
+        result =
+            set->asking == ASK_BANDS
+                ? gdal.GDALRasterIOEx(listening->bands[i], GF_Read, from.x, from.y, from.width,
+                                      from.height, data, to.width, to.height, type, 0, 0, &extra)
+                : gdal.GDALDatasetRasterIOEx(
+                      listening->dataset, GF_Read, from.x, from.y, from.width, from.height, data,
+                      to.width, to.height, type, at_once, listening->numbers + i, 0, 0, 0, &extra);
+    }
     Placement *placement = &listening->placements[listening->reads.placement_count++];
     placement->x = to.x;
     placement->y = to.y;

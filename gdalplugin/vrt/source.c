@@ -13,6 +13,13 @@ static bool has_window(const void *object, SourceNumber first)
     return source_number(object, first + 2) != UNSET || source_number(object, first + 3) != UNSET;
 }
 
+/* Releases differ in what they make of that. */
+static bool has_only_offset(const void *object, SourceNumber first)
+{
+    return !has_window(object, first) &&
+           (source_number(object, first) != UNSET || source_number(object, first + 1) != UNSET);
+}
+
 bool source_may_meet(const void *object, Window area)
 {
     if (!object_is(object, "VRTSimpleSource") && !object_is(object, "VRTComplexSource"))
@@ -144,6 +151,9 @@ static bool read_bands(Graph *graph, const CPLXMLNode *xml, VrtSource *source)
 
 static bool read_windows(Graph *graph, VrtSource *source)
 {
+    if (has_only_offset(source->object, SOURCE_FROM_X) ||
+        has_only_offset(source->object, SOURCE_TO_X))
+        return graph_refuse(graph, "a source's window has no size");
     const bool are_given = has_window(source->object, SOURCE_FROM_X);
     const Window extent = band_extent(source->band);
     const double whole[4] = {0, 0, extent.width, extent.height};

@@ -22,6 +22,7 @@ typedef struct {
     BandReads reads; /* as they reach the bands, or for `reads_together`, the dataset's sources */
     Tiling blocks;
     bool reads_together;
+    int listed;            /* the bands before any mask */
     int sources_met;       /* by the first band */
     VrtSource *sources;    /* by band: those at one place in the bands' lists */
     PixelType *read_types; /* likewise; 0 where there is none */
@@ -71,8 +72,9 @@ static bool follow_read(Laying *laying)
 {
     const BandSet *set = &laying->reads.set;
     const int listed = set->count - !dataset_of_bands(set->bands, set->count);
+    laying->listed = listed;
     GDALDatasetH dataset =
-        set->one_by_one || listed < 2 ? NULL : dataset_of_bands(set->bands, listed);
+        set->asking == ASK_BANDS || listed < 1 ? NULL : dataset_of_bands(set->bands, listed);
     if (listed < set->count && listed > 0)
         laying->reads.windows = NULL;
     if (!dataset)
@@ -81,7 +83,8 @@ static bool follow_read(Laying *laying)
         (internals.vrt_reads_together ? internals.vrt_reads_together
                                       : internals.old_vrt_reads_together)(dataset);
     const char *order = gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE");
-    const bool is_by_blocks = !laying->reads_together && order && EQUAL(order, "PIXEL");
+    const bool is_by_blocks = !laying->reads_together && listed > 1 &&
+                              !asks_one_by_one(set->asking) && order && EQUAL(order, "PIXEL");
     GDALRasterBandH last = gdal.GDALGetRasterBand(dataset, gdal.GDALGetRasterCount(dataset));
     for (int i = 0; (laying->reads_together || is_by_blocks) && i < listed; i++)
         if (band_type(set->bands[i]) != band_type(last) ||
@@ -102,6 +105,17 @@ static SourceUse use_of(const Laying *laying, int band)
                        laying->reads.type};
 }
 
+/* A probe passes the table to GDAL as text. A GeoTIFF's palette has an entry for every value. */
+static bool has_costly_table(const VrtSource *source)
+{
+    enum { ORDINARY_ENTRIES = 256, PIXELS_PER_ENTRY = 2000 };
+    GDALColorTableH colours =
+        source->colour_component ? gdal.GDALGetRasterColorTable(source->band) : NULL;
+    const int entries = source->map.lut_size + (colours ? gdal.GDALGetColorEntryCount(colours) : 0);
+    return entries > ORDINARY_ENTRIES &&
+           (double)entries * PIXELS_PER_ENTRY > source->from[2] * source->from[3];
+}
+
 /* Reads each band's source at this place in its list. */
 static bool read_sources(Laying *laying, int place)
 {
@@ -116,6 +130,8 @@ static bool read_sources(Laying *laying, int place)
             continue;
         if (!source_read(graph, objects[place], laying->sources_met <= FEW_REMOTE_SOURCES, source))
             return false;
+        if (graph->job->options.mode == MODE_AUTO && has_costly_table(source))
+            return graph_refuse(graph, TOO_SMALL);
         /* As VRTSimpleSource::NeedMaxValAdjustment. */
         const int bits = band_nbits(set->bands[band]);
         if (bits && (source->is_complex || band_nbits(source->band) == 0 ||
@@ -167,7 +183,7 @@ static bool find_mask(Graph *graph, const VrtSource *source, BandReads reads, La
         }
     }
     GDALRasterBandH mask = is_own_mask ? source->band : gdal.GDALGetMaskBand(source->band);
-    reads.set = (BandSet){&mask, 1, is_own_mask ? source->masked : source->band, true};
+    reads.set = (BandSet){&mask, 1, is_own_mask ? source->masked : source->band, ASK_BANDS};
     reads.type = PIXEL_U8;
     layer->mask_band = 0;
     return (layer->mask = node_of_bands(graph, &reads)) != NULL;
@@ -214,7 +230,8 @@ static bool lay_group(Laying *laying, int first, int count)
     const VrtSource *source = &laying->sources[first];
     for (int i = 0; i < count; i++)
         laying->bands[i] = source[i].band;
-    BandReads reads = {{laying->bands, count, source->masked, !laying->reads_together},
+    const Asking asking = laying->reads_together ? laying->reads.set.asking : ASK_BANDS;
+    BandReads reads = {{laying->bands, count, source->masked, asking},
                        laying->read_types[first],
                        laying->reads.area,
                        laying->reads.windows,
@@ -269,6 +286,9 @@ static bool lay_sources(Laying *laying)
                 continue;
             while (end < set->count && are_read_alike(laying, first, end))
                 end++;
+            /* VRTDataset::IRasterIO would take the last band's source for all. */
+            if (laying->reads_together && end - first < laying->listed && first < laying->listed)
+                return graph_refuse(laying->graph, "a VRT's bands differ in their sources");
             if (!lay_group(laying, first, end - first))
                 return false;
         }

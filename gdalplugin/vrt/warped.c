@@ -159,14 +159,17 @@ static void *operation_of(GDALDatasetH dataset)
     return dry_run.warp_operation;
 }
 
-/* Its place among the operation's data bands and alpha, or -1. */
+/* Its one place among the operation's data bands and alpha, or -1. */
 static int place_of(const GDALWarpOptions *options, GDALRasterBandH band)
 {
     const int number = gdal.GDALGetBandNumber(band);
-    for (int i = 0; i < options->nBandCount; i++)
-        if (options->panDstBands[i] == number)
-            return i;
-    return number == options->nDstAlphaBand ? options->nBandCount : -1;
+    int place = options->nBandCount;
+    int places = number == options->nDstAlphaBand;
+    for (int i = 0; i < options->nBandCount; i++) {
+        place = options->panDstBands[i] == number ? i : place;
+        places += options->panDstBands[i] == number;
+    }
+    return places == 1 ? place : -1;
 }
 
 Node *warped_node(Graph *graph, const BandReads *reads)
@@ -184,7 +187,7 @@ Node *warped_node(Graph *graph, const BandReads *reads)
     const int all = gdal.GDALGetRasterCount(dataset);
     bool warps_requests =
         gdal_has(WARPED_VRT_WARPS_REQUESTS) &&
-        (all == 1 || (!set->one_by_one && set->count >= all)) &&
+        (all == 1 || (!asks_one_by_one(set->asking) && set->count >= all)) &&
         gdal.CPLTestBoolean(gdal.CPLGetConfigOption("GDAL_VRT_WARP_USE_DATASET_RASTERIO", "YES"));
     for (int i = 0; i < set->count; i++) {
         if ((places[i] = place_of(options, set->bands[i])) < 0 || band_type(set->bands[i]) != own)

@@ -59,6 +59,16 @@ static bool read_jpeg_fields(TIFF *tiff, BlockFormat *format)
     return format->photometric != TIFF_YCBCR || format->settings[0].value == TIFF_JPEG_AS_RGB;
 }
 
+/* JPEGSetupEncode fails otherwise, but not on an image of one strip, as a Codec's is. */
+static bool jpeg_strips_are_legal(TIFF *tiff, const BlockFormat *format)
+{
+    uint32_t image_rows = 0;
+    libtiff.GetField(tiff, TAG_HEIGHT, &image_rows);
+    const bool is_subsampled = format->photometric == TIFF_YCBCR && format->subsampling[1] > 1;
+    const int unit = 8 * (is_subsampled ? format->subsampling[1] : 1);
+    return (uint32_t)format->height >= image_rows || format->height % unit == 0;
+}
+
 bool block_format_of(TIFF *tiff, int width, int height, BlockFormat *format)
 {
     const uint16_t samples = short_field(tiff, TAG_SAMPLES);
@@ -81,7 +91,8 @@ bool block_format_of(TIFF *tiff, int width, int height, BlockFormat *format)
         return false;
     if (block_format_may_lose(format) && format->bits != 8)
         return false;
-    if (format->compression == TIFF_JPEG && !read_jpeg_fields(tiff, format))
+    if (format->compression == TIFF_JPEG &&
+        !(read_jpeg_fields(tiff, format) && jpeg_strips_are_legal(tiff, format)))
         return false;
     if (format->compression == TIFF_JPEG && format->samples == samples)
         return true;

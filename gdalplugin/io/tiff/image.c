@@ -189,12 +189,24 @@ bool tiff_padding_is_uncertain(GDALDatasetH dataset)
     return !gdal_has(JPEG_PADS_EVERY_EDGE_TILE) || !strstr(tiff_compression(dataset), "JPEG");
 }
 
+/* GTiffDataset::HasOnlyNoData truncates it, but a missing block is filled with it rounded. */
+static bool nodata_is_fractional(GDALRasterBandH band)
+{
+    double nodata = 0;
+    return !pixel_is_float(band_type(band)) && band_nodata(band, &nodata) && isfinite(nodata) &&
+           nodata != trunc(nodata);
+}
+
 bool tiff_blanks_vary(GDALDatasetH dataset)
 {
-    GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, 1);
-    return object_is(dataset, "GTiffDataset") &&
-           (band_type(band) == PIXEL_I64 || band_type(band) == PIXEL_U64) &&
-           band_has_nonzero_nodata(band);
+    if (!object_is(dataset, "GTiffDataset"))
+        return false;
+    GDALRasterBandH first = gdal.GDALGetRasterBand(dataset, 1);
+    const bool is_wide = band_type(first) == PIXEL_I64 || band_type(first) == PIXEL_U64;
+    bool vary = (is_wide && band_has_nonzero_nodata(first)) || nodata_is_fractional(first);
+    for (int number = 2; !vary && number <= gdal.GDALGetRasterCount(dataset); number++)
+        vary = !bands_share_nodata(first, gdal.GDALGetRasterBand(dataset, number));
+    return vary;
 }
 
 bool tiff_image_settle(const TiffImage *image)
@@ -220,13 +232,13 @@ char *tiff_image_blank_pixel(const TiffImage *image)
     const PixelType type = image->type;
     char *pixel = calloc((size_t)image->bands, (size_t)pixel_size(type));
     for (int i = 0; pixel && i < image->bands; i++) {
-        int is_set = 0;
-        const double nodata =
-            gdal.GDALGetRasterNoDataValue(gdal.GDALGetRasterBand(image->dataset, i + 1), &is_set);
-        if (!is_set)
+        GDALRasterBandH band = gdal.GDALGetRasterBand(image->dataset, i + 1);
+        double nodata = 0;
+        if (!band_nodata(band, &nodata))
             continue;
         /* GDAL converts these in ways of its own. */
-        if (type == PIXEL_I64 || type == PIXEL_U64 || (type == PIXEL_U8 && nodata < 0)) {
+        if (type == PIXEL_I64 || type == PIXEL_U64 || (type == PIXEL_U8 && nodata < 0) ||
+            nodata_is_fractional(band)) {
             free(pixel);
             return NULL;
         }
@@ -241,9 +253,8 @@ bool tiff_image_holds_nodata(const TiffImage *image)
     /* An internal overview has no name and no .aux.xml, and need not repeat the tag. */
     if (*gdal.GDALGetDescription(image->dataset) == '\0')
         return true;
-    int is_set = 0;
-    const double shown =
-        gdal.GDALGetRasterNoDataValue(gdal.GDALGetRasterBand(image->dataset, 1), &is_set);
+    double shown = 0;
+    const bool is_set = band_nodata(gdal.GDALGetRasterBand(image->dataset, 1), &shown);
     const char *text = NULL;
     const Access access = access_begin(image->dataset);
     libtiff.GetField(access.tiff, TAG_NODATA, &text);

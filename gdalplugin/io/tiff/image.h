@@ -42,8 +42,9 @@ bool tiff_may_garble(GDALDatasetH dataset);
 bool tiff_padding_is_uncertain(GDALDatasetH dataset);
 #define UNCERTAIN_PADDING "a lossy tile's pixels depend on whether GDAL pads it with nodata"
 
-/* Whether it is a GeoTIFF with a 64-bit nodata value, which some of the driver's ways to fill a
- * missing block overlook. */
+/* Whether it is a GeoTIFF whose blocks the driver may leave out and read back as something else:
+ * its nodata value has 64 bits, or a fraction that its type lacks, or is not the same in every
+ * band. */
 bool tiff_blanks_vary(GDALDatasetH dataset);
 
 /* Empties GDAL's and the system library's write buffers, and gives libtiff the codec's settings

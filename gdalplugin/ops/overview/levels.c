@@ -166,6 +166,15 @@ static const char *check_band(const Levels *levels, int band, int level)
                                                .nodata_from = handle});
 }
 
+static bool reads_stale_mask(const Levels *levels)
+{
+    for (int i = 0; levels->method != RESAMPLE_NEAREST && i < levels->step_count; i++)
+        for (int band = 0; band < levels->call->band_count; band++)
+            if (band_mask_is_stale(level_band(levels->call, band, levels->steps[i].nodata_from)))
+                return true;
+    return false;
+}
+
 const char *levels_plan(Levels *levels, const OverviewCall *call)
 {
     *levels = (Levels){.call = call, .method = method_of_name(call->resampling)};
@@ -188,7 +197,7 @@ const char *levels_plan(Levels *levels, const OverviewCall *call)
                               : plan_in_strips(levels, BASE, order, call->level_count);
     }
     free(order);
-    return why;
+    return !why && reads_stale_mask(levels) ? STALE_MASK : why;
 }
 
 void levels_free(Levels *levels)

@@ -68,7 +68,7 @@ static bool describe_feed(Input *input, const Reading *reading, int index)
     if (feed->mask_kind != MASK_READ || feed->mask_channel != index)
         return true;
     const BandSet set = {&channel->mask, 1, channel->mask == channel->band ? NULL : channel->band,
-                         false};
+                         ASK_BANDS};
     Node *mask =
         node_of(input, reading, (BandReads){set, PIXEL_U8, reading->reads.area, .goes_down = true});
     feed->mask_pixels = selection_node(reading->graph, mask, NULL, 1, PIXEL_U8);
@@ -126,12 +126,13 @@ bool input_describe(Input *input, Graph *graph, const ResampleTask *task, NodeOf
     GDALRasterBandH *bands = graph_alloc(graph, (size_t)task->count + 1, sizeof *bands);
     if (!input->feeds || !bands)
         return false;
-    Reading reading = {graph,
-                       node_of_bands,
-                       {{bands, task->count, NULL, !task->reads_together},
-                        work_type(first->facts.method, first->facts.source),
-                        .may_narrow = true,
-                        .goes_down = true}};
+    Reading reading = {
+        graph,
+        node_of_bands,
+        {{bands, task->count, NULL, task->reads_together ? ASK_DATASET_FOR_PLANES : ASK_BANDS},
+         work_type(first->facts.method, first->facts.source),
+         .may_narrow = true,
+         .goes_down = true}};
     for (int i = 0; i < task->count; i++) {
         bands[i] = task->channels[i].band;
         if (i == 0 || task->channels[i].layout != task->channels[i - 1].layout)

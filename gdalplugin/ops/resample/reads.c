@@ -79,6 +79,8 @@ static const char *reads_unsupported(const Reads *reads)
         const char *why = band_rules_unsupported(&facts);
         if (why)
             return why;
+        if (band_mask_is_stale(reads->members[i].band))
+            return STALE_MASK;
         if (!are_alike(reads->members[0].band, reads->members[i].band))
             return "the bands differ in type, blocks or NBITS";
     }

@@ -88,6 +88,11 @@ static bool is_read_whole(const LowerZoom *lower)
 const char *lower_zoom_unsupported(const LowerZoom *lower)
 {
     const int *size = lower->zoom->matrix.tile_size;
+    if (lower->method == RESAMPLE_NEAREST &&
+        gdal.CPLGetConfigOption("GDAL_RASTERIO_RESAMPLING", NULL))
+        return "GDAL_RASTERIO_RESAMPLING takes the place of nearest";
+    if (!gdal.GDALGetDriverByName("VRT"))
+        return "GDAL lacks its VRT driver";
     if (lower->method == RESAMPLE_NEAREST)
         return halves_along(lower, 0) && halves_along(lower, 1)
                    ? NULL
@@ -237,8 +242,10 @@ static Node *outer_tile_node(const ZoomBuilder *builder, Window tile)
     const Tiling reads =
         tiling_make(area, area.width, is_read_whole(builder->lower) ? area.height : 1);
     return builder->node_of_bands(
-        builder->graph,
-        &(BandReads){{bands, mosaic->bands, NULL, false}, mosaic->type, area, .windows = &reads});
+        builder->graph, &(BandReads){{bands, mosaic->bands, NULL, quickest_asking(mosaic->bands)},
+                                     mosaic->type,
+                                     area,
+                                     .windows = &reads});
 }
 
 static Layer layer_of(Node *input, Window window, int across, int down)

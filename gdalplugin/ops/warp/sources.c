@@ -34,11 +34,13 @@ static bool list_reads(const Warp *warp, SourceReads *reads)
     GDALRasterBandH alpha = bands[count] = setup->source_alpha.band;
     const Window area = warp->source_area;
     *reads = (SourceReads){
-        {.set = {bands, count, NULL, false}, setup->type, area},
-        {.set = {bands + count, alpha != NULL, NULL, false},
+        {.set = {bands, count, NULL, count > 1 ? ASK_DATASET_FOR_PLANES : ASK_BANDS},
+         setup->type,
+         area},
+        {.set = {bands + count, alpha != NULL, NULL, ASK_BANDS},
          alpha ? alpha_type(alpha) : PIXEL_U8,
          area},
-        {.set = {&reads->mask_band, setup->has_mask_band, bands[0], false}, PIXEL_U8, area},
+        {.set = {&reads->mask_band, setup->has_mask_band, bands[0], ASK_BANDS}, PIXEL_U8, area},
         setup->has_mask_band ? gdal.GDALGetMaskBand(bands[0]) : NULL};
     return true;
 }

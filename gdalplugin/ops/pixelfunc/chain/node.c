@@ -136,8 +136,10 @@ static bool cut(Node *node, Job *job, Sink *sink, WindowList *units)
 static Node *source_node(Graph *graph, const Step *step, Window area, bool is_own,
                          NodeOfBands node_of_bands)
 {
-    const BandReads reads = {
-        {step->source_bands, step->bands, NULL, true}, step->storage.type, area, .goes_down = true};
+    const BandReads reads = {{step->source_bands, step->bands, NULL, ASK_BANDS},
+                             step->storage.type,
+                             area,
+                             .goes_down = true};
     const GraphTotals before = graph->totals;
     Node *node = selection_node(graph, node_of_bands(graph, &reads), NULL, step->bands, reads.type);
     if (node)
@@ -149,7 +151,7 @@ static Node *source_node(Graph *graph, const Step *step, Window area, bool is_ow
             graph,
             "a source is warped, resampled or computed, so its pixels may depend on the request");
     BandReads tiles = reads;
-    tiles.set.one_by_one = false;
+    tiles.set.asking = quickest_asking(step->bands);
     return cached_node(graph, read_node(graph, &tiles, freedom, step->source_bands[0]));
 }
 
