@@ -26,6 +26,11 @@ def plain_source(kind, bands, size, **others):
     return source | {"options": [], "traits": [], "wrappers": []} | others
 
 
+def overviews_with(method, factor, setting):
+    step = {"do": "overviews", "target": "source0.tif", "external": False}
+    return step | {"method": method, "factors": [factor], "config": [setting]}
+
+
 def warp_with(*options):
     return {"do": "warp", "target": "out.tif", "options": options}
 
@@ -117,6 +122,16 @@ STOCKS_OWN_FAULTS = {
     "a flush that warns of the directory": (
         [plain_source("Byte", 1, [216, 257])],
         warp_with("-wo WRITE_FLUSH=YES", "-co PHOTOMETRIC=CMYK"),
+        [],
+    ),
+    "big-endian overviews that threads write": (
+        [plain_source("UInt32", 3, [257, 64], options=["COMPRESS=DEFLATE", "ENDIANNESS=BIG"])],
+        overviews_with("gauss", 3, "GDAL_TIFF_OVR_BLOCKSIZE=256"),
+        ["GDAL_CACHEMAX=400000", "GDAL_NUM_THREADS=32"],
+    ),
+    "overviews in planes of YCbCr": (
+        [plain_source("Byte", 3, [76, 64], options=["COMPRESS=JPEG", "PHOTOMETRIC=YCBCR"])],
+        overviews_with("cubic", 2, "INTERLEAVE_OVERVIEW=BAND"),
         [],
     ),
     "-multi past a chunk that fails": (

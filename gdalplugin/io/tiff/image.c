@@ -6,6 +6,7 @@
 #include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/hooks.h"
+#include "gdalplugin/io/created_files.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/support/names.h"
@@ -173,6 +174,11 @@ bool tiff_may_garble(GDALDatasetH dataset)
         return false;
     TIFF *tiff = handle_of(dataset);
     return !tiff || libtiff.IsByteSwapped(tiff);
+}
+
+bool tiff_threads_garble(GDALDatasetH dataset)
+{
+    return encoder_threads(encoder_in_call()) > 1 && tiff_may_garble(dataset);
 }
 
 /* Strips as wide as a tile could be count too. */

@@ -37,6 +37,10 @@ bool tiff_may_lose(GDALDatasetH dataset);
  * floating-point predictor garble those in some releases. */
 bool tiff_may_garble(GDALDatasetH dataset);
 
+/* The same, if GDAL's threads encode it: how often a block's bytes are swapped then depends on how
+ * often it is stored. */
+bool tiff_threads_garble(GDALDatasetH dataset);
+
 /* What a lossy codec makes of a tile's edge depends on the padding. In GDAL's cache that is zero or
  * nodata, according to how the tile was filled. */
 bool tiff_padding_is_uncertain(GDALDatasetH dataset);

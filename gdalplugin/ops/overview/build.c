@@ -4,6 +4,7 @@
 
 #include "gdalplugin/engine/kept.h"
 #include "gdalplugin/gdal/release.h"
+#include "gdalplugin/io/created_files.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/io/tiff/flush.h"
@@ -103,6 +104,13 @@ static bool directory_moves_at_each_flush(GDALDatasetH dataset, GDALRasterBandH 
            band_nodata(level, &nodata);
 }
 
+static bool has_planes_of_ycbcr(GDALDatasetH dataset)
+{
+    const char *order = gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE");
+    return tiff_may_lose(dataset) && strstr(tiff_compression(dataset), "YCbCr") && order &&
+           EQUAL(order, "BAND");
+}
+
 static const char *levels_unsupported(const Levels *levels)
 {
     for (int i = 0; i < levels->step_count; i++) {
@@ -112,6 +120,9 @@ static const char *levels_unsupported(const Levels *levels)
             return "with this nodata value, a blank block reads back as GDAL's cache has it";
         if (dataset && directory_moves_at_each_flush(dataset, level))
             return "this release may lose overviews that have a 64-bit nodata value";
+        if (dataset && (has_planes_of_ycbcr(dataset) ||
+                        (tiff_threads_garble(dataset) && !is_temporary(dataset))))
+            return "GDAL garbles such a level, by the order in which it is written";
         if (dataset && tiff_padding_is_uncertain(dataset))
             return UNCERTAIN_PADDING;
         if (read_back_of(level) != READS_FROM_BUFFER)

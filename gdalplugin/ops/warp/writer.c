@@ -100,16 +100,10 @@ static bool output_has_threads(void)
     return encoder_threads(encoder_in_call()) > 1;
 }
 
-/* How often such a block's bytes are swapped depends on how often it is stored. */
-static bool threads_garble(GDALDatasetH output)
-{
-    return output_has_threads() && tiff_may_garble(output);
-}
-
 bool plugin_writes_any_chunks(GDALDatasetH output)
 {
     return !is_tile_table(output) && !tiff_may_lose(output) && !may_get_zeros(output) &&
-           !tiff_blanks_vary(output) && !threads_garble(output);
+           !tiff_blanks_vary(output) && !tiff_threads_garble(output);
 }
 
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, SourceList sources)
@@ -122,7 +116,7 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     if (is_tile_table(options->hDstDS))
         return cache_keeps_tiles(setup, chunks, count, source_count) ? WRITER_GDAL
                                                                      : WRITER_STOCK_ALONE;
-    if (threads_garble(options->hDstDS))
+    if (tiff_threads_garble(options->hDstDS))
         return WRITER_STOCK_ALONE;
     const bool may_lose = tiff_may_lose(options->hDstDS);
     const bool gets_zeros = may_get_zeros(options->hDstDS);
