@@ -159,6 +159,29 @@ def test_rpc_with_and_without_heights(plugin, tmp_path):
         assert_warp_matches(plugin, source, f"-rpc -r bilinear -ts 300 280 {extra}")
 
 
+def assert_matches_on_several_lanes(plugin, source, options):
+    """Several lanes each want a copy of the transformer."""
+    gdal.Translate(str(plugin.folder / "in.tif"), source)
+    command = f"gdalwarp -q -r bilinear -ts 900 900 {options} ../in.tif out.tif"
+    plugin.assert_command_matches(command, "warp", GDAL_NUM_THREADS=4)
+
+
+def test_the_footprint_of_rpcs(plugin):
+    footprint = "'RPC_FOOTPRINT=POLYGON((12 46,14 46,14 47.085,12 47.085,12 46))'"
+    options = f"-rpc -wo NUM_THREADS=1 -te 12.91 46.91 13.09 47.09 -to {footprint}"
+    assert_matches_on_several_lanes(plugin, with_rpcs(smooth((200, 240))), options)
+
+
+def test_geolocation_arrays_keep_their_options(plugin):
+    rows, columns = np.indices((200, 200))
+    bow_tie = (rows % 10 - 4.5) * ((columns - 100) / 100) ** 4 * 0.02
+    arrays = np.stack([10 + columns * 0.02, 50 - rows * 0.02 - bow_tie])
+    make_raster(arrays, plugin.folder / "lonlat.tif", epsg=4326)
+    options = "-to GEOLOC_ARRAY=../lonlat.tif -to GEOLOC_BACKMAP_OVERSAMPLE_FACTOR=2"
+    source = make_raster(noise(7, (200, 200), "uint16"), epsg=4326)
+    assert_matches_on_several_lanes(plugin, source, f"{options} -wo NUM_THREADS=1 -et 0")
+
+
 def test_geolocation_arrays(plugin, tmp_path):
     rows, columns = np.indices((80, 90))
     arrays = np.stack([10 + columns * 0.02 + rows * 0.004, 50 - rows * 0.02 + columns**2 * 4e-5])

@@ -19,7 +19,7 @@ GDALDatasetH on_warp(const char *name, GDALDatasetH destination, int count, GDAL
     if (count > 0 && sources && !cog_allows_warp(sources[0]))
         return NULL;
     const Options own = options_read();
-    Mosaic mosaic = {{count, false},
+    Mosaic mosaic = {{count, .go_into_new_output = !destination},
                      count,
                      .may_hold_back = !destination && own.mode != MODE_OFF && !own.verify &&
                                       !hooks_inactive(HOOKS_FILES)};
@@ -86,4 +86,11 @@ CPLErr on_chunk_and_warp_image(void *operation, int x, int y, int width, int hei
 CPLErr on_chunk_and_warp_multi(void *operation, int x, int y, int width, int height)
 {
     return warp_image(operation, (Window){x, y, width, height}, stock_chunk_and_warp_multi);
+}
+
+void *on_create_rpc_transformer(const void *model, int is_reversed, double tolerance,
+                                char **options)
+{
+    transformer_note_rpc_options(options);
+    return stock_create_rpc_transformer(model, is_reversed, tolerance, options);
 }

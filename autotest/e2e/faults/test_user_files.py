@@ -186,3 +186,56 @@ def test_a_threaded_mosaic_reads_the_blocks_that_it_has_just_evicted(plugin):
     layout = "-co COMPRESS=DEFLATE -co TILED=YES -co BLOCKXSIZE=128 -co BLOCKYSIZE=128"
     settings = "GDAL_CACHEMAX=100000 GDAL_NUM_THREADS=32"
     plugin.assert_command_matches(f"{settings} gdalwarp -q {layout} ../in?.tif out.tif", "warp")
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_an_update_that_fails_changes_no_more_than_stocks(plugin, is_cancelled):
+    patch = plugin.folder / "patch.tif"
+    layout = ["TILED=YES", "COMPRESS=PACKBITS"]
+    make_raster(noise(1, (800, 800), "uint8"), patch, options=layout, transform=PATCH)
+    if not is_cancelled:
+        os.truncate(patch, patch.stat().st_size * 9 // 10)
+
+    def update(name):
+        make_raster(noise(2, (1024, 1024), "uint8"), plugin.folder / name)
+        target = gdal.Open(str(plugin.folder / name), gdal.GA_Update)
+        with pytest.raises(RuntimeError):
+            gdal.Warp(
+                target,
+                str(patch),
+                resampleAlg="bilinear",
+                callback=lambda done, *_: done < 0.5 or not is_cancelled,
+            )
+
+    update("want.tif")
+    with plugin.on():
+        update("got.tif")
+    assert plugin.report("warp")[0]["threads"] > 0
+    assert_same_dataset(plugin.folder / "want.tif", plugin.folder / "got.tif")
+
+
+@pytest.mark.parametrize("layout", ["", "TILED=YES COMPRESS=DEFLATE"])
+@pytest.mark.parametrize("bands", [1, 2])
+def test_a_new_file_takes_a_palette_or_an_alpha_band_after_a_warp(plugin, layout, bands):
+    source = make_raster(noise(1, (bands, 600, 600), "uint8"))
+    palette = gdal.ColorTable()
+    palette.CreateColorRamp(0, (0, 0, 0), 255, (255, 0, 0))
+
+    def make(name):
+        path = str(plugin.folder / name)
+        target = gdal.GetDriverByName("GTiff").Create(path, 500, 500, bands, options=layout.split())
+        target.SetGeoTransform((300000, 11, 0, 5300040, 0, -11))
+        gdal.ReprojectImage(source, target)
+        if bands == 1:
+            target.GetRasterBand(1).SetColorTable(palette)
+        else:
+            target.GetRasterBand(2).SetColorInterpretation(gdal.GCI_AlphaBand)
+        del target
+        return gdal.Open(path)
+
+    want = make("want.tif")
+    with plugin.on():
+        got = make("got.tif")
+    assert plugin.report("warp")[0]["blocks_written"] > 0
+    assert_same_dataset(want, got)
+    assert gdal.Info(got).replace("got.tif", "want.tif") == gdal.Info(want)

@@ -218,7 +218,8 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
                      : afterwards == THEN_UNKNOWN || tiff_image_flush_does_harm(&image)
                          ? BLANKS_FOR_GDAL
                          : BLANKS_UNKNOWN;
-    if (afterwards == THEN_UNKNOWN)
+    writer->returns_to_owner = afterwards == THEN_UNKNOWN;
+    if (writer->returns_to_owner)
         tiff_use_cache(image.dataset);
     if (!block_format_is_compressed(&image.format))
         preallocation_begin(&writer->preallocation, job->backend, image.descriptor,
@@ -253,6 +254,8 @@ void block_writer_close(BlockWriter *writer)
     if (!writer)
         return;
     preallocation_end(&writer->preallocation);
+    if (writer->returns_to_owner)
+        tiff_image_end_writing(&writer->reader->image);
     if (writer->blocks_written)
         job_count(writer->job, "blocks_written", writer->blocks_written);
     encoders_close(&writer->encoders[0]);

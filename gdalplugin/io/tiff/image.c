@@ -203,15 +203,23 @@ static bool nodata_is_fractional(GDALRasterBandH band)
            nodata != trunc(nodata);
 }
 
-bool tiff_blanks_vary(GDALDatasetH dataset)
+bool tiff_band_blanks_vary(GDALRasterBandH band)
 {
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
     if (!object_is(dataset, "GTiffDataset"))
         return false;
-    GDALRasterBandH first = gdal.GDALGetRasterBand(dataset, 1);
-    const bool is_wide = band_type(first) == PIXEL_I64 || band_type(first) == PIXEL_U64;
-    bool vary = (is_wide && band_has_nonzero_nodata(first)) || nodata_is_fractional(first);
-    for (int number = 2; !vary && number <= gdal.GDALGetRasterCount(dataset); number++)
-        vary = !bands_share_nodata(first, gdal.GDALGetRasterBand(dataset, number));
+    const bool is_wide = band_type(band) == PIXEL_I64 || band_type(band) == PIXEL_U64;
+    return (is_wide && band_has_nonzero_nodata(band)) || nodata_is_fractional(band) ||
+           !bands_share_nodata(band, gdal.GDALGetRasterBand(dataset, 1)) ||
+           !bands_share_nodata(band,
+                               gdal.GDALGetRasterBand(dataset, gdal.GDALGetRasterCount(dataset)));
+}
+
+bool tiff_blanks_vary(GDALDatasetH dataset)
+{
+    bool vary = false;
+    for (int number = 1; !vary && number <= gdal.GDALGetRasterCount(dataset); number++)
+        vary = tiff_band_blanks_vary(gdal.GDALGetRasterBand(dataset, number));
     return vary;
 }
 
@@ -408,6 +416,15 @@ bool tiff_image_begin_writing(const TiffImage *image)
     const bool ready = tables_are_shared(image, access.tiff);
     access_end(access);
     return ready;
+}
+
+void tiff_image_end_writing(const TiffImage *image)
+{
+    const Access access = access_begin(image->dataset);
+    TiffHead *head = (TiffHead *)access.tiff;
+    if (!(head->flags & TIFF_FLAG_TILED) == !image->tiled)
+        head->flags &= ~(uint32_t)TIFF_FLAG_BEEN_WRITING;
+    access_end(access);
 }
 
 /* libtiff writes over the entry's place if the data fits there, and otherwise appends. A place that

@@ -51,6 +51,9 @@ bool tiff_padding_is_uncertain(GDALDatasetH dataset);
  * band. */
 bool tiff_blanks_vary(GDALDatasetH dataset);
 
+/* The same for one band, beside the first and the last. */
+bool tiff_band_blanks_vary(GDALRasterBandH band);
+
 /* Empties GDAL's and the system library's write buffers, and gives libtiff the codec's settings
  * again: GDAL does not after it has rewritten a directory. */
 bool tiff_image_settle(const TiffImage *image);
@@ -90,6 +93,10 @@ bool tiff_image_has_layout(const TiffImage *image);
 
 /* Call once, before any of the functions below. They raise GDAL's errors. */
 bool tiff_image_begin_writing(const TiffImage *image);
+
+/* Lets the handle's owner set a palette or an alpha band, as it could while stock's blocks wait in
+ * the cache. libtiff refuses that once it has stored a block. */
+void tiff_image_end_writing(const TiffImage *image);
 
 /* Stores an encoded block. The first and last `frame` bytes go to the file but are not counted. */
 bool tiff_image_store(const TiffImage *image, uint32_t block, void *data, size_t size,

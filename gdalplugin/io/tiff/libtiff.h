@@ -49,6 +49,15 @@ typedef struct {
 #undef MEMBER
 } Libtiff;
 
+/* How every libtiff 4 begins its handle. */
+typedef struct {
+    char *name;
+    int descriptor, mode;
+    uint32_t flags;
+} TiffHead;
+
+enum { TIFF_FLAG_BEEN_WRITING = 0x40, TIFF_FLAG_TILED = 0x400 };
+
 /* For GDAL's handles, and for those of a Codec. They are the same unless GDAL's is hidden. */
 extern Libtiff libtiff, codec_libtiff;
 

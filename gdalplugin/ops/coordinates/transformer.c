@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "gdalplugin/gdal/errors.h"
+#include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/gdal/layout_checks.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/support/system.h"
@@ -50,11 +51,15 @@ const ReprojectionLayout *plain_reprojection(const ImageToImageLayout *transform
                : NULL;
 }
 
+static bool side_geolocates(const ImageSideLayout *side)
+{
+    return side->argument && has_class(side->argument, "GDALGeoLocTransformer");
+}
+
 static bool side_is_pointwise(const ImageSideLayout *side)
 {
     return !side->argument || has_class(side->argument, "GDALGCPTransformer") ||
-           has_class(side->argument, "GDALTPSTransformer") ||
-           has_class(side->argument, "GDALGeoLocTransformer");
+           has_class(side->argument, "GDALTPSTransformer") || side_geolocates(side);
 }
 
 static bool side_is_upright(const ImageSideLayout *side)
@@ -84,6 +89,8 @@ void transformer_open(Transformer *transformer, GDALTransformerFunc function, vo
     transformer->pointwise =
         side_is_pointwise(&parts->source) && side_is_pointwise(&parts->destination) &&
         (!parts->reprojection || (plain_reprojection(parts) && !picks_per_call));
+    transformer->geolocates =
+        side_geolocates(&parts->source) || side_geolocates(&parts->destination);
     transformer->affine =
         !parts->source.argument && !parts->destination.argument && !parts->reprojection;
     transformer->upright = transformer->affine && side_is_upright(&parts->source) &&
@@ -151,10 +158,33 @@ static void answer_probes(const Transformer *transformer, const Mapping *mapping
     error_trap_end(&trap);
 }
 
+/* For the rest of the process, because a transformer does not show those options. */
+static _Atomic bool rpcs_may_lose_options;
+
+void transformer_note_rpc_options(char **options)
+{
+    if (gdal.CSLFetchNameValue(options, "RPC_FOOTPRINT") ||
+        gdal.CSLFetchNameValue(options, "RPC_DEM_SRS"))
+        rpcs_may_lose_options = true;
+}
+
+/* A copy of geolocation arrays loses options too, and builds its own backward map. */
+static bool side_is_copied_whole(const ImageSideLayout *side)
+{
+    if (side->argument && has_class(side->argument, "GDALRPCTransformer"))
+        return !rpcs_may_lose_options && !hooks_inactive(HOOKS_RPCS);
+    return !side->argument || has_class(side->argument, "GDALGCPTransformer") ||
+           has_class(side->argument, "GDALTPSTransformer") ||
+           has_class(side->argument, "GDALHomographyTransformer");
+}
+
 void transformer_allow_copies(Transformer *transformer, Window area)
 {
     /* Only GDAL's own transformers are known to start with a header that says how to copy them. */
-    transformer->cloning = as_image_to_image(transformer->function, transformer->argument) != NULL;
+    const ImageToImageLayout *parts =
+        as_image_to_image(transformer->function, transformer->argument);
+    transformer->cloning =
+        parts && side_is_copied_whole(&parts->source) && side_is_copied_whole(&parts->destination);
     if (!transformer->cloning || transformer->affine)
         return;
     Mapping original = {transformer->function, transformer->argument, .direction = TO_SOURCE};

@@ -35,6 +35,7 @@ typedef struct {
     double max_error[2];  /* by direction */
     bool pointwise;       /* a point's result does not depend on the others in the call */
     bool affine, upright; /* upright: affine without rotation */
+    bool geolocates;      /* by arrays, which one thread must search */
 
     pthread_mutex_t lock; /* over any use of the original while lanes run */
     bool cloning;
@@ -54,6 +55,9 @@ const ImageToImageLayout *as_image_to_image(GDALTransformerFunc function, const 
 const ReprojectionLayout *plain_reprojection(const ImageToImageLayout *transformer);
 
 void transformer_open(Transformer *transformer, GDALTransformerFunc function, void *argument);
+
+/* Those of each RPC transformer that is created. */
+void transformer_note_rpc_options(char **options);
 
 /* Lets lanes work with copies. A copy must give the original's exact answers for points spread
  * over `area` of the destination; without one, a lane asks the calling thread. */

@@ -145,6 +145,7 @@ static void add_thread_time(Estimate *sum, const WarpSetup *setup, const Chunk *
 static bool suits_cpu(const WarpSetup *setup, Spread spread)
 {
     return has_unmasked_loop(setup) && !setup->args.shifts_vertically &&
+           !setup->transformer.geolocates &&
            (setup->args.method == WARP_NEAREST ||
             fmax(spread.shrink[0], spread.shrink[1]) <= MOST_SHRINK_ON_CPU);
 }

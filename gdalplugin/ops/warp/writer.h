@@ -14,6 +14,7 @@ typedef enum {
 typedef struct {
     int count;
     bool are_mixed; /* they differ in their number of data bands */
+    bool go_into_new_output;
 } SourceList;
 
 /* Whether stock gives each tile of a new GeoPackage or MBTiles file to its encoder once, with all
