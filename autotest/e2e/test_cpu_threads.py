@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 from harness import Plugin, assert_same_dataset, has_avx2, make_raster, noise, shell
+from osgeo import gdal
 
 pytestmark = pytest.mark.skipif(
     len(os.sched_getaffinity(0)) < 2 or not has_avx2(), reason="one core, or no AVX2"
@@ -78,3 +79,13 @@ def test_a_sliver_at_the_edge_does_not_keep_a_warp_off_them(tmp_path, source):
         "gdal_translate -q -co TILED=YES warped.vrt out.tif"
     )
     assert run_in_auto(tmp_path, command)["warp"] == "host"
+
+
+def test_a_source_that_stock_would_have_cached_is_not_decoded_again(tmp_path):
+    pixels = np.tile(noise(1, (300, 3000), "uint16"), (10, 1))
+    source = make_raster(pixels, tmp_path / "in.tif", options=["TILED=YES", "COMPRESS=LZW"])
+    plugin = Plugin("auto", tmp_path)
+    with plugin.on():
+        for _ in range(3):
+            gdal.Translate(str(tmp_path / "out.tif"), source)
+    assert [line["ran"] == "stock" for line in plugin.report("copy")] == [False, True, True]

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import assert_same_dataset, config, gdal_version, make_raster, noise
+from harness import assert_same_dataset, config, gdal_version, make_raster, noise, shell
 from osgeo import gdal
 from resample_cases import (
     ALGORITHMS,
@@ -205,11 +205,23 @@ def test_a_level_that_gdal_encodes_is_read_back(plugin, side):
     plugin.assert_did("overview")
 
 
+@pytest.mark.parametrize("threads", [1, 4])
 @pytest.mark.parametrize("predictor", [1, 3])
-def test_a_big_endian_level_is_read_back(plugin, tmp_path, predictor):
-    """Some releases garble it, and make the next level from that."""
+def test_a_big_endian_level_is_read_back(plugin, tmp_path, predictor, threads):
+    """Some releases garble it, and make the next level from that. With threads, stock does all."""
     options = ["COMPRESS=LZW", "ENDIANNESS=BIG", f"PREDICTOR={predictor}"]
     make_raster(noise(1, (179, 181), "uint8").astype("float32"), tmp_path / "in.tif", None, options)
-    with config(GDAL_NUM_THREADS=4):
+    with config(GDAL_NUM_THREADS=threads):
         (job,) = build_both_ways(plugin, tmp_path / "in.tif", "nearest")
-    assert (job["ran"], job.get("levels_from_device", 0)) == (plugin.mode, 0)
+    assert job["ran"] == (plugin.mode if threads == 1 else "stock")
+    assert "levels_from_device" not in job
+
+
+@pytest.mark.parametrize("bands, colours", [(3, "CIELAB"), (4, "CMYK")])
+def test_levels_that_gdal_converts_to_rgba_are_left_to_stock(plugin, bands, colours):
+    path = plugin.folder / "in.tif"
+    make_raster(noise(1, (bands, 600, 600), "uint8"), path, options=[f"PHOTOMETRIC={colours}"])
+    command = "cp in.tif out.tif && gdaladdo -q -r average out.tif 2"
+    stock, ours = shell(command, plugin.folder), plugin.run(command)
+    assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr)
+    assert all("RGBA" in job["reason"] for job in plugin.report("overview"))

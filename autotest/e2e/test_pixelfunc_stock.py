@@ -258,3 +258,18 @@ def test_a_source_named_like_the_keyword(plugin, name):
     sources = source("in.tif", 1, name=name) + source("in.tif", 2, name="other")
     formula = f"max({name}, 1) + other"
     assert matches_stock(plugin, derived_band("expression", sources, expression=formula))
+
+
+@needs_expression
+@pytest.mark.parametrize("name", ["nan", "NaN", "NODATA", "_CENTER_X_"])
+def test_a_source_named_like_a_variable_of_gdals_is_left_to_stock(plugin, name):
+    make_raster(noise(1, SHAPE, "uint8"), plugin.folder / "in.tif")
+    band = derived_band("expression", source("in.tif", name=name), nodata=5, expression=f"{name}+1")
+    assert not matches_stock(plugin, band)
+
+
+@needs_expression
+def test_an_argument_that_replaces_the_nodata_value_is_left_to_stock(plugin):
+    make_raster(noise(1, SHAPE, "uint8"), plugin.folder / "in.tif")
+    settings = {"expression": "B1 + 1", "NoData": 1, "propagateNoData": "true"}
+    assert not matches_stock(plugin, derived_band("expression", source("in.tif"), **settings))

@@ -1,11 +1,20 @@
 """Every operation reads what stock reads, and no more often than the format allows."""
 
 import os
+import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import assert_same_pixels, config, gdal_version, make_raster, noise, require_driver
+from harness import (
+    assert_same_pixels,
+    config,
+    gdal_version,
+    make_raster,
+    noise,
+    require_driver,
+    shell,
+)
 from osgeo import gdal
 from vrts import plain_band, source, with_holes, write_vrt
 
@@ -204,3 +213,31 @@ def test_nodata_that_changes_after_gdal_made_the_mask(plugin, before, after):
     with plugin.on():
         assert results_after_changing_nodata(plugin.folder / "got.tif", before, after) == want
     assert {"resample", "overview"} <= {job["op"] for job in plugin.report()}
+
+
+def test_nodata_values_that_were_changed_on_the_handle(plugin):
+    path = str(plugin.folder / "in.tif")
+    pixels = make_raster(noise(1, (2, 2100, 2100), "uint8") // 128)
+    gdal.Translate(path, pixels, options=["-mo", "NODATA_VALUES=0 0"])
+
+    def warp():
+        with config(GDAL_PAM_ENABLED="NO"):
+            source = gdal.Open(path)
+            source.SetMetadataItem("NODATA_VALUES", "1 1")
+            return gdal.Warp("", source, options="-of MEM -dstalpha -ts 700 700").ReadAsArray()
+
+    want = warp()
+    with plugin.on():
+        assert_same_pixels(want, warp())
+    plugin.assert_did("warp")
+
+
+def test_a_tile_that_is_too_short_fails_though_the_wanted_pixels_are_there(plugin):
+    path = plugin.folder / "in.tif"
+    make_raster(noise(1, (200, 200), "uint8"), path, options=["TILED=YES"])
+    whole, short = (struct.pack("<HHII", 325, 4, 1, size) for size in (256 * 256, 199 * 256 + 200))
+    path.write_bytes(path.read_bytes().replace(whole, short))
+    command = "gdal_translate -q -r cubic -outsize 50 50 in.tif out.tif"
+    stock, ours = shell(command, plugin.folder), plugin.run(command)
+    assert stock.returncode != 0
+    assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr)

@@ -1,6 +1,7 @@
 #include "gdalplugin/engine/inputs.h"
 
 #include "gdalplugin/engine/stand_ins.h"
+#include "gdalplugin/io/recent_reads.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
@@ -62,9 +63,7 @@ static double rereads(GDALRasterBandH stored, int bands)
 {
     GDALDatasetH dataset = gdal.GDALGetBandDataset(stored);
     const int all = dataset ? gdal.GDALGetRasterCount(dataset) : 0;
-    const char *order =
-        all > bands ? gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE") : NULL;
-    const double held = order && EQUAL(order, "PIXEL") ? (double)all / bands : 1;
+    const double held = all > bands && interleaves_pixels(dataset) ? (double)all / bands : 1;
     return runs_in_gdal_utility() ? held - 1 : 2 * held - 1;
 }
 
@@ -97,6 +96,11 @@ Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALR
                                          pixel_size(band_type(stored)),
                                      &totals->density);
     cost.reread_seconds = (cost.lane_seconds + cost.host_seconds) * rereads(stored, set.count);
+    if (!runs_in_gdal_utility() && !reads->is_one_of_many && freedom != READ_AS_STOCK) {
+        const double uncached = 1 - share_read_recently(graph->job, stored, shape.area);
+        cost.stock_seconds *= uncached;
+        cost.stock_thread_seconds *= uncached;
+    }
     estimate_add(&totals->estimate, &cost, 1);
     totals->reads_virtual |= band_is_virtual(set.masked ? set.masked : stored);
     totals->keeps_order |= freedom != READ_FREELY;

@@ -159,8 +159,9 @@ CPLErr on_build_overviews(GDALDatasetH dataset, const char *resampling, int coun
     const bool removes = count == 0 && object_is(dataset, "GTiffDataset") &&
                          gdal.GDALGetAccess(dataset) == GA_Update &&
                          options_read().mode != MODE_OFF && !tiff_is_new(dataset);
-    if (removes)
-        tiff_await_encoders(dataset, gdal.GDALGetRasterCount(dataset));
+    if (removes && !EQUAL(tiff_compression(dataset), "NONE"))
+        tiff_await_encoders(dataset,
+                            interleaves_pixels(dataset) ? 1 : gdal.GDALGetRasterCount(dataset));
     const CPLErr result = stock_build_overviews(dataset, resampling, count, factors, band_count,
                                                 bands, progress, arg, options);
     TiffImage image;

@@ -69,6 +69,12 @@ bool bands_share_nodata(GDALRasterBandH first, GDALRasterBandH second)
            (values[0] == values[1] || (isnan(values[0]) && isnan(values[1])));
 }
 
+bool interleaves_pixels(GDALDatasetH dataset)
+{
+    const char *order = gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE");
+    return order && EQUAL(order, "PIXEL");
+}
+
 const char *driver_name(GDALDatasetH dataset)
 {
     GDALDriverH driver = gdal.GDALGetDatasetDriver(dataset);

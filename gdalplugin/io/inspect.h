@@ -21,6 +21,9 @@ bool bands_repeat(const GDALRasterBandH *bands, int count);
 bool band_has_nonzero_nodata(GDALRasterBandH band);
 bool bands_share_nodata(GDALRasterBandH first, GDALRasterBandH second);
 
+/* Whether the dataset says that its bands share blocks. */
+bool interleaves_pixels(GDALDatasetH dataset);
+
 /* The short name of the dataset's driver, or "". */
 const char *driver_name(GDALDatasetH dataset);
 

@@ -187,6 +187,8 @@ static void describe_vrt(FILE *out, const char *text)
 
 static void describe_bands(FILE *out, GDALDatasetH dataset)
 {
+    const char *masking = gdal.GDALGetMetadataItem(dataset, "NODATA_VALUES", NULL);
+    (void)fprintf(out, "%s\n", masking ? masking : "");
     for (int number = 1; number <= gdal.GDALGetRasterCount(dataset); number++) {
         GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, number);
         const Window extent = band_extent(band);

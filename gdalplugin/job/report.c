@@ -150,9 +150,8 @@ static bool append(const char *path, const char *line, size_t length)
 static void append_report(const char *path, const Report *report)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
-    static _Atomic uint32_t jobs;
     /* Processes may share the file, and JSON's readers keep 53 bits. */
-    const uint64_t job = (uint64_t)getpid() * 1000000000 + ++jobs % 1000000000;
+    const uint64_t job = (uint64_t)getpid() * 1000000000 + report->number % 1000000000;
     char *line = NULL;
     size_t length = 0;
     FILE *out = open_memstream(&line, &length);
@@ -173,8 +172,11 @@ static const char *report_path(void)
 
 void report_begin(Report *report)
 {
+    static _Atomic uint64_t jobs;
     Report *outer = call_state(CALL_JOB);
-    *report = (Report){.outermost = outer ? outer : report, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *report = (Report){.outermost = outer ? outer : report,
+                       .number = outer ? 0 : ++jobs,
+                       .lock = PTHREAD_MUTEX_INITIALIZER};
     call_enter(&report->frame, CALL_JOB, NULL, report->outermost);
 }
 

@@ -52,6 +52,7 @@ typedef struct {
 typedef struct Report {
     CallFrame frame;
     struct Report *outermost;
+    uint64_t number; /* of the job, in the outermost */
     pthread_mutex_t lock;
     _Atomic int running_calls;
     ReportLine *lines[OP_COUNT];

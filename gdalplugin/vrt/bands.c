@@ -118,6 +118,8 @@ static Node *node_by_class(Graph *graph, const BandReads *reads)
     const BandSet *set = &reads->set;
     FunctionKind kind;
     if (function_kind_of(set->bands, set->count, reads->type, &kind)) {
+        if (!kind.is_own && graph->job->options.mode == MODE_AUTO && job_lacks_gpu(graph->job))
+            return graph_refuse(graph, job_lacks_gpu(graph->job));
         Chain **chain = (Chain **)graph_own(graph, calloc(1, sizeof(Chain *)), free_chain);
         Node *node = chain ? function_node(graph, reads, &kind, chain, node_of_bands) : NULL;
         return node ? node : graph_refuse(graph, "a band's pixel function is left to its own hook");

@@ -82,9 +82,8 @@ static bool follow_read(Laying *laying)
     laying->reads_together =
         (internals.vrt_reads_together ? internals.vrt_reads_together
                                       : internals.old_vrt_reads_together)(dataset);
-    const char *order = gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE");
     const bool is_by_blocks = !laying->reads_together && listed > 1 &&
-                              !asks_one_by_one(set->asking) && order && EQUAL(order, "PIXEL");
+                              !asks_one_by_one(set->asking) && interleaves_pixels(dataset);
     GDALRasterBandH last = gdal.GDALGetRasterBand(dataset, gdal.GDALGetRasterCount(dataset));
     for (int i = 0; (laying->reads_together || is_by_blocks) && i < listed; i++)
         if (band_type(set->bands[i]) != band_type(last) ||

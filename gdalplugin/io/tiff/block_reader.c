@@ -204,11 +204,12 @@ static bool read_uncompressed(const Decoder *decoder, Lane *lane, const BlockPar
     const int rows = by_row ? 1 : wanted.height;
     const size_t size =
         (size_t)((rows - 1) * block->line_space + wanted.width * block->pixel_space);
+    if (place.size < host_buffer_bytes(block)) /* GDAL may object */
+        return false;
     for (int y = wanted.y; y < wanted.y + wanted.height; y += rows) {
         char *first = host_buffer_at(block, wanted.x, y, 0);
         const size_t skipped = (size_t)(first - (char *)block->data);
-        if (skipped + size > place.size ||
-            !read_stored(decoder, lane, place.offset + skipped, size, first))
+        if (!read_stored(decoder, lane, place.offset + skipped, size, first))
             return false;
     }
     return true;

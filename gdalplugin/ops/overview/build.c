@@ -71,10 +71,8 @@ static ReadBack read_back_of(GDALRasterBandH level)
         return READS_AS_STORED;
     if (!tiff_may_lose(dataset))
         return tiff_may_garble(dataset) ? READS_AS_STORED : READS_AS_WRITTEN;
-    const char *interleave = gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE");
     const Window extent = band_extent(level);
-    const bool buffered =
-        gdal.GDALGetRasterCount(dataset) > 1 && interleave && EQUAL(interleave, "PIXEL");
+    const bool buffered = gdal.GDALGetRasterCount(dataset) > 1 && interleaves_pixels(dataset);
     return buffered && window_holds(block_extent(level), extent) ? READS_FROM_BUFFER
                                                                  : READS_AS_STORED;
 }
@@ -104,11 +102,18 @@ static bool directory_moves_at_each_flush(GDALDatasetH dataset, GDALRasterBandH 
            band_nodata(level, &nodata);
 }
 
+static bool blanks_vary(const Levels *levels, int index)
+{
+    bool vary = false;
+    for (int band = 0; !vary && band < levels->call->band_count; band++)
+        vary = tiff_band_blanks_vary(level_band(levels->call, band, levels->steps[index].level));
+    return vary;
+}
+
 static bool has_planes_of_ycbcr(GDALDatasetH dataset)
 {
-    const char *order = gdal.GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE");
-    return tiff_may_lose(dataset) && strstr(tiff_compression(dataset), "YCbCr") && order &&
-           EQUAL(order, "BAND");
+    return tiff_may_lose(dataset) && strstr(tiff_compression(dataset), "YCbCr") &&
+           !interleaves_pixels(dataset);
 }
 
 static const char *levels_unsupported(const Levels *levels)
@@ -116,7 +121,9 @@ static const char *levels_unsupported(const Levels *levels)
     for (int i = 0; i < levels->step_count; i++) {
         GDALRasterBandH level = step_target(levels, i);
         GDALDatasetH dataset = gdal.GDALGetBandDataset(level);
-        if (dataset && tiff_blanks_vary(dataset) && feeds_next_step(levels, i))
+        if (object_is(level, "GTiffRGBABand"))
+            return "GDAL cannot write a level that it converts to RGBA";
+        if (feeds_next_step(levels, i) && blanks_vary(levels, i))
             return "with this nodata value, a blank block reads back as GDAL's cache has it";
         if (dataset && directory_moves_at_each_flush(dataset, level))
             return "this release may lose overviews that have a 64-bit nodata value";
@@ -264,8 +271,7 @@ bool levels_admit_unwritten(Graph *graph, const Levels *levels)
     for (int i = 0; i < levels->step_count; i++) {
         GDALRasterBandH level = step_target(levels, i);
         if (levels->steps[i].level != i || !makes_whole_level(levels, i) ||
-            read_back_of(level) != READS_AS_WRITTEN ||
-            tiff_blanks_vary(gdal.GDALGetBandDataset(level)))
+            read_back_of(level) != READS_AS_WRITTEN || blanks_vary(levels, i))
             return graph_refuse(graph, "a level would change on its way through GDAL's file");
     }
     return admit(graph, levels);

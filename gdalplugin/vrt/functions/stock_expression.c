@@ -6,6 +6,8 @@
 #include "gdalplugin/vrt/functions/builder.h"
 #include "gdalplugin/vrt/functions/stock_checks.h"
 #include "gdalplugin/support/memory.h"
+#include "gdalplugin/support/names.h"
+#include "gdalplugin/support/system.h"
 
 /* Stock keeps only so many files open; we would keep them all. */
 enum { MOST_DATASETS = 64 };
@@ -30,6 +32,22 @@ static const char *argument(const Expression *expression, const char *name, cons
             fallback = node->psChild->pszValue;
     }
     return fallback;
+}
+
+/* GDAL's own names win over a source's, and an argument may replace one of GDAL's. */
+static bool has_name_of_gdals(const Expression *expression)
+{
+    static const char *const variables[] = {"nan",        "NODATA", "_CENTER_X_",
+                                            "_CENTER_Y_", "_pi",    "_e"};
+    static const char *const arguments[] = {"expression", "dialect", "propagateNoData"};
+    bool has = false;
+    for (int i = 0; i < expression->count; i++)
+        has |= is_among(expression->names[i].name, variables, COUNT_OF(variables));
+    const CPLXMLNode *list = gdal.CPLGetXMLNode(expression->note->xml, "PixelFunctionArguments");
+    for (const CPLXMLNode *node = list ? list->psChild : NULL; node; node = node->psNext)
+        has |= node->eType == CXT_Attribute &&
+               !is_among(node->pszValue, arguments, COUNT_OF(arguments));
+    return has;
 }
 
 static const char *read_sources(Expression *expression)
@@ -153,6 +171,8 @@ const char *build_stock_expression(Builder *builder, GDALRasterBandH band, const
     expression.names = source_names(chain, note->xml);
     if (!expression.sources || !expression.inputs || !expression.names)
         return OUT_OF_HOST_MEMORY;
+    if (has_name_of_gdals(&expression))
+        return "a source or an argument has a name that GDAL may use itself";
     if (!stock_accepts_expression(band, note, expression.names, expression.count))
         return "GDAL does not accept the expression";
     const char *why_not = read_sources(&expression);
