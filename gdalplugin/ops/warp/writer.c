@@ -101,9 +101,12 @@ static bool output_has_threads(void)
 }
 
 /* A warp that fails or is cancelled must leave no more of a change than stock's finished chunks. */
-static bool may_hold_users_pixels(const WarpSetup *setup, SourceList sources)
+static bool must_fail_by_chunks(const WarpSetup *setup, SourceList sources)
 {
     GDALDatasetH output = setup->options->hDstDS;
+    /* Stock's own read of the output could deadlock: see read_warily(). */
+    if (!gdal_has(GTIFF_READS_SAFELY_IN_THREADS) && output_has_threads())
+        return false;
     return !sources.go_into_new_output && !setup->initial && !object_is(output, "MEMDataset") &&
            !(object_is(output, "GTiffDataset") && tiff_is_new(output));
 }
@@ -136,8 +139,8 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     /* WarpRegion then ends the warp at the first flush that raises any message. */
     const bool flushes = list_flag(options->papszWarpOptions, "WRITE_FLUSH", false);
     if (!may_lose)
-        return blanks_vary || flushes || may_hold_users_pixels(setup, sources) ? WRITER_GDAL
-                                                                               : WRITER_PLUGIN;
+        return blanks_vary || flushes || must_fail_by_chunks(setup, sources) ? WRITER_GDAL
+                                                                             : WRITER_PLUGIN;
     const bool written_once = setup->initial && sources.count == 1 &&
                               tiff_is_new(options->hDstDS) &&
                               !tiff_padding_is_uncertain(options->hDstDS);
