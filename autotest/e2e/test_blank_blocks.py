@@ -111,3 +111,16 @@ def test_sparse_overviews_of_bands_that_differ_in_nodata(plugin):
 def test_a_nodata_value_that_no_double_holds_brings_no_warning(plugin, gdal_type, nodata):
     make_raster(noise(1, (200, 200), gdal_type.lower()), plugin.folder / "in.tif", nodata=nodata)
     plugin.assert_command_matches("gdal_translate -co COMPRESS=DEFLATE ../in.tif out.tif", "copy")
+
+
+def test_a_sparse_copy_of_bands_that_differ_in_nodata(plugin):
+    pixels = noise(1, (3, 600, 600), "uint8")
+    pixels[:, :300] = 0
+    source = make_raster(pixels, nodata=0)
+    source.GetRasterBand(2).SetNoDataValue(5)
+    options = "-co SPARSE_OK=YES -co TILED=YES"
+    gdal.Translate(str(plugin.folder / "want.tif"), source, options=options)
+    with plugin.on():
+        gdal.Translate(str(plugin.folder / "got.tif"), source, options=options)
+    assert "blank block" in plugin.report("copy")[0]["reason"]
+    assert_same_dataset(plugin.folder / "want.tif", plugin.folder / "got.tif")

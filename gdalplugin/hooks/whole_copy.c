@@ -126,6 +126,15 @@ static bool cache_may_show(GDALDatasetH destination)
             window_holds(block_extent(band), band_extent(band)));
 }
 
+static bool differs_in_nodata(const WholeCopy *copy)
+{
+    const GDALRasterBandH *bands = copy->bands + copy->count;
+    bool differs = false;
+    for (int i = 1; !differs && i < copy->count; i++)
+        differs = !bands_share_nodata(bands[0], bands[i]);
+    return differs && object_is(copy->destination, "GTiffDataset");
+}
+
 static bool add_table_output(Offer *offer, Graph *graph, Node *node, const Tiling *swaths,
                              bool together)
 {
@@ -157,6 +166,8 @@ static bool describe(Offer *offer, Graph *graph)
         return graph_refuse(graph, "GDAL keeps a lossy copy's exact pixels in its cache");
     if (tiff_padding_is_uncertain(copy->destination))
         return graph_refuse(graph, UNCERTAIN_PADDING);
+    if (differs_in_nodata(copy))
+        return graph_refuse(graph, "GDAL may read one band's blank block back as another's nodata");
     if (!find_swath(copy))
         return graph_refuse(graph, "GDAL warns about the copy");
     const Tiling swaths =

@@ -8,7 +8,7 @@ import signal
 
 import numpy as np
 import pytest
-from harness import assert_same_dataset, config, make_raster, noise
+from harness import assert_same_dataset, config, gdal_version, make_raster, noise, shell
 from isolation import plugin_here
 from osgeo import gdal
 
@@ -239,3 +239,35 @@ def test_a_new_file_takes_a_palette_or_an_alpha_band_after_a_warp(plugin, layout
     assert plugin.report("warp")[0]["blocks_written"] > 0
     assert_same_dataset(want, got)
     assert gdal.Info(got).replace("got.tif", "want.tif") == gdal.Info(want)
+
+
+@pytest.mark.skipif(gdal_version() >= (3, 7), reason="stock stores a copy's blocks at once")
+def test_a_copy_takes_an_alpha_band(plugin):
+    source = make_raster(noise(1, (2, 600, 600), "uint8"))
+    with plugin.on():
+        copy = gdal.GetDriverByName("GTiff").CreateCopy(str(plugin.folder / "out.tif"), source)
+    plugin.assert_did("copy")
+    copy.GetRasterBand(2).SetColorInterpretation(gdal.GCI_AlphaBand)
+    del copy
+    written = gdal.Open(str(plugin.folder / "out.tif"))
+    assert written.GetRasterBand(1).GetMaskFlags() & gdal.GMF_ALPHA
+
+
+@pytest.mark.parametrize(
+    "shape, layout",
+    [
+        ((3, 300, 300), "PHOTOMETRIC=CIELAB"),
+        ((4, 300, 300), "PHOTOMETRIC=CMYK"),
+        ((3, 2100, 200), "COMPRESS=LZW BLOCKYSIZE=2100"),
+        ((4, 2100, 200), "COMPRESS=LZW BLOCKYSIZE=2100 INTERLEAVE=BAND"),
+    ],
+)
+def test_a_warp_into_bands_that_gdal_calls_read_only(plugin, shape, layout):
+    make_raster(noise(1, (3, *shape[1:]), "uint8"), plugin.folder / "in.tif")
+    for name in "want.tif", "got.tif":
+        make_raster(noise(2, shape, "uint8"), plugin.folder / name, options=layout.split())
+    command = "gdalwarp -q -wo INIT_DEST=0 in.tif"
+    stock, ours = shell(f"{command} want.tif", plugin.folder), plugin.run(f"{command} got.tif")
+    assert ours.returncode == stock.returncode
+    assert plugin.report("warp")[0]["ran"] == plugin.mode
+    assert_same_dataset(plugin.folder / "want.tif", plugin.folder / "got.tif")

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "gdalplugin/gdal/call_stack.h"
+#include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/io/tiff/kernel_coding.h"
@@ -218,8 +219,9 @@ BlockWriter *block_writer_open(Job *job, const GDALRasterBandH *bands, int count
                      : afterwards == THEN_UNKNOWN || tiff_image_flush_does_harm(&image)
                          ? BLANKS_FOR_GDAL
                          : BLANKS_UNKNOWN;
-    writer->returns_to_owner = afterwards == THEN_UNKNOWN;
-    if (writer->returns_to_owner)
+    writer->allows_tags = afterwards == THEN_UNKNOWN || (!gdal_has(GTIFF_WRITES_PAST_CACHE) &&
+                                                         !tiff_image_flush_does_harm(&image));
+    if (afterwards == THEN_UNKNOWN)
         tiff_use_cache(image.dataset);
     if (!block_format_is_compressed(&image.format))
         preallocation_begin(&writer->preallocation, job->backend, image.descriptor,
@@ -254,7 +256,7 @@ void block_writer_close(BlockWriter *writer)
     if (!writer)
         return;
     preallocation_end(&writer->preallocation);
-    if (writer->returns_to_owner)
+    if (writer->allows_tags)
         tiff_image_end_writing(&writer->reader->image);
     if (writer->blocks_written)
         job_count(writer->job, "blocks_written", writer->blocks_written);

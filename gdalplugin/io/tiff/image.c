@@ -161,6 +161,12 @@ const char *tiff_compression(GDALDatasetH dataset)
     return "NONE";
 }
 
+bool tiff_band_is_read_only(GDALRasterBandH band)
+{
+    return object_is(band, "GTiffRGBABand") || object_is(band, "GTiffSplitBand") ||
+           object_is(band, "GTiffSplitBitmapBand");
+}
+
 bool tiff_may_lose(GDALDatasetH dataset)
 {
     static const char *const lossless[] = {"NONE", "LZW", "DEFLATE", "ZSTD", "LZMA", "PACKBITS"};

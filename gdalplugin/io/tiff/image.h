@@ -30,6 +30,11 @@ bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image);
 /* Of a GeoTIFF, as its creation option spells it. */
 const char *tiff_compression(GDALDatasetH dataset);
 
+/* Whether it is a GeoTIFF's band that refuses blocks: one that GDAL converts to RGBA, or cuts out
+ * of one tall strip. A write of all bands gets past that by a shortcut, which can overrun a buffer.
+ */
+bool tiff_band_is_read_only(GDALRasterBandH band);
+
 /* Whether the dataset is a GeoTIFF whose compression can change pixels. */
 bool tiff_may_lose(GDALDatasetH dataset);
 

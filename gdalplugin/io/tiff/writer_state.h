@@ -36,7 +36,7 @@ struct BlockWriter {
     Preallocation preallocation;
     _Atomic uint64_t blocks_written;
     bool has_cached_pixels; /* some went to GDAL, and may be half of a block */
-    bool returns_to_owner;  /* who may go on with the handle */
+    bool allows_tags;       /* afterwards, as stock's blocks would still be in the cache */
     Encoders encoders[2];   /* the file's, and those of a quick search */
     pthread_mutex_t blank_lock;
     Bytes blank_block; /* a whole one, encoded, once there has been one */

@@ -121,8 +121,8 @@ static const char *levels_unsupported(const Levels *levels)
     for (int i = 0; i < levels->step_count; i++) {
         GDALRasterBandH level = step_target(levels, i);
         GDALDatasetH dataset = gdal.GDALGetBandDataset(level);
-        if (object_is(level, "GTiffRGBABand"))
-            return "GDAL cannot write a level that it converts to RGBA";
+        if (tiff_band_is_read_only(level))
+            return "GDAL cannot write a level that it converts to RGBA or splits";
         if (feeds_next_step(levels, i) && blanks_vary(levels, i))
             return "with this nodata value, a blank block reads back as GDAL's cache has it";
         if (dataset && directory_moves_at_each_flush(dataset, level))

@@ -114,7 +114,8 @@ static bool must_fail_by_chunks(const WarpSetup *setup, SourceList sources)
 bool plugin_writes_any_chunks(GDALDatasetH output)
 {
     return !is_tile_table(output) && !tiff_may_lose(output) && !may_get_zeros(output) &&
-           !tiff_blanks_vary(output) && !tiff_threads_garble(output);
+           !tiff_blanks_vary(output) && !tiff_threads_garble(output) &&
+           !tiff_band_is_read_only(gdal.GDALGetRasterBand(output, 1));
 }
 
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, SourceList sources)
@@ -129,6 +130,8 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
                                                                      : WRITER_STOCK_ALONE;
     if (tiff_threads_garble(options->hDstDS))
         return WRITER_STOCK_ALONE;
+    if (tiff_band_is_read_only(gdal.GDALGetRasterBand(options->hDstDS, 1)))
+        return WRITER_GDAL;
     const bool may_lose = tiff_may_lose(options->hDstDS);
     const bool gets_zeros = may_get_zeros(options->hDstDS);
     if ((may_lose || gets_zeros) && cache_parts_bands(setup, chunks, count))
