@@ -12,6 +12,10 @@
 #define MOST_HOST_MEMORY host_allowance(768 * MIB)
 /* The driver alone takes a few hundred MiB of the host's. */
 #define LEAST_MEMORY_FOR_CUDA (768 * MIB)
+/* A job's buffers, and a lane's stack and malloc arena. Where addresses run out, the C library and
+ * GDAL abort. */
+#define JOB_ADDRESS_BYTES (1536 * MIB)
+#define LANE_ADDRESS_BYTES (160 * MIB)
 /* Stock's estimates err low by about this much. */
 #define MOST_OVERRUN 3
 /* The CPU threads' resampling is reckoned from those, and errs low by up to this much. */
@@ -34,6 +38,12 @@ struct KeptBlock {
 static _Atomic int running_jobs, outer_jobs;
 static pthread_mutex_t notes_lock = PTHREAD_MUTEX_INITIALIZER;
 
+static size_t addressable_lanes(void)
+{
+    const size_t room = free_address_space();
+    return room > JOB_ADDRESS_BYTES ? (room - JOB_ADDRESS_BYTES) / LANE_ADDRESS_BYTES : 0;
+}
+
 /* Jobs that run at once divide the cores and the memory. A fifth of the memory stays unplanned,
  * for fragmentation and for jobs that come later. */
 static void share_out(Job *job)
@@ -51,7 +61,8 @@ static void share_out(Job *job)
     const int threads = call_is_active(CALL_LANE) ? 1 : requested ? requested : cores;
     const size_t scratch = memory / 10 * 3;
     const size_t affordable = scratch / LEAST_UNIT_BYTES;
-    job->lanes = clamp_int(affordable < (size_t)threads ? (int)affordable : threads, 1, MAX_LANES);
+    const double most = fmin((double)affordable, (double)addressable_lanes());
+    job->lanes = clamp_int((int)fmin(most, threads), 1, MAX_LANES);
     job->unit_bytes = scratch / (size_t)job->lanes;
     job->cache_bytes = memory / 20 * 7;
     job->kept_bytes = memory / 20 * 3;
@@ -204,6 +215,8 @@ static Choice choose_by_cost(Job *job, const Estimate *estimate, double repeats,
 
 static Choice choose_by_mode(Job *job, const Estimate *estimate, double repeats, bool stock_can)
 {
+    if (stock_can && addressable_lanes() == 0)
+        return job_decline(job, "ulimit -v leaves too little address space");
     const bool wants_gpu = job->options.mode == MODE_AUTO || job->options.mode == MODE_GPU;
     if (wants_gpu && thread_is_too_long(estimate->longest_thread))
         return job_decline(job, THREAD_TOO_LONG);

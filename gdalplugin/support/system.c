@@ -5,7 +5,9 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -59,6 +61,17 @@ size_t usable_memory(void)
     const size_t installed = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     const size_t limit = own_cgroup_limits().memory;
     return limit < installed ? limit : installed;
+}
+
+size_t free_address_space(void)
+{
+    struct rlimit limit;
+    char pages[32];
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return SIZE_MAX;
+    read_text_file("/proc/self/statm", pages, sizeof pages);
+    const size_t used = strtoull(pages, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
+    return limit.rlim_cur > used ? limit.rlim_cur - used : 0;
 }
 
 size_t host_allowance(size_t bytes)

@@ -18,6 +18,9 @@ int usable_cores(void);
 /* The machine's memory in bytes, or the cgroup's limit if that is lower. */
 size_t usable_memory(void);
 
+/* What `ulimit -v` leaves, or SIZE_MAX. */
+size_t free_address_space(void);
+
 /* What a cache or queue may hold that would like `bytes`: less where memory is short. */
 size_t host_allowance(size_t bytes);
 

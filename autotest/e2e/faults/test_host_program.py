@@ -4,6 +4,7 @@ import ctypes
 import importlib.util
 import multiprocessing
 import os
+import resource
 import signal
 import sys
 import threading
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import driver
 import pytest
-from harness import Plugin, gpu_present
+from harness import Plugin, gpu_present, make_raster, noise
 from isolation import finish, forked, plugin_here
 from operations import OPERATIONS, derived_vrt, make_source, references
 from osgeo import gdal
@@ -265,3 +266,22 @@ def run_many_jobs(count):
 @pytest.mark.whole_card
 def test_memory_stays_flat_over_ten_thousand_jobs(cuda):
     cuda(run_many_jobs, 10000)
+
+
+def warp_with_little_address_space(mebibytes):
+    source = make_raster(noise(1, (1500, 1500), "uint8"), "in.tif", options=["TILED=YES"])
+    options = "-of MEM -r bilinear -t_srs EPSG:4326 -wo NUM_THREADS=1"
+    want = gdal.Warp("", source, options=options).ReadRaster()
+    with open("/proc/self/statm") as sizes:
+        used = int(sizes.read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + (mebibytes << 20), resource.RLIM_INFINITY))
+    plugin = plugin_here("host")
+    with plugin.on(GDAL_NUM_THREADS=16):
+        assert gdal.Warp("", source, options=options).ReadRaster() == want
+    print(plugin.report("warp")[0]["threads"])
+
+
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a sanitizer needs terabytes of addresses")
+@pytest.mark.parametrize("mebibytes, lanes", [(100, 0), (400, 0), (2100, 3)])
+def test_a_limit_on_address_space_limits_the_lanes(child, mebibytes, lanes):
+    assert int(child(warp_with_little_address_space, mebibytes)) == lanes

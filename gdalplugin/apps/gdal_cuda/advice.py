@@ -11,6 +11,7 @@ ADVICE = {
     "too old": "Update NVIDIA's driver.",
     "forked after its start": "Start workers with multiprocessing's spawn or forkserver.",
     "too little memory to start CUDA": "Give the process or its container 768 MiB or more.",
+    "too little address space": "Raise ulimit -v by 2 GiB, or limit memory with a cgroup.",
     "GDAL_CUDA_MEMORY": "Raise GDAL_CUDA_MEMORY.",
     "too often for the cache": "Tile the source (-co TILED=YES), or raise GDAL_CUDA_MEMORY.",
     "GDAL_CUDA_VERIFY": "Unset GDAL_CUDA_VERIFY.",
