@@ -241,3 +241,43 @@ def test_a_tile_that_is_too_short_fails_though_the_wanted_pixels_are_there(plugi
     stock, ours = shell(command, plugin.folder), plugin.run(command)
     assert stock.returncode != 0
     assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr)
+
+
+def assert_warp_reads_the_old_file(plugin, open_and_replace):
+    def warp(folder):
+        folder.mkdir()
+        source = open_and_replace(folder)
+        return gdal.Warp("", source, options="-of MEM -dstalpha -ts 700 700").ReadAsArray()
+
+    want = warp(plugin.folder / "stock")
+    with plugin.on():
+        assert_same_pixels(want, warp(plugin.folder / "plugin"))
+    assert "may have changed" in plugin.report("warp")[0]["serial_read"]
+
+
+def test_a_mask_file_that_was_replaced_while_open(plugin):
+    def open_and_replace(folder):
+        for seed, name in enumerate(["a.tif", "b.tif"]):
+            pixels = make_raster(noise(seed, (2, 2100, 2100), "uint8") // 128 * 255)
+            with config(GDAL_TIFF_INTERNAL_MASK="NO"):
+                gdal.Translate(str(folder / name), pixels, options="-b 1 -mask 2")
+        source = gdal.Open(str(folder / "a.tif"))
+        source.GetRasterBand(1).GetMaskFlags()
+        os.replace(folder / "b.tif.msk", folder / "a.tif.msk")
+        return source
+
+    assert_warp_reads_the_old_file(plugin, open_and_replace)
+
+
+def test_a_tile_index_that_was_replaced_while_open(plugin):
+    require_driver("GTI")
+
+    def open_and_replace(folder):
+        for seed, name in enumerate("ab"):
+            make_raster(noise(seed, (2100, 2100), "uint8"), folder / f"{name}.tif")
+            gdal.TileIndex(str(folder / f"{name}.gti.gpkg"), [str(folder / f"{name}.tif")])
+        source = gdal.Open(str(folder / "a.gti.gpkg"))
+        os.replace(folder / "b.gti.gpkg", folder / "a.gti.gpkg")
+        return source
+
+    assert_warp_reads_the_old_file(plugin, open_and_replace)

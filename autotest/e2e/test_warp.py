@@ -6,7 +6,14 @@ import shutil
 
 import numpy as np
 import pytest
-from harness import assert_same_dataset, gdal_version, make_raster, noise
+from harness import (
+    assert_same_dataset,
+    assert_same_pixels,
+    config,
+    gdal_version,
+    make_raster,
+    noise,
+)
 from osgeo import gdal, osr
 
 WORLD = {"epsg": 4326, "transform": (-180, 1.5, 0, 90, 0, -1.5)}
@@ -164,6 +171,26 @@ def assert_matches_on_several_lanes(plugin, source, options):
     gdal.Translate(str(plugin.folder / "in.tif"), source)
     command = f"gdalwarp -q -r bilinear -ts 900 900 {options} ../in.tif out.tif"
     plugin.assert_command_matches(command, "warp", GDAL_NUM_THREADS=4)
+
+
+@pytest.mark.parametrize("at_first, later", [("YES", None), ("NO", "YES")])
+def test_a_copy_of_a_transformer_keeps_the_settings_of_its_making(plugin, at_first, later):
+    source = make_raster(noise(1, (250, 500), "uint8"), plugin.folder / "in.tif")
+    corners = [(x, y) for x in (50, 450) for y in (50, 200)]
+    points = " ".join(f"-gcp {x} {y} {-180 + 0.72 * x} {90 - 0.72 * y}" for x, y in corners)
+    placed = gdal.Translate(str(plugin.folder / "at.tif"), source, options=f"{points} -a_srs WGS84")
+    options = "-of VRT -t_srs ESRI:54008 -te -2e7 -4e6 2e7 4e6 -ts 2000 1000"
+
+    def read():
+        with config(CHECK_WITH_INVERT_PROJ=at_first):
+            warped = gdal.Warp("", placed, options=options)
+        with config(**{"CHECK_WITH_INVERT_PROJ": later} if later else {}):
+            return warped.ReadAsArray()
+
+    want = read()
+    with plugin.on():
+        assert_same_pixels(want, read())
+    assert any(job["pixels"] for job in plugin.report("warp"))
 
 
 def test_the_footprint_of_rpcs(plugin):

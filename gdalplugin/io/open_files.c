@@ -11,7 +11,7 @@
 typedef struct {
     dev_t device;
     ino_t inode;
-    bool writable;
+    bool writable, is_deleted;
     char name[NAME_MAX + 1];
 } OpenFile;
 
@@ -33,8 +33,9 @@ static bool describe(DIR *folder, const char *link, OpenFile *file)
     if (status.st_nlink == 0 && length >= (ssize_t)sizeof DELETED)
         length -= (ssize_t)sizeof DELETED - 1;
     target[length] = '\0';
-    *file = (OpenFile){status.st_dev, status.st_ino,
-                       (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY, ""};
+    *file =
+        (OpenFile){status.st_dev, status.st_ino,
+                   (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY, status.st_nlink == 0, ""};
     (void)snprintf(file->name, sizeof file->name, "%.*s", NAME_MAX, base_name(target));
     return true;
 }
@@ -80,12 +81,13 @@ FileUse open_files_use(const OpenFiles *files, const char *path)
     return use;
 }
 
-bool open_files_write_to(const OpenFiles *files, const char *path, const char *ending)
+bool open_files_show_change(const OpenFiles *files, const char *path, const char *ending)
 {
     const OpenFile *list = (const OpenFile *)files->entries.data;
     const char *name = base_name(path);
     for (size_t i = 0; i < files->entries.size / sizeof *list; i++)
-        if (list[i].writable && strncmp(list[i].name, name, strlen(name)) == 0 &&
+        if ((list[i].writable || list[i].is_deleted) &&
+            strncmp(list[i].name, name, strlen(name)) == 0 &&
             strcasecmp(list[i].name + strlen(name), ending) == 0)
             return true;
     return false;

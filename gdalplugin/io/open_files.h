@@ -25,5 +25,6 @@ void open_files_free(OpenFiles *files);
 
 FileUse open_files_use(const OpenFiles *files, const char *path);
 
-/* Whether a file is open for writing whose base name is that of `path` plus `ending`. */
-bool open_files_write_to(const OpenFiles *files, const char *path, const char *ending);
+/* Whether a file whose base name is that of `path` plus `ending` is open for writing, or is open
+ * and has been deleted or replaced. */
+bool open_files_show_change(const OpenFiles *files, const char *path, const char *ending);

@@ -53,15 +53,17 @@ static bool file_is_unchanged(const OpenFiles *files, const char *name, bool mus
 static bool sidecars_are_unchanged(const Inquiry *inquiry, const char *path)
 {
     const OpenFiles *files = inquiry->files;
-    return !open_files_write_to(files, path, ".msk") &&
-           !(inquiry->reads_overviews && (open_files_write_to(files, path, ".ovr") ||
-                                          open_files_write_to(files, path, ".msk.ovr")));
+    return !open_files_show_change(files, path, ".msk") &&
+           !(inquiry->reads_overviews && (open_files_show_change(files, path, ".ovr") ||
+                                          open_files_show_change(files, path, ".msk.ovr")));
 }
 
-/* These open the files that hold their pixels by name, whenever they read. */
-static bool keeps_no_file_open(const char *driver)
+/* These open the files that hold their pixels by name. But GTI keeps its index open, which can be
+ * checked if the name is a path. */
+static bool keeps_no_file_open(const char *driver, const char *name)
 {
-    return strcmp(driver, "Zarr") == 0 || strcmp(driver, "GTI") == 0;
+    struct stat status;
+    return strcmp(driver, "Zarr") == 0 || (strcmp(driver, "GTI") == 0 && stat(name, &status) != 0);
 }
 
 static const char *vrt_objection(Inquiry *inquiry, GDALDatasetH vrt, const char *name, int depth);
@@ -77,7 +79,7 @@ static const char *source_objection(Inquiry *inquiry, const char *path, int dept
     const char *driver = found ? gdal.GDALGetDescription(found) : "";
     if (!driver_reads_in_parallel(driver))
         return "a source's driver reads on one thread at a time";
-    if (!(keeps_no_file_open(driver) || file_is_unchanged(inquiry->files, path, false)) ||
+    if (!(keeps_no_file_open(driver, path) || file_is_unchanged(inquiry->files, path, false)) ||
         !sidecars_are_unchanged(inquiry, path))
         return MAY_HAVE_CHANGED;
     if (strcmp(driver, "VRT") != 0 ||
@@ -147,8 +149,9 @@ static const char *objection(const Reopening *reopening, GDALDatasetH dataset, b
     if (!sidecars_are_unchanged(&inquiry, reopening->name))
         return MAY_HAVE_CHANGED;
     if (!is_vrt(reopening))
-        return keeps_no_file_open(reopening->driver) ||
-                       file_is_unchanged(files, reopening->name, !is_pooled)
+        return keeps_no_file_open(reopening->driver, reopening->name) ||
+                       file_is_unchanged(files, reopening->name,
+                                         !is_pooled && strcmp(reopening->driver, "GTI") != 0)
                    ? NULL
                    : MAY_HAVE_CHANGED;
     const char *root = gdal.CSLFetchNameValue(reopening->options, "ROOT_PATH");

@@ -12,11 +12,11 @@ enum { FEW_POINTS = 400 };
 
 typedef enum { UNTRIED, USABLE, UNUSABLE } CloneState;
 
-/* GDAL copies a reprojection by way of WKT and the PROJ database, which takes milliseconds and can
- * lose digits. Where it is the only part with state, copying just that part is exact and quick. */
+/* Part by part. GDAL would copy a reprojection by way of WKT and the PROJ database, which takes
+ * milliseconds, can lose digits, and heeds the settings of the moment. */
 struct Clone {
     CloneState states[2];
-    void *by_gdal;
+    void *sides[2]; /* of the source and the destination, where those have a transformer */
     ImageToImageLayout image_to_image;
     ReprojectionLayout reprojection;
 };
@@ -202,25 +202,35 @@ void transformer_allow_copies(Transformer *transformer, Window area)
     answer_probes(transformer, &original, transformer->answers[TO_DESTINATION]);
 }
 
+static bool copy_side(ImageSideLayout *side, void **copy)
+{
+    if (!side->argument)
+        return true;
+    if (!*copy)
+        *copy = internals.clone_transformer(side->argument);
+    side->argument = *copy;
+    return *copy != NULL;
+}
+
 static void *copy_for(Transformer *transformer, Clone *clone, Direction direction)
 {
-    const ImageToImageLayout *parts =
-        as_image_to_image(transformer->function, transformer->argument);
-    const ReprojectionLayout *reprojection = parts ? plain_reprojection(parts) : NULL;
-    if (!reprojection || parts->source.argument || parts->destination.argument) {
-        if (!clone->by_gdal)
-            clone->by_gdal = internals.clone_transformer(transformer->argument);
-        return clone->by_gdal;
-    }
-    if (!reprojection->transformations[direction])
+    const ImageToImageLayout *parts = transformer->argument;
+    ImageToImageLayout copy = *parts;
+    if (!copy_side(&copy.source, &clone->sides[0]) ||
+        !copy_side(&copy.destination, &clone->sides[1]))
         return NULL;
-    clone->image_to_image = *parts;
-    clone->image_to_image.reprojection = &clone->reprojection;
-    clone->reprojection.header = reprojection->header;
-    clone->reprojection.time = reprojection->time;
-    clone->reprojection.transformations[direction] =
-        gdal.OCTClone(reprojection->transformations[direction]);
-    return clone->reprojection.transformations[direction] ? &clone->image_to_image : NULL;
+    if (parts->reprojection) {
+        const ReprojectionLayout *reprojection = plain_reprojection(parts);
+        OGRCoordinateTransformationH *own = &clone->reprojection.transformations[direction];
+        if (!reprojection || !reprojection->transformations[direction] ||
+            !(*own = gdal.OCTClone(reprojection->transformations[direction])))
+            return NULL;
+        clone->reprojection.header = reprojection->header;
+        clone->reprojection.time = reprojection->time;
+        copy.reprojection = &clone->reprojection;
+    }
+    clone->image_to_image = copy;
+    return &clone->image_to_image;
 }
 
 static bool answers_alike(const Transformer *transformer, const Mapping *copy)
@@ -257,7 +267,7 @@ static bool use_copy(Transformer *transformer, Lane *lane, Mapping *mapping)
         *state = copy.argument && answers_alike(transformer, &copy) ? USABLE : UNUSABLE;
     }
     if (*state == USABLE)
-        mapping->argument = clone->by_gdal ? clone->by_gdal : &clone->image_to_image;
+        mapping->argument = &clone->image_to_image;
     return *state == USABLE;
 }
 
@@ -300,8 +310,9 @@ void transformer_close(Transformer *transformer)
 {
     for (int lane = 0; lane < MAX_LANES; lane++) {
         Clone *clone = transformer->clones[lane];
-        if (clone && clone->by_gdal)
-            gdal.GDALDestroyTransformer(clone->by_gdal);
+        for (int side = 0; clone && side < 2; side++)
+            if (clone->sides[side])
+                gdal.GDALDestroyTransformer(clone->sides[side]);
         for (int direction = 0; clone && direction < 2; direction++)
             gdal.OCTDestroyCoordinateTransformation(clone->reprojection.transformations[direction]);
         free(clone);
