@@ -106,3 +106,14 @@ def test_a_palette_of_16_bits_is_not_probed_for_a_small_copy(plugin):
     stock = seconds()
     with plugin.on(GDAL_CUDA_MODE="auto"):
         assert seconds() < stock + 0.3
+
+
+def test_levels_of_a_vrt_whose_second_read_differs_from_its_first(plugin):
+    make_raster(noise(1, (411, 364), "int32") // 2**20, plugin.folder / "a.tif")
+    shell("gdaladdo -ro -r average a.tif 2 4", plugin.folder)
+    shell("gdalbuildvrt -tr 13.667 13.667 -r bilinear all.vrt a.tif", plugin.folder)
+    command = "gdal_translate -outsize 50% 50% all.vrt {0} && gdaladdo -ro -r nearest {0} 4 2"
+    assert shell(command.format("want.vrt"), plugin.folder).returncode == 0
+    assert plugin.run(command.format("got.vrt")).returncode == 0
+    assert_same_dataset(plugin.folder / "want.vrt.ovr", plugin.folder / "got.vrt.ovr")
+    assert "read a VRT again" in plugin.report("overview")[0]["reason"]

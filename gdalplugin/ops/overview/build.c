@@ -260,6 +260,8 @@ bool levels_describe(Graph *graph, const Levels *levels, NodeOfBands node_of_ban
     for (int i = 0; i < levels->step_count; i++)
         if (!describe_step(&builder, i, node_of_bands))
             return false;
+    if (graph->totals.reads_virtual && rereads_source(levels))
+        return graph_refuse(graph, "each level would read a VRT again, which may then differ");
     if (graph->job->options.mode == MODE_AUTO && graph->totals.keeps_order &&
         rereads_source(levels))
         return graph_refuse(graph, "each level would read a slow source again");
