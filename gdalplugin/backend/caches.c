@@ -1,26 +1,19 @@
 #include "gdalplugin/backend/caches.h"
 
-#include <pthread.h>
+#include "gdalplugin/support/fork.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+PROCESS_LOCK(lock)
 static Cache *caches;
 
 /* Their locks may be held by threads that the child does not have. */
 static void forget_parents_caches(void)
 {
-    pthread_mutex_init(&lock, NULL);
     caches = NULL;
 }
-
-static void watch_for_fork(void)
-{
-    pthread_atfork(NULL, NULL, forget_parents_caches);
-}
+IN_FORKED_CHILD(forget_parents_caches)
 
 void cache_enrol(Cache *cache)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_fork);
     pthread_mutex_lock(&lock);
     cache->next = caches;
     caches = cache;

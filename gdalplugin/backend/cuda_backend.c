@@ -5,6 +5,7 @@
 #include "gdalplugin/backend/cuda_context.h"
 #include "gdalplugin/backend/cuda_driver.h"
 #include "gdalplugin/backend/device_pool.h"
+#include "gdalplugin/support/fork.h"
 #include "gdalplugin/support/system.h"
 
 #define HUGE_PAGE (2 * MIB)
@@ -22,7 +23,7 @@ struct Queue {
 };
 
 /* Queues are reused, because pinning memory is slow. */
-static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
+PROCESS_LOCK(idle_lock)
 static Queue *idle_queues;
 
 static Queue *open_queue(void)

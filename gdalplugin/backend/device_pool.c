@@ -6,6 +6,7 @@
 
 #include "gdalplugin/backend/cuda_driver.h"
 #include "gdalplugin/gdal/option_text.h"
+#include "gdalplugin/support/fork.h"
 #include "gdalplugin/support/system.h"
 
 #define ALIGNMENT ((size_t)256)
@@ -23,7 +24,7 @@ typedef struct Slab {
     FreeRange *used; /* by rising offset */
 } Slab;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+PROCESS_LOCK(lock)
 static Slab *slabs;
 static _Atomic size_t held_bytes;
 

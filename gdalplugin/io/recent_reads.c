@@ -1,6 +1,7 @@
 #include "gdalplugin/io/recent_reads.h"
 
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/support/fork.h"
 #include "gdalplugin/support/window.h"
 
 enum { REMEMBERED_BANDS = 16 };
@@ -13,7 +14,7 @@ typedef struct {
     Window latest, earlier; /* in that call, and in the one before */
 } RecentRead;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+PROCESS_LOCK(lock)
 static RecentRead recent[REMEMBERED_BANDS];
 static unsigned added;
 

@@ -6,6 +6,7 @@
 #include "gdalplugin/gdal/api.h"
 #include "gdalplugin/gdal/call_stack.h"
 #include "gdalplugin/job/self_test.h"
+#include "gdalplugin/support/fork.h"
 #include "gdalplugin/support/system.h"
 
 #define LEAST_UNIT_BYTES (4 * MIB)
@@ -36,7 +37,7 @@ struct KeptBlock {
 
 /* All that have a back end, and those of them that are not inside another. */
 static _Atomic int running_jobs, outer_jobs;
-static pthread_mutex_t notes_lock = PTHREAD_MUTEX_INITIALIZER;
+PROCESS_LOCK(notes_lock)
 
 static size_t addressable_lanes(void)
 {
@@ -94,18 +95,11 @@ Choice job_decline(Job *job, const char *format, ...)
 static void forget_parents_jobs(void)
 {
     running_jobs = outer_jobs = 0;
-    pthread_mutex_init(&notes_lock, NULL);
 }
-
-static void watch_for_fork(void)
-{
-    pthread_atfork(NULL, NULL, forget_parents_jobs);
-}
+IN_FORKED_CHILD(forget_parents_jobs)
 
 void job_take(Job *job, Backend *backend)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_fork);
     if (!job->backend) {
         running_jobs++;
         job->is_nested = report_count_running_calls(&job->report, 1) > 1;

@@ -1,29 +1,12 @@
 #include "gdalplugin/job/paths.h"
 
-#include <pthread.h>
 #include <stdarg.h>
 
 #include "gdalplugin/gdal/api.h"
+#include "gdalplugin/support/fork.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+PROCESS_LOCK(lock)
 static char reasons[PATH_COUNT][PATH_REASON_BYTES];
-
-static void forget_parents_lock(void)
-{
-    pthread_mutex_init(&lock, NULL);
-}
-
-static void watch_for_fork(void)
-{
-    pthread_atfork(NULL, NULL, forget_parents_lock);
-}
-
-static void take_lock(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_fork);
-    pthread_mutex_lock(&lock);
-}
 
 bool path_turn_off(Path path, const char *format, ...)
 {
@@ -32,7 +15,7 @@ bool path_turn_off(Path path, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    take_lock();
+    pthread_mutex_lock(&lock);
     char *all = reasons[path];
     const size_t length = strlen(all);
     const bool is_new = !strstr(all, reason) && length + 2 + strlen(reason) < PATH_REASON_BYTES;
@@ -47,7 +30,7 @@ bool path_turn_off(Path path, const char *format, ...)
 
 bool path_is_off(Path path, char reason[PATH_REASON_BYTES])
 {
-    take_lock();
+    pthread_mutex_lock(&lock);
     memcpy(reason, reasons[path], PATH_REASON_BYTES);
     pthread_mutex_unlock(&lock);
     return reason[0] != '\0';

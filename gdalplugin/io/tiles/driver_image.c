@@ -5,6 +5,7 @@
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/support/fork.h"
 #include "gdalplugin/support/system.h"
 
 void tile_settings_begin(TileSettings *settings)
@@ -62,11 +63,12 @@ static bool fill_dataset(GDALDatasetH dataset, const TileFormat *format, const H
     return true;
 }
 
+PROCESS_LOCK(lock)
+
 /* Before 3.12, GDALJPGDriver::GetMetadataItem makes its list of options at first use with no lock,
  * and a second thread frees the list that the first is reading. */
 static GDALDriverH prepared_driver(const char *name)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     GDALDriverH driver = gdal.GDALGetDriverByName(name);
     pthread_mutex_lock(&lock);
     gdal.GDALGetMetadataItem(driver, GDAL_DMD_CREATIONOPTIONLIST, NULL);

@@ -8,26 +8,15 @@
 #include "gdalplugin/gdal/layout_checks.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/job/report.h"
+#include "gdalplugin/support/fork.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/window.h"
 
-static pthread_mutex_t bypass_lock = PTHREAD_MUTEX_INITIALIZER;
+PROCESS_LOCK(bypass_lock)
 static Bypass *bypasses;
-
-static void forget_bypass_lock(void)
-{
-    pthread_mutex_init(&bypass_lock, NULL);
-}
-
-static void watch_for_fork(void)
-{
-    pthread_atfork(NULL, NULL, forget_bypass_lock);
-}
 
 bool operations_are_known(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_fork);
     return operation_layout_holds() || path_turn_off(PATH_WARPS, UNKNOWN_OPERATION);
 }
 
