@@ -2,6 +2,7 @@
 
 #include "gdalplugin/io/created_files.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/support/memory.h"
 
 /* The most by which a rough estimate leaves out stock's time. */

@@ -4,6 +4,7 @@
 #include "gdalplugin/hooks/cog.h"
 #include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/io/tiles/table.h"
 #include "gdalplugin/ops/overview/build.h"
 #include "gdalplugin/ops/tiles/self_test.h"

@@ -76,3 +76,8 @@ EncoderSettings encoder_in_call(void)
     const FileCall *call = call_around(NULL);
     return call ? call->encoder : encoder_settings(NULL);
 }
+
+bool encoder_in_call_has_threads(void)
+{
+    return encoder_threads(encoder_in_call()) > 1;
+}

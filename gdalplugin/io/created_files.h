@@ -32,3 +32,4 @@ bool is_temporary(GDALDatasetH dataset);
 
 /* Of the dataset that the innermost call has created last, or else the defaults. */
 EncoderSettings encoder_in_call(void);
+bool encoder_in_call_has_threads(void);

@@ -123,10 +123,17 @@ bool band_nodata(GDALRasterBandH band, double *nodata)
 {
     int has_nodata = nodata_of_mask(band, nodata);
     /* In 3.6, a 64-bit value that was set as a double shows only as one. */
-    if (!has_nodata)
+    if (!has_nodata && (band_type(band) == PIXEL_I64 || band_type(band) == PIXEL_U64))
         *nodata = gdal.GDALGetRasterNoDataValue(band, &has_nodata);
     *nodata = has_nodata ? *nodata : (double)NAN;
     return has_nodata;
+}
+
+bool band_nodata_is_fractional(GDALRasterBandH band)
+{
+    double nodata = 0;
+    return !pixel_is_float(band_type(band)) && band_nodata(band, &nodata) && isfinite(nodata) &&
+           nodata != trunc(nodata);
 }
 
 bool band_mask_is_stale(GDALRasterBandH band)

@@ -45,6 +45,9 @@ void dataset_let_go(GDALDatasetH dataset, GDALDatasetH held);
 /* Whether the band has a nodata value. If not, *nodata is NaN. */
 bool band_nodata(GDALRasterBandH band, double *nodata);
 
+/* Whether a band of integers has a nodata value with a fraction. */
+bool band_nodata_is_fractional(GDALRasterBandH band);
+
 /* Whether a nodata value was set or deleted since GDAL made the band's mask. GetMaskFlags answers
  * for the old mask until GetMaskBand is called, which stock does at various points. */
 bool band_mask_is_stale(GDALRasterBandH band);

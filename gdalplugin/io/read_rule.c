@@ -1,5 +1,6 @@
 #include "gdalplugin/io/read_rule.h"
 
+#include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 
@@ -29,9 +30,7 @@ ReadFreedom read_freedom(GDALRasterBandH band)
         return READ_AS_STOCK;
     GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
     const char *driver = driver_name(dataset);
-    /* GDAL shows one large compressed strip as blocks of a row. */
-    if (object_is(band, "GTiffSplitBand") || object_is(band, "GTiffSplitBitmapBand") ||
-        is_among(driver, ROW_DRIVERS, COUNT_OF(ROW_DRIVERS)))
+    if (tiff_band_is_split(band) || is_among(driver, ROW_DRIVERS, COUNT_OF(ROW_DRIVERS)))
         return READ_TOP_DOWN;
     /* Overviews and masks are datasets that no driver opened. */
     if (is_among(driver, BLOCK_DRIVERS, COUNT_OF(BLOCK_DRIVERS)) ||

@@ -9,7 +9,7 @@
 #include "gdalplugin/io/vrt_text.h"
 #include "gdalplugin/support/system.h"
 
-enum { DEEPEST_NESTING = 8 };
+enum { DEEPEST_INSPECTED_VRT = 8 };
 
 #define MAY_HAVE_CHANGED "a file may have changed since GDAL opened it"
 #define UNKNOWN_VRT "GDAL cannot safely say what the VRT consists of"
@@ -119,7 +119,7 @@ static const char *tree_objection(Inquiry *inquiry, const CPLXMLNode *node, cons
 
 static const char *vrt_objection(Inquiry *inquiry, GDALDatasetH vrt, const char *name, int depth)
 {
-    const char *text = depth < DEEPEST_NESTING ? vrt_text(vrt) : NULL;
+    const char *text = depth < DEEPEST_INSPECTED_VRT ? vrt_text(vrt) : NULL;
     CPLXMLNode *tree = text ? gdal.CPLParseXMLString(text) : NULL;
     if (!tree)
         return UNKNOWN_VRT;

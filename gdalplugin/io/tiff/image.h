@@ -27,38 +27,6 @@ bool tiff_image_of(GDALRasterBandH band, TiffImage *image);
 /* The same for a mask of one bit to a pixel. */
 bool tiff_image_of_bit_mask(GDALRasterBandH band, TiffImage *image);
 
-/* Of a GeoTIFF, as its creation option spells it. */
-const char *tiff_compression(GDALDatasetH dataset);
-
-/* Whether it is a GeoTIFF's band that refuses blocks: one that GDAL converts to RGBA, or cuts out
- * of one tall strip. A write of all bands gets past that by a shortcut, which can overrun a buffer.
- */
-bool tiff_band_is_read_only(GDALRasterBandH band);
-
-/* Whether the dataset is a GeoTIFF whose compression can change pixels. */
-bool tiff_may_lose(GDALDatasetH dataset);
-
-/* Whether it is a compressed GeoTIFF that may be big-endian. GDAL's threads and libtiff's
- * floating-point predictor garble those in some releases. */
-bool tiff_may_garble(GDALDatasetH dataset);
-
-/* The same, if GDAL's threads encode it: how often a block's bytes are swapped then depends on how
- * often it is stored. */
-bool tiff_threads_garble(GDALDatasetH dataset);
-
-/* What a lossy codec makes of a tile's edge depends on the padding. In GDAL's cache that is zero or
- * nodata, according to how the tile was filled. */
-bool tiff_padding_is_uncertain(GDALDatasetH dataset);
-#define UNCERTAIN_PADDING "a lossy tile's pixels depend on whether GDAL pads it with nodata"
-
-/* Whether it is a GeoTIFF whose blocks the driver may leave out and read back as something else:
- * its nodata value has 64 bits, or a fraction that its type lacks, or is not the same in every
- * band. */
-bool tiff_blanks_vary(GDALDatasetH dataset);
-
-/* The same for one band, beside the first and the last. */
-bool tiff_band_blanks_vary(GDALRasterBandH band);
-
 /* Empties GDAL's and the system library's write buffers, and gives libtiff the codec's settings
  * again: GDAL does not after it has rewritten a directory. */
 bool tiff_image_settle(const TiffImage *image);
@@ -116,12 +84,3 @@ bool tiff_image_show_change(const TiffImage *image, uint32_t block, BlockPlace p
 
 /* Overwrites part of a stored block. */
 bool tiff_image_patch(const TiffImage *image, uint32_t block, size_t at, void *data, size_t size);
-
-/* ---- For the hooks ---- */
-
-/* Shows the options of a GeoTIFF about to be created. */
-void tiff_on_creation(char **options);
-
-/* Whether any file was created with options that change pixels on their way to libtiff, which an
- * open dataset does not reveal. */
-bool tiff_writes_may_be_altered(void);

@@ -8,6 +8,7 @@
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/ops/overview/chunks.h"
 #include "gdalplugin/ops/overview/self_test.h"
 #include "gdalplugin/ops/resample/node.h"

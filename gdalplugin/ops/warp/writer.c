@@ -5,6 +5,7 @@
 #include "gdalplugin/io/created_files.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/io/tiles/table.h"
 #include "gdalplugin/ops/warp/warp.h"
 #include "gdalplugin/support/system.h"
@@ -95,17 +96,12 @@ bool tiles_are_encoded_once(const WarpSetup *setup, const Chunk *chunks, int cou
            cache_keeps_tiles(setup, chunks, count, 1);
 }
 
-static bool output_has_threads(void)
-{
-    return encoder_threads(encoder_in_call()) > 1;
-}
-
 /* A warp that fails or is cancelled must leave no more of a change than stock's finished chunks. */
 static bool must_fail_by_chunks(const WarpSetup *setup, SourceList sources)
 {
     GDALDatasetH output = setup->options->hDstDS;
     /* Stock's own read of the output could deadlock: see read_warily(). */
-    if (!gdal_has(GTIFF_READS_SAFELY_IN_THREADS) && output_has_threads())
+    if (!gdal_has(GTIFF_READS_SAFELY_IN_THREADS) && encoder_in_call_has_threads())
         return false;
     return !sources.go_into_new_output && !setup->initial && !object_is(output, "MEMDataset") &&
            !(object_is(output, "GTiffDataset") && tiff_is_new(output));
@@ -154,5 +150,5 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     if (written_once && !flushes)
         return WRITER_PLUGIN;
     /* GTiffDataset::MultiThreadedRead encodes the cached blocks that a read of the output meets. */
-    return !setup->initial && output_has_threads() ? WRITER_STOCK_ALONE : WRITER_GDAL;
+    return !setup->initial && encoder_in_call_has_threads() ? WRITER_STOCK_ALONE : WRITER_GDAL;
 }
