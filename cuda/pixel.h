@@ -63,6 +63,11 @@ MATH_FN bool pixel_is_float(PixelType type)
     return part == PIXEL_F16 || part == PIXEL_F32 || part == PIXEL_F64;
 }
 
+MATH_FN bool pixel_is_wide_integer(PixelType type)
+{
+    return type == PIXEL_I64 || type == PIXEL_U64;
+}
+
 MATH_FN int pixel_size(PixelType type)
 {
     const int parts = pixel_is_complex(type) ? 2 : 1;
@@ -109,6 +114,17 @@ MATH_FN double pixel_lowest(PixelType type)
     case PIXEL_I32: return -pixel_highest(type) - 1.0;
     default: return -pixel_highest(type);
     }
+}
+
+MATH_FN bool pixel_range_holds(PixelType type, double value)
+{
+    return value >= pixel_lowest(type) && value <= pixel_highest(type);
+}
+
+/* As ==, but a NaN equals any other. */
+MATH_FN bool same_value(double first, double second)
+{
+    return first == second || (isnan(first) && isnan(second));
 }
 
 MATH_FN double half_to_double(uint16_t bits)

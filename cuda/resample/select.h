@@ -19,7 +19,7 @@ MATH_FN uint64_t mode_key(const ResampleArgs *args, const Cell *cell, uint32_t p
     const uint32_t width = (uint32_t)cell->column.count;
     const size_t index =
         cell_index(&args->source, cell, (int)(position % width), (int)(position / width));
-    if (args->rules.work == PIXEL_I64 || args->rules.work == PIXEL_U64)
+    if (pixel_is_wide_integer(args->rules.work))
         return ((const uint64_t *)args->source.samples)[index];
     const double value = load_work(args, index) + 0.0; /* -0 becomes 0 */
     if (isnan(value))

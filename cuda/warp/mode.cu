@@ -41,8 +41,7 @@ MATH_FN bool is_counted_in_bins(const WarpArgs *args, PixelType type)
 
 MATH_FN bool keeps_all_64_bits(const WarpArgs *args, PixelType type)
 {
-    return (type == PIXEL_I64 || type == PIXEL_U64) && args->rules.mode_native &&
-           !args->shifts_vertically;
+    return pixel_is_wide_integer(type) && args->rules.mode_native && !args->shifts_vertically;
 }
 
 /* Equal values get equal keys. For 64-bit integers the keys also have the values' order. */

@@ -25,7 +25,7 @@ MATH_FN double round_to(PixelType type, double value)
 MATH_FN double store_rounded(PixelType type, void *samples, size_t index, double value)
 {
     /* The largest 64-bit integers round up to a double that x86 converts back to the lowest. */
-    if ((type == PIXEL_I64 || type == PIXEL_U64) && value == pixel_highest(type))
+    if (pixel_is_wide_integer(type) && value == pixel_highest(type))
         value = pixel_lowest(type);
     value = round_to(type, value);
     store_sample(type, samples, index, value);

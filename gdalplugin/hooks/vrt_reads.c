@@ -57,9 +57,7 @@ static void drop_stale_blocks(GDALRasterBandH band, BandNote *note)
 {
     double nodata = NAN;
     band_nodata(band, &nodata);
-    const bool same_nodata =
-        nodata == note->blocks_nodata || (isnan(nodata) && isnan(note->blocks_nodata));
-    if (note->blocks_serial != note->serial || !same_nodata)
+    if (note->blocks_serial != note->serial || !same_value(nodata, note->blocks_nodata))
         gdal.GDALFlushRasterCache(band);
     note->blocks_serial = note->serial;
     note->blocks_nodata = nodata;

@@ -125,7 +125,7 @@ static bool samples_differ(PixelType type, const char *a, const char *b)
     for (size_t part = 0; part < (pixel_is_complex(type) ? 2U : 1U); part++) {
         const double one = load_sample(pixel_component(type), aligned[0], part);
         const double other = load_sample(pixel_component(type), aligned[1], part);
-        if (one != other && !(isnan(one) && isnan(other)))
+        if (!same_value(one, other))
             return true;
     }
     return false;

@@ -66,7 +66,7 @@ bool bands_share_nodata(GDALRasterBandH first, GDALRasterBandH second)
 {
     double values[2] = {0};
     return band_nodata(first, &values[0]) == band_nodata(second, &values[1]) &&
-           (values[0] == values[1] || (isnan(values[0]) && isnan(values[1])));
+           same_value(values[0], values[1]);
 }
 
 bool interleaves_pixels(GDALDatasetH dataset)
@@ -123,7 +123,7 @@ bool band_nodata(GDALRasterBandH band, double *nodata)
 {
     int has_nodata = nodata_of_mask(band, nodata);
     /* In 3.6, a 64-bit value that was set as a double shows only as one. */
-    if (!has_nodata && (band_type(band) == PIXEL_I64 || band_type(band) == PIXEL_U64))
+    if (!has_nodata && pixel_is_wide_integer(band_type(band)))
         *nodata = gdal.GDALGetRasterNoDataValue(band, &has_nodata);
     *nodata = has_nodata ? *nodata : (double)NAN;
     return has_nodata;
@@ -143,8 +143,8 @@ bool band_mask_is_stale(GDALRasterBandH band)
     double nodata = 0;
     if (!nodata_of_mask(band, &nodata))
         return flags == GMF_NODATA;
-    const bool is_in_range = (nodata >= pixel_lowest(type) && nodata <= pixel_highest(type)) ||
-                             (pixel_is_float(type) && !isfinite(nodata));
+    const bool is_in_range =
+        pixel_range_holds(type, nodata) || (pixel_is_float(type) && !isfinite(nodata));
     return flags == GMF_ALL_VALID && is_in_range &&
            (pixel_is_float(type) || nodata == trunc(nodata));
 }

@@ -152,8 +152,7 @@ static bool gives_results(const SampleMap *map, const SourceUse *use, PixelType 
         const double ours = probe->fates[i] == SAMPLE_TAKEN
                                 ? map_result(map, use->source->lut, value, use->type, 1)
                                 : NAN;
-        if (probe->fates[i] == SAMPLE_TAKEN && ours != probe->results[i] &&
-            !(isnan(ours) && isnan(probe->results[i])))
+        if (probe->fates[i] == SAMPLE_TAKEN && !same_value(ours, probe->results[i]))
             return false;
     }
     return true;

@@ -90,7 +90,7 @@ static bool read_lut(Graph *graph, const char *text, VrtSource *source)
                                 (at + lut[min_int(i / 4 + 1, size - 1)]) / 2};
         const double ours = look_up(lut, size, tries[i % 4]);
         const double stocks = internals.source_lookup(source->object, tries[i % 4]);
-        if (ours != stocks && !(isnan(ours) && isnan(stocks)))
+        if (!same_value(ours, stocks))
             return graph_refuse(graph, "a lookup table has more digits than GDAL tells");
     }
     source->lut = lut;

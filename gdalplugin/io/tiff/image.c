@@ -142,7 +142,7 @@ char *tiff_image_blank_pixel(const TiffImage *image)
         if (!band_nodata(band, &nodata))
             continue;
         /* GDAL converts these in ways of its own. */
-        if (type == PIXEL_I64 || type == PIXEL_U64 || (type == PIXEL_U8 && nodata < 0) ||
+        if (pixel_is_wide_integer(type) || (type == PIXEL_U8 && nodata < 0) ||
             band_nodata_is_fractional(band)) {
             free(pixel);
             return NULL;

@@ -100,9 +100,9 @@ bool tiff_band_blanks_vary(GDALRasterBandH band)
     GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
     if (!object_is(dataset, "GTiffDataset"))
         return false;
-    const bool is_wide = band_type(band) == PIXEL_I64 || band_type(band) == PIXEL_U64;
     /* GTiffDataset::HasOnlyNoData truncates a fraction, but a missing block has it rounded. */
-    return (is_wide && band_has_nonzero_nodata(band)) || band_nodata_is_fractional(band) ||
+    return (pixel_is_wide_integer(band_type(band)) && band_has_nonzero_nodata(band)) ||
+           band_nodata_is_fractional(band) ||
            !bands_share_nodata(band, gdal.GDALGetRasterBand(dataset, 1)) ||
            !bands_share_nodata(band,
                                gdal.GDALGetRasterBand(dataset, gdal.GDALGetRasterCount(dataset)));

@@ -99,8 +99,7 @@ static bool directory_moves_at_each_flush(GDALDatasetH dataset, GDALRasterBandH 
 {
     double nodata = 0;
     return !gdal_has(REWRITE_REOPENS_OTHER_IMAGES) && object_is(dataset, "GTiffDataset") &&
-           (band_type(level) == PIXEL_I64 || band_type(level) == PIXEL_U64) &&
-           band_nodata(level, &nodata);
+           pixel_is_wide_integer(band_type(level)) && band_nodata(level, &nodata);
 }
 
 static bool blanks_vary(const Levels *levels, int index)

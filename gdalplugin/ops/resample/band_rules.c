@@ -29,11 +29,6 @@ PixelType work_type(ResampleMethod method, PixelType source)
     return every_type || (doubles && source == PIXEL_F64) ? PIXEL_F64 : PIXEL_F32;
 }
 
-static bool is_wide_integer(PixelType type)
-{
-    return type == PIXEL_I64 || type == PIXEL_U64;
-}
-
 /* Asking such a band for its nodata value as a double raises a warning. */
 static bool has_inexact_nodata(GDALRasterBandH band)
 {
@@ -66,7 +61,7 @@ const char *band_rules_unsupported(const BandFacts *facts)
         return "a 64-bit nodata value beyond the integers of a double";
 
     const PixelType work = work_type(facts->method, source);
-    if ((is_wide_integer(work) || work == PIXEL_F16) && result != work && result != PIXEL_F64)
+    if ((pixel_is_wide_integer(work) || work == PIXEL_F16) && result != work && result != PIXEL_F64)
         return "64-bit integers or Float16 are picked and converted to another type";
     if (is_convolution(facts->method) && work == PIXEL_F64 && result != PIXEL_F64 &&
         !gdal_has(RESAMPLING_HAS_EVERY_TYPE))
@@ -87,16 +82,11 @@ static Nodata nodata_of(const BandFacts *facts)
     return (Nodata){true, gdal_has(RESAMPLING_HAS_DOUBLES) ? value : (float)value};
 }
 
-static bool is_within(double value, PixelType type)
-{
-    return value >= pixel_lowest(type) && value <= pixel_highest(type);
-}
-
 static double replacement_in_floats(PixelType type, float nodata)
 {
     if (pixel_is_float(type))
         return nodata == 0 ? FLT_MIN : (float)(nodata + 1e-7 * nodata);
-    if (is_wide_integer(type))
+    if (pixel_is_wide_integer(type))
         return 0;
     if (pixel_size(type) < 4)
         return nodata == pixel_highest(type) ? nodata - 1 : nodata + 1;
@@ -112,7 +102,7 @@ static double replacement(PixelType type, double nodata)
         return replacement_in_floats(type, (float)nodata);
     if (internals.nodata_replacement)
         return internals.nodata_replacement((GDALDataType)type, nodata);
-    if (!is_within(nodata, type))
+    if (!pixel_range_holds(type, nodata))
         return 0;
     const double towards = nodata == pixel_highest(type) ? 0 : pixel_highest(type);
     if (pixel_is_float(type))
@@ -126,7 +116,7 @@ static double cast(double value, PixelType type)
 {
     if (pixel_is_float(type))
         return type == PIXEL_F32 ? (float)value : value;
-    const int whole = is_within(value, PIXEL_I32) ? (int)value : 0;
+    const int whole = pixel_range_holds(PIXEL_I32, value) ? (int)value : 0;
     return type == PIXEL_U8 ? (uint8_t)whole : (uint16_t)whole;
 }
 
@@ -171,7 +161,7 @@ static void add_convolution(BandRules *rules, const BandFacts *facts, Nodata nod
     rules->clamps = true;
     rules->lowest = cast(pixel_lowest(limits), held);
     rules->highest = cast(pixel_highest(limits), held);
-    if (is_wide_integer(result) && gdal_has(RESAMPLING_GUARDS_OVERFLOW))
+    if (pixel_is_wide_integer(result) && gdal_has(RESAMPLING_GUARDS_OVERFLOW))
         rules->highest = cast(nextafter(pixel_highest(result), 0), held);
     rules->reserved = truncates ? trunc(nodata.value) : nodata.value;
     rules->replacement = encoded(instead > ceiling ? ceiling : instead, held, result);
@@ -223,7 +213,8 @@ static void add_mode(BandRules *rules, const BandFacts *facts, Nodata nodata)
     const PixelType counted = counted_as(rules->work);
     double value = nodata.value;
     if (gdal_has(RESAMPLING_HAS_DOUBLES)) {
-        const bool fits = is_within(value, counted) || (pixel_is_float(counted) && isinf(value));
+        const bool fits =
+            pixel_range_holds(counted, value) || (pixel_is_float(counted) && isinf(value));
         value = !fits ? 0 : pixel_is_float(counted) ? value : trunc(value);
     }
     rules->invalid = reinterpreted(value, counted, rules->work, facts->result);

@@ -130,7 +130,7 @@ static bool check_sources_on_demand(const Builder *builder, int first_step)
 static bool can_write_nodata(GDALRasterBandH band, double nodata)
 {
     const PixelType type = band_type(band);
-    if (isnan(nodata) || (type != PIXEL_I64 && type != PIXEL_U64))
+    if (isnan(nodata) || !pixel_is_wide_integer(type))
         return true;
     uint64_t written = 0;
     store_sample(type, &written, 0, nodata);
