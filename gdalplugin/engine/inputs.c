@@ -73,6 +73,7 @@ Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALR
                                     .close = close_read};
     if (reads_unwritten_file(graph, &reads->set))
         return graph_refuse(graph, "GDAL would have to read a temporary raster");
+    graph->reads_stream |= band_is_streamed(stored);
     BandSet set = reads->set;
     set.bands = graph_copy(graph, set.bands, (size_t)set.count, sizeof *set.bands);
     if (read_freedom(stored) != READ_AS_STOCK)

@@ -1,5 +1,7 @@
 #include "gdalplugin/io/read_rule.h"
 
+#include <sys/stat.h>
+
 #include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
@@ -15,6 +17,15 @@ bool band_is_virtual(GDALRasterBandH band)
 {
     GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
     return !dataset || is_among(driver_name(dataset), VIRTUAL_DRIVERS, COUNT_OF(VIRTUAL_DRIVERS));
+}
+
+bool band_is_streamed(GDALRasterBandH band)
+{
+    const char *name = band_dataset_name(band);
+    struct stat status;
+    return strstr(name, "/vsistdin") ||
+           (stat(name, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))) ||
+           gdal.CPLTestBoolean(gdal.CPLGetConfigOption("TIFF_READ_STREAMING", "NO"));
 }
 
 bool driver_reads_in_parallel(const char *driver)

@@ -18,6 +18,9 @@ ReadFreedom read_freedom(GDALRasterBandH band);
 /* Whether the band's pixels may be computed on request rather than stored. */
 bool band_is_virtual(GDALRasterBandH band);
 
+/* Whether the band comes through a pipe, and so can be read only once and in the file's order. */
+bool band_is_streamed(GDALRasterBandH band);
+
 /* Whether two datasets of the driver can decode at the same time. */
 bool driver_reads_in_parallel(const char *driver);
 

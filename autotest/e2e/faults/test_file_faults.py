@@ -112,7 +112,7 @@ def serving(folder):
 
 
 @pytest.mark.parametrize("op", COMMANDS)
-@pytest.mark.parametrize("where", ["vsizip", "vsistdin", "vsicurl"])
+@pytest.mark.parametrize("where", ["vsizip", "vsicurl"])
 def test_virtual_file_systems(plugin, op, where):
     options = [*SMALL_TILES, "COMPRESS=DEFLATE"]
     gdal.Translate("source.tif", make_source("", (2, 500, 600)), creationOptions=options)
@@ -121,11 +121,28 @@ def test_virtual_file_systems(plugin, op, where):
     with serving(plugin.folder) as address:
         source = {
             "vsizip": "/vsizip/../source.zip/source.tif",
-            "vsistdin": "/vsistdin/ < ../source.tif",
             "vsicurl": f"/vsicurl/{address}/source.tif",
         }[where]
         command = "no_proxy=127.0.0.1 " + COMMANDS[op].format(source, "out.tif")
         plugin.assert_command_matches(command, op)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gdalwarp -r cubic -t_srs EPSG:3857",
+        "gdal_translate -r cubic -outsize 90% 90%",
+    ],
+)
+@pytest.mark.parametrize("pipe", ["/vsistdin/", "/dev/stdin"])
+def test_a_source_that_comes_through_a_pipe(plugin, command, pipe):
+    source = make_source("", (2, 1100, 1200))
+    gdal.Translate("source.tif", source, creationOptions=["STREAMABLE_OUTPUT=YES"])
+    stock = shell(f"cat source.tif | {command} {pipe} stock.tif", plugin.folder)
+    ours = plugin.run(f"cat source.tif | {command} {pipe} out.tif")
+    assert (ours.returncode, stock.returncode, ours.stderr) == (0, 0, stock.stderr)
+    assert_same_dataset("stock.tif", "out.tif")
+    assert "through a pipe" in plugin.report()[0]["reason"]
 
 
 @pytest.mark.parametrize("where", ["vsicurl"])

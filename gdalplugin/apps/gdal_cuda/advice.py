@@ -21,6 +21,7 @@ ADVICE = {
     "read in stock's order": "Copy the source to a tiled GeoTIFF first.",
     "is best read in stock's windows": "Copy the source to a tiled GeoTIFF first.",
     "reads on one thread at a time": "A tiled GeoTIFF is read on all cores.",
+    "comes through a pipe": "Save the source to a file first.",
     "is open for update": "Close it, and open it read-only.",
     "self-test": "A newer gdal-cuda may know this release of GDAL.",
     "out of host memory": "Free some memory, or lower GDAL_NUM_THREADS.",
