@@ -218,6 +218,19 @@ def test_geolocation_arrays(plugin, tmp_path):
     assert_warp_matches(plugin, source, f"-r cubic {arguments} -tr 0.005 0.005")
 
 
+@pytest.mark.parametrize("in_files", ["NO", "YES"])
+def test_lanes_share_geolocation_arrays_that_are_in_memory(plugin, in_files):
+    """Otherwise the calling thread searches them, which the estimate must show."""
+    rows, columns = np.indices((200, 200))
+    arrays = np.stack([10 + columns * 0.02 + rows * 0.004, 50 - rows * 0.02 + columns * 0.003])
+    make_raster(arrays, plugin.folder / "lonlat.tif", epsg=4326)
+    source = make_raster(noise(7, (200, 200), "uint16"), epsg=4326)
+    options = f"-to GEOLOC_ARRAY=../lonlat.tif -to GEOLOC_USE_TEMP_DATASETS={in_files}"
+    assert_matches_on_several_lanes(plugin, source, f"{options} -wo NUM_THREADS=1")
+    (job,) = plugin.report("warp")
+    assert (job["estimate"]["cpu"] < job["estimate"]["stock"] * 0.75) == (in_files == "NO")
+
+
 @pytest.mark.parametrize("method", ["near", "cubic", "lanczos", "average", "mode", "max"])
 @pytest.mark.parametrize(
     "grid",

@@ -293,6 +293,17 @@ typedef struct {
     OGRCoordinateTransformationH transformations[2]; /* forward, reverse */
 } ReprojectionLayout;
 
+/* GDALGeoLocTransformInfo */
+typedef struct {
+    TransformerHeader header;
+    bool is_reversed;
+    double oversampling;
+    int back_map_size[2];
+    double back_map_geotransform[6];
+    unsigned char is_in_memory; /* else in temporary datasets, behind caches without a lock */
+    void *const *accessors;     /* they begin with the transformer's address */
+} GeolocationLayout;
+
 /* `argument` must belong to one of GDAL's own transformers. */
 static inline bool has_class(const void *argument, const char *class_name)
 {

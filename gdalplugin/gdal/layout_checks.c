@@ -175,6 +175,13 @@ bool reprojection_layout_holds(void)
     return remembered(&answer, reprojection_holds);
 }
 
+bool geolocation_layout_holds(const void *transformer)
+{
+    const GeolocationLayout *layout = transformer;
+    return !gdal_has(OF_A_LATER_SERIES) && is_mapped(layout->accessors) &&
+           *layout->accessors == transformer;
+}
+
 bool operation_layout_holds(void)
 {
     static _Atomic int answer;

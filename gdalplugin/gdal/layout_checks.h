@@ -9,5 +9,8 @@ bool transformer_layouts_hold(void);
 /* Apart, because it opens PROJ's database. */
 bool reprojection_layout_holds(void);
 
+/* Of this one transformer, since making another would take files. */
+bool geolocation_layout_holds(const void *transformer);
+
 /* Also false if one of the operation's methods is missing. */
 bool operation_layout_holds(void);

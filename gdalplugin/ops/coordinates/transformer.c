@@ -168,23 +168,34 @@ void transformer_note_rpc_options(char **options)
         rpcs_may_lose_options = true;
 }
 
-/* A copy of geolocation arrays loses options too, and builds its own backward map. */
-static bool side_is_copied_whole(const ImageSideLayout *side)
+/* A copy of geolocation arrays would lose options too, and build its own backward map. But
+ * GDALGeoLocTransform only reads arrays that are in memory. */
+static bool side_is_shared(const ImageSideLayout *side)
+{
+    return side_geolocates(side) && geolocation_layout_holds(side->argument) &&
+           ((const GeolocationLayout *)side->argument)->is_in_memory == 1;
+}
+
+static bool side_suits_lanes(const ImageSideLayout *side)
 {
     if (side->argument && has_class(side->argument, "GDALRPCTransformer"))
         return !rpcs_may_lose_options && !hooks_inactive(HOOKS_RPCS);
     return !side->argument || has_class(side->argument, "GDALGCPTransformer") ||
            has_class(side->argument, "GDALTPSTransformer") ||
-           has_class(side->argument, "GDALHomographyTransformer");
+           has_class(side->argument, "GDALHomographyTransformer") || side_is_shared(side);
 }
 
-void transformer_allow_copies(Transformer *transformer, Window area)
+bool transformer_suits_lanes(const Transformer *transformer)
 {
     /* Only GDAL's own transformers are known to start with a header that says how to copy them. */
     const ImageToImageLayout *parts =
         as_image_to_image(transformer->function, transformer->argument);
-    transformer->cloning =
-        parts && side_is_copied_whole(&parts->source) && side_is_copied_whole(&parts->destination);
+    return parts && side_suits_lanes(&parts->source) && side_suits_lanes(&parts->destination);
+}
+
+void transformer_allow_copies(Transformer *transformer, Window area)
+{
+    transformer->cloning = transformer_suits_lanes(transformer);
     if (!transformer->cloning || transformer->affine)
         return;
     Mapping original = {transformer->function, transformer->argument, .direction = TO_SOURCE};
@@ -204,7 +215,7 @@ void transformer_allow_copies(Transformer *transformer, Window area)
 
 static bool copy_side(ImageSideLayout *side, void **copy)
 {
-    if (!side->argument)
+    if (!side->argument || side_is_shared(side))
         return true;
     if (!*copy)
         *copy = internals.clone_transformer(side->argument);

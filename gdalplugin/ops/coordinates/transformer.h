@@ -35,7 +35,7 @@ typedef struct {
     double max_error[2];  /* by direction */
     bool pointwise;       /* a point's result does not depend on the others in the call */
     bool affine, upright; /* upright: affine without rotation */
-    bool geolocates;      /* by arrays, which one thread must search */
+    bool geolocates;      /* by arrays */
 
     pthread_mutex_t lock; /* over any use of the original while lanes run */
     bool cloning;
@@ -58,6 +58,9 @@ void transformer_open(Transformer *transformer, GDALTransformerFunc function, vo
 
 /* Those of each RPC transformer that is created. */
 void transformer_note_rpc_options(char **options);
+
+/* Whether lanes may have copies of it. If not, the calling thread transforms every point. */
+bool transformer_suits_lanes(const Transformer *transformer);
 
 /* Lets lanes work with copies. A copy must give the original's exact answers for points spread
  * over `area` of the destination; without one, a lane asks the calling thread. */

@@ -154,12 +154,15 @@ Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count)
 {
     const Transformer *transformer = &setup->transformer;
     const double bands = setup->args.bands;
-    const double transform_ns =
-        transformer->approximated || transformer->affine ? 0 : EXACT_TRANSFORM_NS;
+    /* A row that begins or ends off a swath is not approximated, and most do. */
+    const bool is_exact = !transformer->approximated || transformer->geolocates;
+    const double transform_ns = is_exact && !transformer->affine ? EXACT_TRANSFORM_NS : 0;
     const int threads = clamp_int(
         requested_threads(gdal.CSLFetchNameValue(setup->options->papszWarpOptions, "NUM_THREADS")),
         1, usable_cores());
     Estimate sum = {.resamples = true};
+    double *transform_seconds =
+        transformer_suits_lanes(transformer) ? &sum.lane_seconds : &sum.caller_seconds;
     double seconds_without_forms = 0;
     for (int i = 0; i < count; i++) {
         const double from = (double)window_pixels(chunks[i].source);
@@ -181,7 +184,7 @@ Estimate warp_estimate(const WarpSetup *setup, const Chunk *chunks, int count)
         const double double_taps =
             filters_in_floats(setup, spread) ? 0 : spread.taps[0] * spread.taps[1];
         sum.double_ops += to * bands * (20 + 3 * double_taps * (sorts(setup->args.method) ? 6 : 1));
-        sum.lane_seconds += 1e-9 * to * transform_ns;
+        *transform_seconds += 1e-9 * to * transform_ns;
         if (setup->args.method != WARP_SUM)
             add_thread_time(&sum, setup, &chunks[i], spread);
     }
