@@ -38,6 +38,7 @@ def assert_valid(path):
         (f"{COPY} -co COMPRESS=JPEG -mask 2", {}),
         (f"{COPY} -co COMPRESS=ZSTD -co OVERVIEW_COMPRESS=JPEG -mask 2", {}),
         (f"{WARP} -dstalpha", {}),
+        (f"{WARP} -dstalpha", {"dtype": "uint16"}),
         (f"{WARP} -co COMPRESS=DEFLATE -co PREDICTOR=YES", {"dtype": "float32", "nodata": -9}),
         (f"{WEB} -co COMPRESS=JPEG", {}),
     ],
@@ -62,6 +63,17 @@ def test_a_scaled_alpha_band_masks_as_gdal_reads_it(plugin, gdal_type):
     scaled = f"-ot {gdal_type} -scale 0 255 -20 300 -colorinterp_4 alpha -a_nodata 0"
     plugin.assert_command_matches(f"{COPY} {scaled} ../in.tif out.tif", None)
     plugin.assert_did("overview")
+
+
+@pytest.mark.parametrize("method", ["AVERAGE", "CUBIC", "MODE"])
+def test_every_value_of_a_16_bit_alpha_band(plugin, method):
+    pixels = noise(1, (2, 512, 512), "uint16")
+    pixels[1] = np.arange(512 * 512).reshape(512, 512) % 65536
+    pixels[1, 300:] = pixels[0, 300:] % 300 * (pixels[0, 300:] % 3 == 0)
+    make_raster(pixels, plugin.folder / "in.tif", options=["ALPHA=YES"])
+    plugin.assert_command_matches(f"{COPY} -co RESAMPLING={method} ../in.tif out.tif", None)
+    assert len({line["job"] for line in plugin.report()}) == 1
+    assert sum(line["runs"] > 0 for line in plugin.report() if "runs" in line) == 1
 
 
 def bytes_written():
@@ -195,7 +207,6 @@ def test_a_cancel_leaves_nothing(plugin, share):
         (f"{WARP} -co COMPRESS=LERC", 0),
         (f"{WARP} -co STATISTICS=YES", 8),
         (f"{WEB} -co STATISTICS=YES", 8),
-        (f"{WARP} -ot UInt16 -dstalpha", 0),
         (f"{WEB} -co RESAMPLING=GAUSS -co WARP_RESAMPLING=CUBIC -co NBITS=7", 7),
     ],
 )

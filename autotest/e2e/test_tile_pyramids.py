@@ -21,6 +21,7 @@ SOURCES = {
     "strip": lambda path: make_picture(path, 4, size=(100, 700), holes="alpha"),
     "gray": lambda path: make_picture(path, 1, holes=7),
     "wide": lambda path: make_picture(path, 1, "uint16"),
+    "wide_alpha": lambda path: make_picture(path, 2, "uint16", holes="alpha"),
     "classes": make_classes,
     "world": lambda path: make_picture(
         path, size=(360, 720), epsg=4326, transform=(-180, 0.5, 0, 90, 0, -0.5)
@@ -80,6 +81,8 @@ def assert_did_all(plugin):
         ("gray", f"{SMALL} -r nearest --dst-nodata 200"),
         ("wide", f"{ZOOMS} --no-alpha"),
         ("wide", f"{ZOOMS} -r nearest"),
+        ("wide", SMALL),
+        ("wide_alpha", f"{SMALL} -r average --skip-blank"),
         ("classes", f"{ZOOMS} -r nearest"),
         ("classes", f"{SMALL} -r mode"),
         ("world", "--min-zoom 0 --max-zoom 2"),

@@ -34,6 +34,24 @@ def test_one_band_is_resampled_through_its_dataset(plugin, method):
     assert any(job["pixels"] for job in plugin.report())
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+@pytest.mark.parametrize("options", ["-co TILED=YES", "-outsize 60% 60% -r cubic"])
+def test_a_mosaic_in_memory_that_leaves_out_the_alpha_band(plugin, dtype, options):
+    pixels = noise(1, (2, *SHAPE), dtype)
+    pixels[0, :, :50] = pixels[1, :50] = 0
+    make_raster(pixels, plugin.folder / "a.tif", options=["ALPHA=YES"])
+
+    def copy(name):
+        vrt = gdal.BuildVRT("", [str(plugin.folder / "a.tif")], bandList=[1], VRTNodata=9)
+        gdal.Translate(str(plugin.folder / name), vrt, options=options)
+
+    copy("want.tif")
+    with plugin.on():
+        copy("got.tif")
+    assert_same_dataset(plugin.folder / "want.tif", plugin.folder / "got.tif")
+    assert any(job["pixels"] for job in plugin.report())
+
+
 def test_a_dataset_gives_one_band_in_the_type_of_its_last(plugin):
     make_raster(noise(1, (2, *SHAPE), "float32"), plugin.folder / "a.tif")
     bands = plain_band(source("a.tif")), plain_band(source("a.tif", 2), "Byte")

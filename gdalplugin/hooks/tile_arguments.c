@@ -185,9 +185,6 @@ static const char *unsupported_below(const Pyramid *pyramid)
     if (gdal.CSLFetchNameValue(pyramid->setup.options->papszWarpOptions,
                                "NODATA_VALUES_PCT_THRESHOLD"))
         return "GDAL warps each tile of the lower zooms with a threshold for nodata";
-    if (pyramid->rules.has_alpha && pyramid->setup.type != PIXEL_U8 &&
-        pyramid->method != RESAMPLE_NEAREST)
-        return "the lower zooms are masked by a 16-bit alpha band";
     return NULL;
 }
 

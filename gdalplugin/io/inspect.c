@@ -108,6 +108,19 @@ void dataset_let_go(GDALDatasetH dataset, GDALDatasetH held)
         internals.let_go_pooled(dataset, held);
 }
 
+GDALRasterBandH alpha_that_masks(GDALRasterBandH band)
+{
+    GDALDatasetH dataset =
+        gdal.GDALGetMaskFlags(band) & GMF_ALPHA ? dataset_of_bands(&band, 1) : NULL;
+    GDALDatasetH held = dataset_hold(dataset);
+    const int count = held ? gdal.GDALGetRasterCount(held) : 0;
+    dataset_let_go(dataset, held);
+    /* GDALBuildVRT's pooled datasets end with the last band that it selects. */
+    return count > 0 && count == gdal.GDALGetRasterCount(dataset)
+               ? gdal.GDALGetRasterBand(dataset, count)
+               : NULL;
+}
+
 /* As GDALRasterBand::GetMaskBand asks. The call for doubles warns of a value that they lack. */
 static bool nodata_of_mask(GDALRasterBandH band, double *nodata)
 {

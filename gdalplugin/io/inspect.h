@@ -42,6 +42,9 @@ long dataset_pool_size(void);
 GDALDatasetH dataset_hold(GDALDatasetH dataset);
 void dataset_let_go(GDALDatasetH dataset, GDALDatasetH held);
 
+/* The band of which GDAL makes this one's mask. NULL if there is none, or its dataset hides it. */
+GDALRasterBandH alpha_that_masks(GDALRasterBandH band);
+
 /* Whether the band has a nodata value. If not, *nodata is NaN. */
 bool band_nodata(GDALRasterBandH band, double *nodata);
 

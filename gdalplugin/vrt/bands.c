@@ -1,6 +1,7 @@
 #include "gdalplugin/vrt/bands.h"
 
 #include "gdalplugin/engine/stand_ins.h"
+#include "gdalplugin/ops/alpha_mask.h"
 #include "gdalplugin/ops/paste.h"
 #include "gdalplugin/gdal/conversions.h"
 #include "gdalplugin/support/memory.h"
@@ -200,14 +201,11 @@ static Node *node_of_held(Graph *graph, const BandReads *reads, GDALDatasetH hel
     return reads->windows ? node_in_stocks_windows(graph, *reads, stored, freedom) : NULL;
 }
 
-/* The alpha band, if the set is a mask that is nothing else. */
-static GDALRasterBandH alpha_behind(const BandSet *set)
+/* The alpha band, if the set is a mask that GDAL makes of one of that type. */
+static GDALRasterBandH alpha_behind(const BandSet *set, PixelType type)
 {
-    GDALDatasetH dataset = set->masked ? dataset_of_bands(&set->masked, 1) : NULL;
-    if (!dataset || !(gdal.GDALGetMaskFlags(set->masked) & GMF_ALPHA))
-        return NULL;
-    GDALRasterBandH alpha = gdal.GDALGetRasterBand(dataset, gdal.GDALGetRasterCount(dataset));
-    return band_type(alpha) == PIXEL_U8 ? alpha : NULL;
+    GDALRasterBandH alpha = set->masked ? alpha_that_masks(set->masked) : NULL;
+    return alpha && band_type(alpha) == type ? alpha : NULL;
 }
 
 /* Whether reading a band as `type` only converts what it has in its own. On the way to a narrower
@@ -241,14 +239,33 @@ static Node *node_of_stand_in(Graph *graph, const BandReads *reads)
                : selection_node(graph, node, numbers, count, narrows ? node->type : reads->type);
 }
 
+/* NULL, and nothing added, unless the set is the mask of a 16-bit alpha band that may be read in
+ * any windows. Stock reads that row by row. */
+static Node *node_of_wide_alpha(Graph *graph, const BandReads *reads)
+{
+    GDALRasterBandH alpha = alpha_behind(&reads->set, PIXEL_U16);
+    if (!alpha || reads->type != PIXEL_U8 ||
+        !object_is(reads->set.bands[0], "GDALRescaledAlphaBand"))
+        return NULL;
+    BandReads wide = *reads;
+    wide.set = (BandSet){&alpha, 1, NULL, ASK_BANDS};
+    wide.type = PIXEL_U16;
+    wide.windows = NULL;
+    const GraphTotals before = graph->totals;
+    Node *node = alpha_mask_node(graph, node_of_bands(graph, &wide));
+    if (!node)
+        graph_undo(graph, &before);
+    return node;
+}
+
 Node *node_of_bands(Graph *graph, const BandReads *reads)
 {
     BandReads plain = *reads;
-    GDALRasterBandH alpha = alpha_behind(&reads->set);
+    GDALRasterBandH alpha = alpha_behind(&reads->set, PIXEL_U8);
     if (alpha)
         plain.set = (BandSet){&alpha, 1, NULL, ASK_BANDS};
     Node *node = node_of_stand_in(graph, &plain);
-    if (node)
+    if (node || (node = node_of_wide_alpha(graph, reads)))
         return node;
     /* Stock may not open a source again, to repeat a warning or say why it fails. */
     ErrorLog log = ERROR_LOG_INITIALIZER;

@@ -169,11 +169,7 @@ static bool find_mask(Graph *graph, const VrtSource *source, BandReads reads, La
     layer->mask = NULL;
     if (flags == GMF_NODATA || (flags == GMF_ALL_VALID && !is_own_mask))
         return true;
-    GDALDatasetH dataset = flags & GMF_ALPHA ? gdal.GDALGetBandDataset(source->band) : NULL;
-    GDALRasterBandH wanted = is_own_mask ? source->band
-                             : dataset
-                                 ? gdal.GDALGetRasterBand(dataset, gdal.GDALGetRasterCount(dataset))
-                                 : NULL;
+    GDALRasterBandH wanted = is_own_mask ? source->band : alpha_that_masks(source->band);
     for (layer->mask_band = 0; layer->mask_band < reads.set.count; layer->mask_band++) {
         if (reads.set.bands[layer->mask_band] == wanted &&
             layer->input->type == band_type(wanted)) {

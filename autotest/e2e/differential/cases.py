@@ -334,7 +334,9 @@ class Draw(random.Random):
             (0.3, "-srcnodata 0", "-srcnodata 100 -vrtnodata 7"),
             (0.15, "-addalpha", "-separate", "-hidenodata"),
             (0.1, "-tr 45 45 -r cubic", "-tr 20 20 -r average"),
+            (0.15, "-b 1", f"-b {max(source['bands'] - 1, 1)} -b 1"),
         )}  # fmt: skip
+        step["in_memory"] = self.random() < 0.4
         if RELEASE >= 311 and self.random() < 0.4:
             writing = [
                 option.replace("-co ", "--co ").replace("-of ", "--of ") for option in making
@@ -394,7 +396,7 @@ class Draw(random.Random):
         ])  # fmt: skip
 
     def tile_case(self):
-        kind = self.choice(["Byte"] * 9 + ["UInt16"])
+        kind = self.choice(["Byte"] * 4 + ["UInt16"])
         source = self.source({"type": kind, "bands": self.choice([1, 1, 2, 3, 3, 3, 4, 4])})
         steps = tile_steps(self, source, RELEASE)
         return {"sources": [source], "steps": steps, "config": self.config()}
