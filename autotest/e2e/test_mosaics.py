@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import assert_same_dataset, make_raster, noise, shell
+from harness import assert_same_dataset, gdal_version, make_raster, noise, shell
 from isolation import plugin_here
 from osgeo import gdal
 
@@ -35,6 +35,30 @@ def test_each_block_is_encoded_once_whatever_the_cache(plugin, options):
     shell(f"gdal_translate {OUTPUT} plugin/out.tif compact.tif", plugin.folder)
     sizes = [(plugin.folder / name).stat().st_size for name in ("plugin/out.tif", "compact.tif")]
     assert sizes[0] < 1.01 * sizes[1]
+
+
+@pytest.mark.skipif(gdal_version() < (3, 13, 0), reason="LAYOUT does not show the directory")
+@pytest.mark.parametrize(
+    ("conflict", "options", "moves"),
+    [
+        ("", "", False),
+        ("-mo SENSOR=other", "", True),
+        ("-mo SENSOR=other", "-dstalpha", False),
+        ("-mo SENSOR=other", "-dstalpha -co INTERLEAVE=BAND", True),
+    ],
+)
+def test_the_directory_moves_where_stock_moves_it(plugin, conflict, options, moves):
+    first, second = make_parts(plugin.folder, 2, 1, 100)
+    gdal.Translate(str(plugin.folder / "second.tif"), second, options=conflict)
+    command = f"gdalwarp -co TILED=YES {options} {first} ../second.tif out.tif"
+    plugin.assert_command_matches(command, "warp")
+    for side in ("stock", "plugin"):
+        made = gdal.Open(str(plugin.folder / side / "out.tif"))
+        directory, block = (
+            int(made.GetRasterBand(1).GetMetadataItem(key, "TIFF"))
+            for key in ("IFD_OFFSET", "BLOCK_OFFSET_0_0")
+        )
+        assert (directory > block) == moves, side
 
 
 @pytest.mark.parametrize("command", ["gdal_translate", "gdalwarp -r bilinear -t_srs EPSG:3857"])

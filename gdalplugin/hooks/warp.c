@@ -19,10 +19,12 @@ GDALDatasetH on_warp(const char *name, GDALDatasetH destination, int count, GDAL
     if (count > 0 && sources && !cog_allows_warp(sources[0]))
         return NULL;
     const Options own = options_read();
-    Mosaic mosaic = {{count, .go_into_new_output = !destination},
-                     count,
-                     .may_hold_back = !destination && own.mode != MODE_OFF && !own.verify &&
-                                      !hooks_inactive(HOOKS_FILES)};
+    Mosaic mosaic = {
+        {count, .go_into_new_output = !destination,
+         .change_labels = own.mode != MODE_OFF && sources_change_labels(sources, count)},
+        count,
+        .may_hold_back =
+            !destination && own.mode != MODE_OFF && !own.verify && !hooks_inactive(HOOKS_FILES)};
     for (int i = 1; sources && i < count; i++)
         mosaic.sources.are_mixed |= count_data_bands(sources[i]) != count_data_bands(sources[0]);
     Report report;

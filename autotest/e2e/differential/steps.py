@@ -81,12 +81,18 @@ def run_call(dataset, call, other):
     )
 
 
-def run_chain(step, options):
+def run_chain(step, names, options):
+    in_memory = step.get("in_memory") and step["do"] != "pipeline"
+    datasets = [
+        gdal.BuildVRT("" if in_memory else "joined.vrt", names, options=" ".join(step["joins"]))
+    ]
+    if not in_memory:
+        datasets.clear()
     if step["do"] == "pipeline":
         pipeline = gdal.GetGlobalAlgorithmRegistry()["raster"]["pipeline"]
         words = f"read joined.vrt {' '.join(step['stages'])} ! write --overwrite {step['target']}"
         return pipeline.ParseRunAndFinalize(words.split() + options)
-    datasets = [gdal.Open("joined.vrt")]
+    datasets = datasets or [gdal.Open("joined.vrt")]
     for wrapper in step["wrappers"]:
         datasets.append(wrap("", datasets[-1], wrapper))
     options = ["-wo" if word == "-oo" else word for word in options]  # it is open already
@@ -109,8 +115,7 @@ def run_step(case, step):
     options = shlex.split(" ".join(step.get("options", [])))
     target = step["target"]
     if "joins" in step:
-        gdal.BuildVRT("joined.vrt", names, options=" ".join(step["joins"]))
-        return [run_chain(step, options)]
+        return [run_chain(step, names, options)]
     if step["do"] == "tile":
         return [run_pyramid(step, [*options, names[0], target])]
     if step["do"] == "warp":
@@ -137,9 +142,6 @@ def describe(name, seen):
     if dataset is None:
         return
     seen["metadata"][name] = gdal.Info(dataset)
-    if os.path.isfile(name) and b"LAYOUT=IFDS_BEFORE_DATA" not in Path(name).read_bytes()[:200]:
-        # GDAL 3.13 says this of any small tiled file whose directory comes first.
-        seen["metadata"][name] = seen["metadata"][name].replace("  LAYOUT=COG\n", "")
     for number in range(1, dataset.RasterCount + 1):
         band = dataset.GetRasterBand(number)
         for level, image in enumerate(

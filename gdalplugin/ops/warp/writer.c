@@ -107,6 +107,50 @@ static bool must_fail_by_chunks(const WarpSetup *setup, SourceList sources)
            !(object_is(output, "GTiffDataset") && tiff_is_new(output));
 }
 
+/* As RemoveConflictingMetadata, after the first source's statistics were left out. */
+static bool metadata_conflict(GDALMajorObjectH first, GDALMajorObjectH later)
+{
+    CSLConstList kept = gdal.GDALGetMetadata(first, NULL);
+    for (CSLConstList item = gdal.GDALGetMetadata(later, NULL); item && *item; item++)
+        if (STARTS_WITH(*item, "STATISTICS_") || gdal.CSLFindStringCaseSensitive(kept, *item) < 0)
+            return true;
+    return false;
+}
+
+static bool labels_conflict(GDALDatasetH first, GDALDatasetH later)
+{
+    bool conflict = metadata_conflict(first, later);
+    const int bands = min_int(gdal.GDALGetRasterCount(first), gdal.GDALGetRasterCount(later));
+    for (int number = 1; !conflict && number <= bands; number++) {
+        GDALRasterBandH a = gdal.GDALGetRasterBand(first, number);
+        GDALRasterBandH b = gdal.GDALGetRasterBand(later, number);
+        conflict = metadata_conflict(a, b) ||
+                   strcmp(gdal.GDALGetDescription(a), gdal.GDALGetDescription(b)) != 0 ||
+                   strcmp(gdal.GDALGetRasterUnitType(a), gdal.GDALGetRasterUnitType(b)) != 0;
+    }
+    return conflict;
+}
+
+bool sources_change_labels(const GDALDatasetH *sources, int count)
+{
+    for (int i = 1; gdal_has(GTIFF_INFERS_COG_LAYOUT) && sources && i < count; i++)
+        if (sources[0] && sources[i] && labels_conflict(sources[0], sources[i]))
+            return true;
+    return false;
+}
+
+/* New metadata moves a directory that is written already, which depends on GDAL's cache.
+ * CheckCOGLayout calls a small tiled file a COG if that has not happened. */
+static bool directory_shows(GDALDatasetH output, SourceList sources)
+{
+    enum { LARGEST_WITHOUT_OVERVIEWS = 512, TILE_SIDE_STEP = 16 };
+    const Window extent = dataset_extent(output);
+    const Window block = block_extent(gdal.GDALGetRasterBand(output, 1));
+    return sources.change_labels && object_is(output, "GTiffDataset") && !is_temporary(output) &&
+           max_int(extent.width, extent.height) <= LARGEST_WITHOUT_OVERVIEWS &&
+           block.width % TILE_SIDE_STEP == 0 && block.height % TILE_SIDE_STEP == 0;
+}
+
 bool plugin_writes_any_chunks(GDALDatasetH output)
 {
     return !is_tile_table(output) && !tiff_may_lose(output) && !may_get_zeros(output) &&
@@ -138,8 +182,10 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     /* WarpRegion then ends the warp at the first flush that raises any message. */
     const bool flushes = list_flag(options->papszWarpOptions, "WRITE_FLUSH", false);
     if (!may_lose)
-        return blanks_vary || flushes || must_fail_by_chunks(setup, sources) ? WRITER_GDAL
-                                                                             : WRITER_PLUGIN;
+        return blanks_vary || flushes || must_fail_by_chunks(setup, sources) ||
+                       directory_shows(options->hDstDS, sources)
+                   ? WRITER_GDAL
+                   : WRITER_PLUGIN;
     const bool written_once = setup->initial && sources.count == 1 &&
                               tiff_is_new(options->hDstDS) &&
                               !tiff_padding_is_uncertain(options->hDstDS);

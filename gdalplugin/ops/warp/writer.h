@@ -15,7 +15,11 @@ typedef struct {
     int count;
     bool are_mixed; /* they differ in their number of data bands */
     bool go_into_new_output;
+    bool change_labels; /* gdalwarp will alter the output's metadata after the first */
 } SourceList;
+
+/* For SourceList. Always false in releases where it cannot show. */
+bool sources_change_labels(const GDALDatasetH *sources, int count);
 
 /* Whether stock gives each tile of a new GeoPackage or MBTiles file to its encoder once, with all
  * bands. `is_shifted`: the tiles are not its blocks, and so wait for their parts in a file. */
