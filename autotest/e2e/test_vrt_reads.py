@@ -68,6 +68,28 @@ def test_a_dataset_gives_all_bands_from_the_source_of_its_last(plugin):
     assert_ends_alike(plugin, "gdal_translate in.vrt")
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gdalwarp -t_srs EPSG:4326",
+        "gdal_translate -co TILED=YES",
+        "gdal_translate -r cubic -tr 13 13",
+    ],
+)
+def test_a_pansharpened_source_depends_on_the_spacing_of_planes(plugin, command):
+    make_raster(noise(1, (523, 601), "uint16"), plugin.folder / "pan.tif")
+    coarse = (300000, 6010 / 150, 0, 5300040, 0, -5230 / 131)
+    make_raster(noise(2, (2, 131, 150), "uint16"), plugin.folder / "ms.tif", transform=coarse)
+    band = "<SourceFilename>../{}.tif</SourceFilename><SourceBand>{}</SourceBand>".format
+    spectral = (f'<SpectralBand dstBand="{n}">{band("ms", n)}</SpectralBand>' for n in (1, 2))
+    (plugin.folder / "in.vrt").write_text(
+        '<VRTDataset subClass="VRTPansharpenedDataset"><PansharpeningOptions>'
+        f"<Resampling>Average</Resampling><PanchroBand>{band('pan', 1)}</PanchroBand>"
+        f"{''.join(spectral)}</PansharpeningOptions></VRTDataset>"
+    )
+    plugin.assert_command_matches(f"{command} ../in.vrt out.tif", None)
+
+
 @pytest.mark.skipif(gdal_version() < (3, 12), reason="no blend step")
 @pytest.mark.parametrize("output", ["--co COMPRESS=DEFLATE", "--of COG"])
 def test_a_source_that_computes_planes_and_pixels_differently(plugin, output):

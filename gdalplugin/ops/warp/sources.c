@@ -148,6 +148,8 @@ static bool load_chunk(Warp *warp, Lane *lane, int chunk)
         if (!readers[i])
             continue;
         HostBuffer buffer = host_buffer_planar(NULL, window, readers[i]->bands, readers[i]->type);
+        /* WARP_EXTRA_ELTS. A pansharpened VRT computes planes with a gap block by block. */
+        buffer.band_space += buffer.pixel_space;
         state->buffers[i] = buffer.data = bytes_unset(host_buffer_planar_bytes(&buffer));
         *sources[i] = buffer.data ? cache_of_buffer(&warp->graph->tiles, &buffer, types[i]) : NULL;
         if (!*sources[i])
