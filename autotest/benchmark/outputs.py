@@ -108,7 +108,7 @@ def compare(first: Path, second: Path, pool: Executor) -> Comparison:
         names = files_in(first)
         if names != files_in(second):
             raise RuntimeError(f"{first} and {second} hold different files")
-        tiles = [name for name in names if name.suffix == ".png"]
+        tiles = [name for name in names if name.suffix in (".png", ".jpg")]
         paths = [[folder / tile for tile in tiles] for folder in (first, second)]
         return total(list(pool.map(compare_tiles, *paths, chunksize=32)))
     if first.suffix == ".mbtiles" and rows_in(first) != rows_in(second):

@@ -201,11 +201,6 @@ def test_a_truncated_source_gets_stocks_messages(plugin, tmp_path, option, comma
     assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr)
 
 
-def test_a_source_on_standard_input(plugin, tmp_path):
-    make_raster(picture(), tmp_path / "in.tif", options=["COMPRESS=LZW"])
-    plugin.assert_command_matches(f"cat ../in.tif | {WARP} /vsistdin/ out.tif", "warp", **THREADS)
-
-
 @pytest.mark.parametrize(
     "options",
     [

@@ -136,8 +136,9 @@ def test_virtual_file_systems(plugin, op, where):
 )
 @pytest.mark.parametrize("pipe", ["/vsistdin/", "/dev/stdin"])
 def test_a_source_that_comes_through_a_pipe(plugin, command, pipe):
-    source = make_source("", (2, 1100, 1200))
-    gdal.Translate("source.tif", source, creationOptions=["STREAMABLE_OUTPUT=YES"])
+    make_source("in.tif", (2, 1100, 1200))
+    # In another process, since the plugin remembers that option.
+    shell("gdal_translate -co STREAMABLE_OUTPUT=YES in.tif source.tif", plugin.folder)
     stock = shell(f"cat source.tif | {command} {pipe} stock.tif", plugin.folder)
     ours = plugin.run(f"cat source.tif | {command} {pipe} out.tif")
     assert (ours.returncode, stock.returncode, ours.stderr) == (0, 0, stock.stderr)
