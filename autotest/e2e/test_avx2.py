@@ -62,7 +62,7 @@ def test_warps(tmp_path, dtype, bands, mask):
 
 
 @pytest.mark.parametrize("mask", MASKS)
-@pytest.mark.parametrize(("dtype", "bands"), TYPES_AND_BANDS)
+@pytest.mark.parametrize(("dtype", "bands"), [*TYPES_AND_BANDS, ("uint8", 1), ("uint8", 4)])
 def test_overviews_and_resizes(tmp_path, dtype, bands, mask):
     source = make_source(dtype, bands, mask)
     even = gdal.Translate("", source, options="-of MEM -srcwin 0 0 124 100")

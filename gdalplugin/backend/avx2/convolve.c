@@ -25,15 +25,47 @@ AVX2_FN void find_line_starts(const ResampleArgs *args, const EightLines *lines,
             (ptrdiff_t)raster_index(raster, lines->reach.first, args->lines[lines->numbers[n]].row);
 }
 
+/* For up to four bands, so that 16 bytes hold four pixels. It returns how many columns it loaded:
+ * it stops where 16 bytes would pass a line's last sample. */
+AVX2_FN ptrdiff_t load_byte_lines(const Raster *source, const EightLines *lines,
+                                  const ptrdiff_t starts[8])
+{
+    const ptrdiff_t step = source->bands;
+    const __m128i pick = _mm_set1_epi32((int)(step * 0x03020100));
+    ptrdiff_t i = 0;
+    for (; (lines->reach.count - 1 - i) * step >= 15; i += 4) {
+        __m128i runs[8];
+        UNROLL
+        for (int n = 0; n < 8; n++)
+            runs[n] =
+                _mm_shuffle_epi8(_mm_loadu_si128((const void *)((const char *)source->samples +
+                                                                starts[n] + i * step)),
+                                 pick);
+        EACH_HALF(half)
+        {
+            const __m128i *four = runs + 4 * half;
+            __m128i pixels = _mm_unpacklo_epi16(_mm_unpacklo_epi8(four[0], four[1]),
+                                                _mm_unpacklo_epi8(four[2], four[3]));
+            UNROLL
+            for (int k = 0; k < 4; k++, pixels = _mm_srli_si128(pixels, 4))
+                _mm256_store_pd(lines->values + 8 * (i + k) + 4 * half,
+                                _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(pixels)));
+        }
+    }
+    return i;
+}
+
 AVX2_FN void load_lines(PixelType type, const ResampleArgs *args, const EightLines *lines)
 {
     const Raster *source = &args->source;
     const ptrdiff_t count = lines->reach.count;
     ptrdiff_t starts[8];
     find_line_starts(args, lines, source, starts);
+    const ptrdiff_t loaded =
+        type == PIXEL_U8 && source->bands <= 4 ? load_byte_lines(source, lines, starts) : 0;
     for (int half = 0; half < 2; half++) {
         double *to = lines->values + 4 * half;
-        ptrdiff_t i = 0;
+        ptrdiff_t i = loaded;
         for (; source->bands == 1 && i + 4 <= count; i += 4) {
             Floats runs[4];
             load_runs(type, source->samples, starts + 4 * half, i, runs);
@@ -72,6 +104,38 @@ AVX2_FN void filter_masked_lines(bool in_lanes, const ResampleArgs *args, const 
     sums[half] = zero_unless(valid[half], sum.value[half] / sum.weight[half]);
 }
 
+AVX2_FN EightRuns runs_of_column(const ResampleArgs *args, const EightLines *lines, int x)
+{
+    const Taps *column = &args->columns[x];
+    const size_t first = 8 * (size_t)(column->first - lines->reach.first);
+    return (EightRuns){lines->values + first,
+                       lines->mask + first,
+                       8,
+                       args->column_weights + x,
+                       (size_t)args->piece.width,
+                       column->total,
+                       column->count};
+}
+
+/* Four plain columns from x on, so that each line's results are one store. */
+AVX2_FN void filter_four_in_lanes(const ResampleArgs *args, const EightLines *lines,
+                                  const size_t starts[8], int x)
+{
+    Doubles sums[4][2];
+    for (int k = 0; k < 4; k++) {
+        const EightRuns runs = runs_of_column(args, lines, x + k);
+        Doubles own[2]; /* which can stay in registers */
+        add_in_lanes(&runs, lines->first.alone, args->columns[x + k].short_kernel, own);
+        EACH_HALF(half)
+        sums[k][half] = own[half];
+    }
+    UNROLL
+    for (int n = 0; n < 8; n++)
+        _mm256_storeu_pd(args->filtered + starts[n] + x,
+                         (Doubles){sums[0][n / 4][n % 4], sums[1][n / 4][n % 4],
+                                   sums[2][n / 4][n % 4], sums[3][n / 4][n % 4]});
+}
+
 AVX2_FN void filter_eight_lines(PixelType type, const Kernel *kernel, const ResampleArgs *args,
                                 const EightLines *lines, Window items)
 {
@@ -85,10 +149,13 @@ AVX2_FN void filter_eight_lines(PixelType type, const Kernel *kernel, const Resa
     for (int x = items.x; x < items.x + items.width; x++) {
         const Taps *column = &args->columns[x];
         const ChunkMask state = chunk_state(args, column->chunk, lines->first.chunk);
-        const size_t first = 8 * (size_t)(column->first - lines->reach.first);
-        const EightRuns runs = {
-            lines->values + first, lines->mask + first, 8, args->column_weights + x, width,
-            column->total,         column->count};
+        if (in_lanes && state == CHUNK_PLAIN && x + 4 <= items.x + items.width &&
+            column[3].chunk == column->chunk) {
+            filter_four_in_lanes(args, lines, starts, x);
+            x += 3;
+            continue;
+        }
+        const EightRuns runs = runs_of_column(args, lines, x);
         Doubles sums[2] = {0};
         if (state == CHUNK_BLANK)
             continue;
