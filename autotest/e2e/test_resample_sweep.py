@@ -110,6 +110,12 @@ def random_translation(rng, path, method):
     return f"-r {method} -srcwin {numbers} {driver} {output_format} {pick(rng, extras)}"
 
 
+def gdal_may_write_the_cog(described, options):
+    """The types and nodata values for which docs/files.md says so."""
+    nodata_may_not_fit = " nodata " in described and ("Int64" in described or "-ot Byte" in options)
+    return "-of COG" in options and (nodata_may_not_fit or "Float16" in described)
+
+
 @pytest.mark.parametrize("batch", seeds(8))
 def test_copies(plugin, tmp_path, batch):
     taken = 0
@@ -118,12 +124,15 @@ def test_copies(plugin, tmp_path, batch):
         described = random_raster(rng, path, method, random_size(rng, 400))
         options = random_translation(rng, path, method)
         print(case, described, options)
-        with config(GDAL_SWATH_SIZE=1000000):
+        settings = random_settings(rng)
+        # With threads stock reads a COG's source in other windows, which can change its pixels.
+        with config(GDAL_SWATH_SIZE=1000000, GDAL_NUM_THREADS=settings["GDAL_NUM_THREADS"]):
             gdal.Translate(str(tmp_path / f"stock{case}.out"), str(path), options=options)
-            with plugin.on(**random_settings(rng)):
+            with plugin.on(**settings):
                 gdal.Translate(str(tmp_path / f"plugin{case}.out"), str(path), options=options)
         assert_same_dataset(tmp_path / f"stock{case}.out", tmp_path / f"plugin{case}.out")
-        taken += assert_did_or_refused(plugin, "resample")
+        if not gdal_may_write_the_cog(described, options):
+            taken += assert_did_or_refused(plugin, "resample")
     assert taken >= CASES_PER_TEST / 4
 
 
@@ -148,6 +157,8 @@ def test_overviews(plugin, tmp_path, batch):
             access = gdal.GA_Update
         if "Int64" in described and " nodata " in described:  # stock corrupts the file
             access = gdal.GA_ReadOnly
+        if " alpha " in described and min(size) < 4 * max(factors):
+            access = gdal.GA_Update  # GTIFFBuildOverviews may not find so small a level, and crash
         arguments = access, method, factors
         settings = pick(
             rng, [{}, {}, {"GDAL_OVR_CHUNK_MAX_SIZE": 200000}, {"GDAL_OVR_CHUNKYSIZE": 17}]
