@@ -91,7 +91,8 @@ def chart(results: dict[str, Result]) -> str:
 
     shapes = [box(0, 0, WIDTH, bottom + 28, "white")]
     has_floors = any("floor" in result for result in results.values())
-    legend = [*BARS.values(), *[("floor", FLOOR_COLOUR)] * has_floors]
+    legend = [BARS[way] for way in BARS if any(way in ways for ways in bars)]
+    legend += [("floor", FLOOR_COLOUR)] * has_floors
     for index, (label, colour) in enumerate(legend):
         shapes += [
             box(LEFT + 140 * index, 14, BAR, BAR, colour),
