@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import assert_same_dataset, make_raster, noise, shell
+from harness import assert_same_dataset, config, make_raster, noise, shell
 from osgeo import gdal
 
 YCBCR = "-co COMPRESS=JPEG -co PHOTOMETRIC=YCBCR -co TILED=YES"
@@ -84,3 +84,38 @@ def test_jpeg_strips_of_an_illegal_height_fail(plugin, layout):
     stock, ours = shell(command, plugin.folder), plugin.run(command)
     assert stock.returncode != 0
     assert ours.returncode == stock.returncode and "must be multiple of" in ours.stderr
+
+
+JOBS_THAT_READ = {
+    "resample": lambda dataset: dataset.GetRasterBand(1).ReadRaster(
+        buf_xsize=151, buf_ysize=419, resample_alg=gdal.GRIORA_Bilinear
+    ),
+    "warp": lambda dataset: gdal.Warp("", dataset, options="-of MEM -ts 90 80 -r cubic"),
+    "overview": lambda dataset: dataset.BuildOverviews("average", [2]),
+}
+
+
+@pytest.mark.parametrize("threads", ["created", "opened", "configured"])
+@pytest.mark.parametrize("job", JOBS_THAT_READ)
+def test_reading_a_threaded_handle_does_not_change_its_later_writes(plugin, job, threads):
+    source = make_raster(noise(4, (2, 329, 148), "uint8"))
+
+    def build(name):
+        path = str(plugin.folder / name)
+        options = ["COMPRESS=JPEG"] + ["NUM_THREADS=3"] * (threads == "created")
+        with config(GDAL_NUM_THREADS=3 if threads == "configured" else 1):
+            dataset = gdal.GetDriverByName("GTiff").Create(path, 257, 153, 2, options=options)
+            dataset.SetGeoTransform(source.GetGeoTransform())
+            dataset.SetProjection(source.GetProjection())
+            if threads == "opened":
+                dataset = None
+                dataset = gdal.OpenEx(path, gdal.OF_UPDATE, open_options=["NUM_THREADS=3"])
+            JOBS_THAT_READ[job](dataset)
+            gdal.ReprojectImage(source, dataset)
+            dataset.WriteRaster(118, 38, 41, 22, bytes(41 * 22 * 2))
+
+    build("stock.tif")
+    with plugin.on():
+        build("out.tif")
+    assert_same_dataset(plugin.folder / "stock.tif", plugin.folder / "out.tif")
+    assert any("lossy source" in line["reason"] for line in plugin.report(job))

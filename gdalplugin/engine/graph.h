@@ -43,8 +43,9 @@ typedef struct {
     const char *why;                     /* the latest refusal */
     int depth;                           /* of the VRTs that are being described */
     const char *nested[DEEPEST_NESTING]; /* their names */
-    bool may_recurse;  /* they were nested more deeply than that, or one came twice */
-    bool reads_stream; /* even if that part was undone, since GDAL would then read it */
+    bool may_recurse; /* they were nested more deeply than that, or one came twice */
+    /* Why only stock may read a source, even if that part was undone: GDAL would then read it. */
+    const char *why_only_stock_reads;
     struct StandIn *stand_ins;
     TileCache tiles;
     OpenFiles files;

@@ -2,6 +2,7 @@
 
 #include "gdalplugin/engine/stand_ins.h"
 #include "gdalplugin/io/recent_reads.h"
+#include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
@@ -73,7 +74,10 @@ Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALR
                                     .close = close_read};
     if (reads_unwritten_file(graph, &reads->set))
         return graph_refuse(graph, "GDAL would have to read a temporary raster");
-    graph->reads_stream |= band_is_streamed(stored);
+    if (band_is_streamed(stored))
+        graph->why_only_stock_reads = "a source comes through a pipe, and can be read only once";
+    if (tiff_reads_decide_loss(gdal.GDALGetBandDataset(stored), graph->job))
+        graph->why_only_stock_reads = "a lossy source is open for update, with GDAL's threads";
     BandSet set = reads->set;
     set.bands = graph_copy(graph, set.bands, (size_t)set.count, sizeof *set.bands);
     if (read_freedom(stored) != READ_AS_STOCK)

@@ -54,8 +54,8 @@ static Choice choose(Offer *offer, Job *job, Graph *graph)
         gdal.CPLError(CE_Failure, CPLE_IllegalArg, "%s", why);
         return CHOICE_ERROR;
     }
-    if (graph->reads_stream && !offer->only_plugin)
-        return job_decline(job, "a source comes through a pipe, and can be read only once");
+    if (graph->why_only_stock_reads && !offer->only_plugin)
+        return job_decline(job, "%s", graph->why_only_stock_reads);
     offer->was_judged = !graph->totals.reads_virtual;
     return job_choose(job, &graph->totals.estimate, fmax(offer->repeats, 1), !offer->only_plugin);
 }

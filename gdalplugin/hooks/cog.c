@@ -82,7 +82,7 @@ GDALDatasetH on_driver_create(GDALDriverH driver, const char *name, int width, i
 {
     char **quicker = NULL;
     if (name && is_driver(driver, "GTiff")) {
-        tiff_on_creation(options);
+        tiff_on_creation(name, options);
         const bool is_for_jobs = is_warp_file(name, options) && expects_jobs(width, height);
         Mosaic *mosaic = call_state(CALL_WARP);
         if (mosaic)

@@ -64,7 +64,7 @@ GDALDatasetH on_driver_create_copy(GDALDriverH driver, const char *name, GDALDat
     if (!name || !source)
         return create_copy_by_stock(&call);
     if (EQUAL(gdal.GDALGetDescription(driver), "GTiff"))
-        tiff_on_creation(options);
+        tiff_on_creation(name, options);
     CopyState copy = {.call = &call};
     CallFrame frame;
     report_begin(&copy.report);

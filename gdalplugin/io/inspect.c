@@ -173,3 +173,19 @@ GDALRasterBandH band_of_level(GDALDatasetH dataset, int number, int level)
     GDALRasterBandH band = gdal.GDALGetRasterBand(dataset, number);
     return band && level > 0 ? gdal.GDALGetOverview(band, level - 1) : band;
 }
+
+/* The only C function that tells a dataset's open options, OVERVIEW_LEVEL among them. */
+char **dataset_open_options(GDALDatasetH dataset)
+{
+    GDALWarpOptions *warp = gdal.GDALCreateWarpOptions();
+    warp->hSrcDS = dataset;
+    CPLXMLNode *tree = gdal.GDALSerializeWarpOptions(warp);
+    gdal.GDALDestroyWarpOptions(warp);
+    const CPLXMLNode *list = gdal.CPLGetXMLNode(tree, "OpenOptions");
+    char **options = NULL;
+    for (const CPLXMLNode *item = list ? list->psChild : NULL; item; item = item->psNext)
+        options = gdal.CSLSetNameValue(options, gdal.CPLGetXMLValue(item, "key", ""),
+                                       gdal.CPLGetXMLValue(item, "", ""));
+    gdal.CPLDestroyXMLNode(tree);
+    return options;
+}

@@ -58,3 +58,6 @@ bool band_mask_is_stale(GDALRasterBandH band);
 
 /* 0 if the band has none. */
 int band_nbits(GDALRasterBandH band);
+
+/* For CSLDestroy(). */
+char **dataset_open_options(GDALDatasetH dataset);

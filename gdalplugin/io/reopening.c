@@ -221,23 +221,6 @@ static char *describe(GDALDatasetH dataset, bool as_vrt)
     return NULL;
 }
 
-/* The only C function that tells a dataset's open options, OVERVIEW_LEVEL among them. */
-static char **open_options_of(GDALDatasetH dataset)
-{
-    GDALWarpOptions *warp = gdal.GDALCreateWarpOptions();
-    warp->hSrcDS = dataset;
-    CPLXMLNode *tree = gdal.GDALSerializeWarpOptions(warp);
-    gdal.GDALDestroyWarpOptions(warp);
-    const CPLXMLNode *list = gdal.CPLGetXMLNode(tree, "OpenOptions");
-    char **options = NULL;
-    for (const CPLXMLNode *item = list ? list->psChild : NULL; item; item = item->psNext)
-        options = gdal.CSLSetNameValue(options, gdal.CPLGetXMLValue(item, "key", ""),
-                                       gdal.CPLGetXMLValue(item, "", ""));
-    gdal.CPLDestroyXMLNode(tree);
-    /* The lanes are the threads. */
-    return gdal.CSLSetNameValue(options, "NUM_THREADS", NULL);
-}
-
 const char *reopening_prepare(GDALDatasetH dataset, bool is_pooled, OpenFiles *files,
                               Reopening *reopening)
 {
@@ -250,8 +233,9 @@ const char *reopening_prepare(GDALDatasetH dataset, bool is_pooled, OpenFiles *f
         return "the driver reads on one thread at a time";
     if (gdal.GDALGetAccess(dataset) != GA_ReadOnly)
         return "the dataset is open for update";
-    *reopening = (Reopening){strdup(name), strdup(driver), open_options_of(dataset),
-                             describe(dataset, as_vrt)};
+    /* The lanes are the threads. */
+    char **options = gdal.CSLSetNameValue(dataset_open_options(dataset), "NUM_THREADS", NULL);
+    *reopening = (Reopening){strdup(name), strdup(driver), options, describe(dataset, as_vrt)};
     const char *why = reopening->name && reopening->driver && reopening->description &&
                               (as_vrt || !is_vrt(reopening))
                           ? objection(reopening, dataset, is_pooled, files)

@@ -128,3 +128,10 @@ bool tiff_image_prepare_reading(const TiffImage *image, const Job *job)
         tiff_use_cache(image->dataset);
     return flushed;
 }
+
+/* GTiffDataset::MultiThreadedRead encodes cached blocks, and caches others, by the request. */
+bool tiff_reads_decide_loss(GDALDatasetH dataset, const Job *job)
+{
+    return dataset && gdal.GDALGetAccess(dataset) == GA_Update && tiff_may_lose(dataset) &&
+           !is_gdals_own(&(TiffImage){.dataset = dataset}, job) && tiff_may_have_threads(dataset);
+}

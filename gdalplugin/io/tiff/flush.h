@@ -29,3 +29,6 @@ bool tiff_image_prepare_reading(const TiffImage *image, const Job *job);
 /* Has a GeoTIFF of any codec store the blocks of its first bands that have left GDAL's cache, and
  * are still with its encoding threads. */
 void tiff_await_encoders(GDALDatasetH dataset, int planes);
+
+/* Whether how the dataset is read now can change what its owner's later writes lose. */
+bool tiff_reads_decide_loss(GDALDatasetH dataset, const Job *job);

@@ -7,10 +7,17 @@
 #include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
 
-static _Atomic bool writes_may_be_altered;
+enum { REMEMBERED_NAMES = 256 };
 
-void tiff_on_creation(char **options)
+static _Atomic bool writes_may_be_altered;
+/* Hashes of the last names that were created with threads. */
+static _Atomic unsigned long threaded_names[REMEMBERED_NAMES];
+static _Atomic unsigned threaded_count;
+
+void tiff_on_creation(const char *name, char **options)
 {
+    if (encoder_threads(encoder_settings(options)) > 1)
+        threaded_names[threaded_count++ % REMEMBERED_NAMES] = gdal.CPLHashSetHashStr(name);
     if (gdal.CSLFetchNameValue(options, "DISCARD_LSB") ||
         gdal.CSLFetchNameValue(options, "STREAMABLE_OUTPUT"))
         writes_may_be_altered = true;
@@ -19,6 +26,17 @@ void tiff_on_creation(char **options)
 bool tiff_writes_may_be_altered(void)
 {
     return writes_may_be_altered;
+}
+
+bool tiff_may_have_threads(GDALDatasetH dataset)
+{
+    char **options = dataset_open_options(dataset);
+    bool has_threads = encoder_threads(encoder_settings(options)) > 1;
+    gdal.CSLDestroy(options);
+    const unsigned long name = gdal.CPLHashSetHashStr(gdal.GDALGetDescription(dataset));
+    for (int i = 0; !has_threads && i < REMEMBERED_NAMES; i++)
+        has_threads = threaded_names[i] == name;
+    return has_threads;
 }
 
 /* NULL if libtiff is out of reach. */

@@ -39,7 +39,10 @@ bool tiff_blanks_vary(GDALDatasetH dataset);
 bool tiff_band_blanks_vary(GDALRasterBandH band);
 
 /* Shows the options of a GeoTIFF about to be created. */
-void tiff_on_creation(char **options);
+void tiff_on_creation(const char *name, char **options);
+
+/* Whether the handle may have been created or opened with threads. */
+bool tiff_may_have_threads(GDALDatasetH dataset);
 
 /* Whether any file was created with options that change pixels on their way to libtiff, which an
  * open dataset does not reveal. */

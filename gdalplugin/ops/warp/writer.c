@@ -196,5 +196,7 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     if (written_once && !flushes)
         return WRITER_PLUGIN;
     /* GTiffDataset::MultiThreadedRead encodes the cached blocks that a read of the output meets. */
-    return !setup->initial && encoder_in_call_has_threads() ? WRITER_STOCK_ALONE : WRITER_GDAL;
+    const bool has_threads =
+        encoder_in_call_has_threads() || tiff_may_have_threads(options->hDstDS);
+    return !setup->initial && has_threads ? WRITER_STOCK_ALONE : WRITER_GDAL;
 }
