@@ -124,3 +124,25 @@ def test_a_sparse_copy_of_bands_that_differ_in_nodata(plugin):
         gdal.Translate(str(plugin.folder / "got.tif"), source, options=options)
     assert "blank block" in plugin.report("copy")[0]["reason"]
     assert_same_dataset(plugin.folder / "want.tif", plugin.folder / "got.tif")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_missing_blocks_of_wide_integers_are_read_as_by_stock(plugin, threads):
+    path, swapped = str(plugin.folder / "sparse.tif"), str(plugin.folder / "swapped.vrt")
+    options = ["COMPRESS=DEFLATE", "SPARSE_OK=YES"]
+    dataset = gdal.GetDriverByName("GTiff").Create(path, 3, 247, 3, gdal.GDT_Int64, options)
+    dataset.SetGeoTransform((0, 1, 0, 0, 0, -1))
+    for number in (1, 2, 3):
+        dataset.GetRasterBand(number).SetNoDataValue(100)
+    del dataset
+    gdal.Translate(swapped, path, options="-b 3 -b 2 -b 1")
+    warp = "-of MEM -tr 2 2 -dstnodata 55"
+    with config(GDAL_NUM_THREADS=threads):
+        want = gdal.Warp("", swapped, options=warp)
+    with plugin.on(GDAL_NUM_THREADS=threads):
+        got = gdal.Warp("", swapped, options=warp)
+    assert_same_dataset(want, got)
+    if threads == 1:
+        plugin.assert_did("warp")
+    else:
+        assert any("GDAL's threads" in line["reason"] for line in plugin.report("warp"))

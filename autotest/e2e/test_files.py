@@ -159,7 +159,8 @@ def test_a_source_open_for_update_includes_what_is_not_yet_written(plugin, tmp_p
 
     arguments = {"format": "MEM", "width": 90, "height": 80, "resampleAlg": "bilinear"}
     source = changed("a.tif")
-    with plugin.on(**THREADS):
+    # With GDAL's threads, a lossy source that is open for update goes to stock.
+    with plugin.on(**({"GDAL_NUM_THREADS": 1} if "COMPRESS=JPEG" in options else THREADS)):
         got = gdal.Warp("", source, **arguments)
     plugin.assert_did("warp")
     assert_same_dataset(gdal.Warp("", changed("b.tif"), **arguments), got)

@@ -3,6 +3,7 @@
 #include "gdalplugin/engine/stand_ins.h"
 #include "gdalplugin/io/recent_reads.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
@@ -78,6 +79,9 @@ Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALR
         graph->why_only_stock_reads = "a source comes through a pipe, and can be read only once";
     if (tiff_reads_decide_loss(gdal.GDALGetBandDataset(stored), graph->job))
         graph->why_only_stock_reads = "a lossy source is open for update, with GDAL's threads";
+    if (tiff_threads_miss_nodata(stored))
+        graph->why_only_stock_reads =
+            "with this nodata value, a blank block depends on whether GDAL's threads read it";
     BandSet set = reads->set;
     set.bands = graph_copy(graph, set.bands, (size_t)set.count, sizeof *set.bands);
     if (read_freedom(stored) != READ_AS_STOCK)

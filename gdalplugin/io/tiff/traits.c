@@ -133,3 +133,10 @@ bool tiff_blanks_vary(GDALDatasetH dataset)
         vary = tiff_band_blanks_vary(gdal.GDALGetRasterBand(dataset, number));
     return vary;
 }
+
+bool tiff_threads_miss_nodata(GDALRasterBandH band)
+{
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
+    return pixel_is_wide_integer(band_type(band)) && band_has_nonzero_nodata(band) &&
+           object_is(dataset, "GTiffDataset") && tiff_may_have_threads(dataset);
+}

@@ -38,6 +38,10 @@ bool tiff_blanks_vary(GDALDatasetH dataset);
 /* The same for one band, beside the first and the last. */
 bool tiff_band_blanks_vary(GDALRasterBandH band);
 
+/* Whether GTiffDataset::MultiThreadedRead may give zeros for a missing block, where other reads
+ * give the nodata value: it does not know one of 64 bits. */
+bool tiff_threads_miss_nodata(GDALRasterBandH band);
+
 /* Shows the options of a GeoTIFF about to be created. */
 void tiff_on_creation(const char *name, char **options);
 
