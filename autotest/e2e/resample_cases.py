@@ -135,10 +135,10 @@ def random_raster(rng, path, method, size, options=()):
     return f"{method} {type_name} {bands}x{size} {masking} nodata={nodata} {options}"
 
 
-def assert_did_or_refused(plugin, op):
+def assert_did_or_refused(plugin, op, further_refusals=()):
     """Returns whether the plugin did all the work."""
     jobs = plugin.report(op)
-    refusals = [job for job in jobs if job["reason"].startswith(KNOWN_REFUSALS)]
+    refusals = [job for job in jobs if job["reason"].startswith(KNOWN_REFUSALS + further_refusals)]
     if not refusals:
         plugin.assert_did(op)
     return not refusals

@@ -131,8 +131,8 @@ def test_copies(plugin, tmp_path, batch):
             with plugin.on(**settings):
                 gdal.Translate(str(tmp_path / f"plugin{case}.out"), str(path), options=options)
         assert_same_dataset(tmp_path / f"stock{case}.out", tmp_path / f"plugin{case}.out")
-        if not gdal_may_write_the_cog(described, options):
-            taken += assert_did_or_refused(plugin, "resample")
+        further = ("GDAL lays this COG out",) if gdal_may_write_the_cog(described, options) else ()
+        taken += assert_did_or_refused(plugin, "resample", further)
     assert taken >= CASES_PER_TEST / 4
 
 

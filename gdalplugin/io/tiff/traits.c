@@ -113,14 +113,18 @@ bool tiff_padding_is_uncertain(GDALDatasetH dataset)
     return !gdal_has(JPEG_PADS_EVERY_EDGE_TILE) || !strstr(tiff_compression(dataset), "JPEG");
 }
 
+static bool has_wide_nodata(GDALRasterBandH band)
+{
+    return pixel_is_wide_integer(band_type(band)) && band_has_nonzero_nodata(band);
+}
+
 bool tiff_band_blanks_vary(GDALRasterBandH band)
 {
     GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
     if (!object_is(dataset, "GTiffDataset"))
         return false;
     /* GTiffDataset::HasOnlyNoData truncates a fraction, but a missing block has it rounded. */
-    return (pixel_is_wide_integer(band_type(band)) && band_has_nonzero_nodata(band)) ||
-           band_nodata_is_fractional(band) ||
+    return has_wide_nodata(band) || band_nodata_is_fractional(band) ||
            !bands_share_nodata(band, gdal.GDALGetRasterBand(dataset, 1)) ||
            !bands_share_nodata(band,
                                gdal.GDALGetRasterBand(dataset, gdal.GDALGetRasterCount(dataset)));
@@ -137,6 +141,6 @@ bool tiff_blanks_vary(GDALDatasetH dataset)
 bool tiff_threads_miss_nodata(GDALRasterBandH band)
 {
     GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
-    return pixel_is_wide_integer(band_type(band)) && band_has_nonzero_nodata(band) &&
-           object_is(dataset, "GTiffDataset") && tiff_may_have_threads(dataset);
+    return has_wide_nodata(band) && object_is(dataset, "GTiffDataset") &&
+           tiff_may_have_threads(dataset);
 }

@@ -195,8 +195,10 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
         return WRITER_STOCK_ALONE;
     if (written_once && !flushes)
         return WRITER_PLUGIN;
+    if (setup->initial)
+        return WRITER_GDAL;
     /* GTiffDataset::MultiThreadedRead encodes the cached blocks that a read of the output meets. */
     const bool has_threads =
         encoder_in_call_has_threads() || tiff_may_have_threads(options->hDstDS);
-    return !setup->initial && has_threads ? WRITER_STOCK_ALONE : WRITER_GDAL;
+    return has_threads ? WRITER_STOCK_ALONE : WRITER_GDAL;
 }
