@@ -126,23 +126,41 @@ def test_a_sparse_copy_of_bands_that_differ_in_nodata(plugin):
     assert_same_dataset(plugin.folder / "want.tif", plugin.folder / "got.tif")
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_missing_blocks_of_wide_integers_are_read_as_by_stock(plugin, threads):
+SIDECAR = """<PAMDataset>
+  <PAMRasterBand band="3"><NoDataValue>33</NoDataValue></PAMRasterBand>
+</PAMDataset>"""
+# The type, the tag's value and a .aux.xml: GDAL's threads fill a missing block with another value.
+ODD_NODATA = {
+    "64 bits": (gdal.GDT_Int64, 100, None),
+    "a fraction": (gdal.GDT_Int16, 100.6, None),
+    "out of range": (gdal.GDT_UInt16, -9999, None),
+    "only in a sidecar": (gdal.GDT_Int16, None, SIDECAR),
+    "another in a sidecar": (gdal.GDT_Float32, 100, SIDECAR),
+}
+
+
+@pytest.mark.parametrize("odd", ODD_NODATA)
+@pytest.mark.parametrize(("threads", "sparse"), [(1, "YES"), (3, "NO"), (3, "YES")])
+def test_missing_blocks_with_odd_nodata_are_read_as_by_stock(plugin, odd, threads, sparse):
+    kind, nodata, sidecar = ODD_NODATA[odd]
     path, swapped = str(plugin.folder / "sparse.tif"), str(plugin.folder / "swapped.vrt")
-    options = ["COMPRESS=DEFLATE", "SPARSE_OK=YES"]
-    dataset = gdal.GetDriverByName("GTiff").Create(path, 3, 247, 3, gdal.GDT_Int64, options)
+    options = ["COMPRESS=DEFLATE", f"SPARSE_OK={sparse}", "BLOCKYSIZE=16"]
+    dataset = gdal.GetDriverByName("GTiff").Create(path, 3, 247, 3, kind, options)
     dataset.SetGeoTransform((0, 1, 0, 0, 0, -1))
-    for number in (1, 2, 3):
-        dataset.GetRasterBand(number).SetNoDataValue(100)
+    for number in (1, 2, 3) if nodata else ():
+        dataset.GetRasterBand(number).SetNoDataValue(nodata)
     del dataset
+    if sidecar:
+        (plugin.folder / "sparse.tif.aux.xml").write_text(sidecar)
     gdal.Translate(swapped, path, options="-b 3 -b 2 -b 1")
-    warp = "-of MEM -tr 2 2 -dstnodata 55"
-    with config(GDAL_NUM_THREADS=threads):
-        want = gdal.Warp("", swapped, options=warp)
-    with plugin.on(GDAL_NUM_THREADS=threads):
-        got = gdal.Warp("", swapped, options=warp)
-    assert_same_dataset(want, got)
-    if threads == 1:
-        plugin.assert_did("warp")
-    else:
-        assert any("GDAL's threads" in line["reason"] for line in plugin.report("warp"))
+    for source, own in ((path, "-ot Float64 -srcnodata None"), (swapped, "")):
+        warp = f"-of MEM -tr 2 2 -dstnodata 55 {own}"
+        with config(GDAL_NUM_THREADS=threads):
+            want = gdal.Warp("", source, options=warp)
+        with plugin.on(GDAL_NUM_THREADS=threads):
+            got = gdal.Warp("", source, options=warp)
+        assert_same_dataset(want, got)
+        if threads > 1 and sparse == "YES":
+            assert any("GDAL's threads" in line["reason"] for line in plugin.report("warp"))
+        else:
+            plugin.assert_did("warp")

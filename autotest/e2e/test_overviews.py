@@ -217,6 +217,21 @@ def test_a_big_endian_level_is_read_back(plugin, tmp_path, predictor, threads):
     assert "levels_from_device" not in job
 
 
+@pytest.mark.parametrize("op", ["overview", "warp"])
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_big_endian_handle_with_threads_of_its_own_is_written_by_stock(plugin, op, threads):
+    pixels = noise(1, (179, 181), "uint16")
+    path = plugin.folder / "in.tif"
+    make_raster(pixels, path, None, ["COMPRESS=LZW", "ENDIANNESS=BIG"])
+    dataset = gdal.OpenEx(str(path), gdal.OF_UPDATE, open_options=[f"NUM_THREADS={threads}"])
+    with plugin.on(GDAL_NUM_THREADS=1):
+        if op == "warp":
+            gdal.Warp(dataset, make_raster(pixels), options="-r cubic")
+        else:
+            dataset.BuildOverviews("average", [2])
+    assert {job["ran"] for job in plugin.report(op)} == {plugin.mode if threads == 1 else "stock"}
+
+
 @pytest.mark.parametrize("bands, colours", [(3, "CIELAB"), (4, "CMYK")])
 def test_levels_that_gdal_converts_to_rgba_are_left_to_stock(plugin, bands, colours):
     path = plugin.folder / "in.tif"

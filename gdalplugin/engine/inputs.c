@@ -3,7 +3,7 @@
 #include "gdalplugin/engine/stand_ins.h"
 #include "gdalplugin/io/recent_reads.h"
 #include "gdalplugin/io/tiff/flush.h"
-#include "gdalplugin/io/tiff/traits.h"
+#include "gdalplugin/io/tiff/missing_blocks.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
@@ -77,9 +77,10 @@ Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALR
         return graph_refuse(graph, "GDAL would have to read a temporary raster");
     if (band_is_streamed(stored))
         graph->why_only_stock_reads = "a source comes through a pipe, and can be read only once";
-    if (tiff_reads_decide_loss(gdal.GDALGetBandDataset(stored), graph->job))
+    GDALDatasetH dataset = gdal.GDALGetBandDataset(stored);
+    if (tiff_reads_decide_loss(dataset, graph->job))
         graph->why_only_stock_reads = "a lossy source is open for update, with GDAL's threads";
-    if (tiff_threads_miss_nodata(stored))
+    if (tiff_threads_miss_nodata(dataset))
         graph->why_only_stock_reads =
             "with this nodata value, a blank block depends on whether GDAL's threads read it";
     BandSet set = reads->set;

@@ -6,7 +6,7 @@
 #include "gdalplugin/hooks/cog_copy.h"
 #include "gdalplugin/io/created_files.h"
 #include "gdalplugin/io/tiff/availability.h"
-#include "gdalplugin/io/tiff/traits.h"
+#include "gdalplugin/io/tiff/hidden_options.h"
 #include "gdalplugin/support/system.h"
 
 /* In `auto`, a smaller output is hardly ever the plugin's job. */

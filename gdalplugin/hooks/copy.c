@@ -3,7 +3,7 @@
 #include "gdalplugin/engine/look_ahead.h"
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/hooks/cog.h"
-#include "gdalplugin/io/tiff/traits.h"
+#include "gdalplugin/io/tiff/hidden_options.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/vrt/bands.h"
 #include "gdalplugin/vrt/dry_run.h"

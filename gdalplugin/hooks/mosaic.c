@@ -4,6 +4,7 @@
 #include "gdalplugin/engine/stand_ins.h"
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/io/tiff/hidden_options.h"
 #include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/ops/warp/mosaic.h"
 #include "gdalplugin/support/memory.h"

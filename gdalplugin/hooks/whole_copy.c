@@ -3,6 +3,7 @@
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/hooks/copy.h"
+#include "gdalplugin/io/tiff/hidden_options.h"
 #include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/ops/paste.h"
 #include "gdalplugin/ops/tiles/self_test.h"

@@ -170,6 +170,8 @@ class Draw(random.Random):
             "options": self.tiff_options(kind, bands),
             "traits": self.some(
                 (0.4, "nodata 0", "nodata 100", "nodata nan" if kind[0] == "F" else "nodata 127"),
+                (0.04, "nodata -9999", "nodata 100.6"),
+                (0.04, "sidecar_nodata 33", "sidecar_nodata 0"),
                 (0.6 * (bands in (2, 4)), "alpha"),
                 (0.15, "mask YES", "mask NO"),
                 (0.15 * (bands == 1 and kind == "Byte"), "palette"),

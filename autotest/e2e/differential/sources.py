@@ -90,6 +90,10 @@ def make_source(index, source):
             bands[0].GetMaskBand().WriteArray(np.where((x + 2 * y) % 150 < 40, 0, 255))
         gdal.SetConfigOption("GDAL_TIFF_INTERNAL_MASK", None)
     del band, bands, dataset
+    if "sidecar_nodata" in traits:
+        value = f"<NoDataValue>{traits['sidecar_nodata'].strip()}</NoDataValue>"
+        last = f'<PAMRasterBand band="{source["bands"]}">{value}</PAMRasterBand>'
+        Path(f"{name}.aux.xml").write_text(f"<PAMDataset>{last}</PAMDataset>")
     if "overviews" in traits:
         gdal.Open(name, int("internal" in traits["overviews"])).BuildOverviews("average", [2, 4])
     for depth, wrapper in enumerate(source["wrappers"], 1):

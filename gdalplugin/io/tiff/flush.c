@@ -6,6 +6,7 @@
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/created_files.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/tiff/hidden_options.h"
 #include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"

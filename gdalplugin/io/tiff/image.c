@@ -6,6 +6,7 @@
 #include "gdalplugin/gdal/errors.h"
 #include "gdalplugin/gdal/hooks.h"
 #include "gdalplugin/io/inspect.h"
+#include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/support/system.h"
 
@@ -155,18 +156,10 @@ char *tiff_image_blank_pixel(const TiffImage *image)
 
 bool tiff_image_holds_nodata(const TiffImage *image)
 {
-    /* An internal overview has no name and no .aux.xml, and need not repeat the tag. */
-    if (*gdal.GDALGetDescription(image->dataset) == '\0')
-        return true;
-    double shown = 0;
-    const bool is_set = band_nodata(gdal.GDALGetRasterBand(image->dataset, 1), &shown);
-    const char *text = NULL;
     const Access access = access_begin(image->dataset);
-    libtiff.GetField(access.tiff, TAG_NODATA, &text);
-    const double held = text ? gdal.CPLAtof(text) : 0;
+    const bool holds = tiff_tag_has_nodata_of(gdal.GDALGetRasterBand(image->dataset, 1));
     access_end(access);
-    return !is_set || (isnan(shown) && isnan(held)) ||
-           (image->type == PIXEL_F32 ? (float)shown == (float)held : shown == held);
+    return holds;
 }
 
 /* 0 if the block is not in the file. */

@@ -1,43 +1,10 @@
 #include "gdalplugin/io/tiff/traits.h"
 
 #include "gdalplugin/gdal/release.h"
-#include "gdalplugin/io/created_files.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/tiff/libtiff.h"
 #include "gdalplugin/support/names.h"
 #include "gdalplugin/support/system.h"
-
-enum { REMEMBERED_NAMES = 256 };
-
-static _Atomic bool writes_may_be_altered;
-/* Hashes of the last names that were created with threads. */
-static _Atomic unsigned long threaded_names[REMEMBERED_NAMES];
-static _Atomic unsigned threaded_count;
-
-void tiff_on_creation(const char *name, char **options)
-{
-    if (encoder_threads(encoder_settings(options)) > 1)
-        threaded_names[threaded_count++ % REMEMBERED_NAMES] = gdal.CPLHashSetHashStr(name);
-    if (gdal.CSLFetchNameValue(options, "DISCARD_LSB") ||
-        gdal.CSLFetchNameValue(options, "STREAMABLE_OUTPUT"))
-        writes_may_be_altered = true;
-}
-
-bool tiff_writes_may_be_altered(void)
-{
-    return writes_may_be_altered;
-}
-
-bool tiff_may_have_threads(GDALDatasetH dataset)
-{
-    char **options = dataset_open_options(dataset);
-    bool has_threads = encoder_threads(encoder_settings(options)) > 1;
-    gdal.CSLDestroy(options);
-    const unsigned long name = gdal.CPLHashSetHashStr(gdal.GDALGetDescription(dataset));
-    for (int i = 0; !has_threads && i < REMEMBERED_NAMES; i++)
-        has_threads = threaded_names[i] == name;
-    return has_threads;
-}
 
 /* NULL if libtiff is out of reach. */
 static TIFF *handle_of(GDALDatasetH dataset)
@@ -94,11 +61,6 @@ bool tiff_may_garble(GDALDatasetH dataset)
     return !tiff || libtiff.IsByteSwapped(tiff);
 }
 
-bool tiff_threads_garble(GDALDatasetH dataset)
-{
-    return encoder_in_call_has_threads() && tiff_may_garble(dataset);
-}
-
 /* Strips as wide as a tile could be count too. */
 static bool has_tile_shape(GDALRasterBandH band)
 {
@@ -113,18 +75,14 @@ bool tiff_padding_is_uncertain(GDALDatasetH dataset)
     return !gdal_has(JPEG_PADS_EVERY_EDGE_TILE) || !strstr(tiff_compression(dataset), "JPEG");
 }
 
-static bool has_wide_nodata(GDALRasterBandH band)
-{
-    return pixel_is_wide_integer(band_type(band)) && band_has_nonzero_nodata(band);
-}
-
 bool tiff_band_blanks_vary(GDALRasterBandH band)
 {
     GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
     if (!object_is(dataset, "GTiffDataset"))
         return false;
     /* GTiffDataset::HasOnlyNoData truncates a fraction, but a missing block has it rounded. */
-    return has_wide_nodata(band) || band_nodata_is_fractional(band) ||
+    return (pixel_is_wide_integer(band_type(band)) && band_has_nonzero_nodata(band)) ||
+           band_nodata_is_fractional(band) ||
            !bands_share_nodata(band, gdal.GDALGetRasterBand(dataset, 1)) ||
            !bands_share_nodata(band,
                                gdal.GDALGetRasterBand(dataset, gdal.GDALGetRasterCount(dataset)));
@@ -138,9 +96,17 @@ bool tiff_blanks_vary(GDALDatasetH dataset)
     return vary;
 }
 
-bool tiff_threads_miss_nodata(GDALRasterBandH band)
+bool tiff_tag_has_nodata_of(GDALRasterBandH band)
 {
-    GDALDatasetH dataset = gdal.GDALGetBandDataset(band);
-    return has_wide_nodata(band) && object_is(dataset, "GTiffDataset") &&
-           tiff_may_have_threads(dataset);
+    double shown = 0;
+    /* An internal overview has no name and no .aux.xml, and need not repeat the tag. */
+    if (*band_dataset_name(band) == '\0' || !band_nodata(band, &shown))
+        return true;
+    TIFF *tiff = handle_of(gdal.GDALGetBandDataset(band));
+    const char *text = NULL;
+    if (tiff)
+        libtiff.GetField(tiff, TAG_NODATA, &text);
+    const double held = text ? gdal.CPLAtof(text) : 0;
+    return tiff && (band_type(band) == PIXEL_F32 ? same_value((float)shown, (float)held)
+                                                 : same_value(shown, held));
 }

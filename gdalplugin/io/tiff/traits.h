@@ -17,13 +17,10 @@ bool tiff_band_is_read_only(GDALRasterBandH band);
 /* Whether the dataset is a GeoTIFF whose compression can change pixels. */
 bool tiff_may_lose(GDALDatasetH dataset);
 
-/* Whether it is a compressed GeoTIFF that may be big-endian. GDAL's threads and libtiff's
- * floating-point predictor garble those in some releases. */
+/* Whether it is a compressed GeoTIFF that may be big-endian. In some releases libtiff's
+ * floating-point predictor garbles those, and so do GDAL's threads, by how often a block is stored.
+ */
 bool tiff_may_garble(GDALDatasetH dataset);
-
-/* The same, if GDAL's threads encode it: how often a block's bytes are swapped then depends on how
- * often it is stored. */
-bool tiff_threads_garble(GDALDatasetH dataset);
 
 /* What a lossy codec makes of a tile's edge depends on the padding. In GDAL's cache that is zero or
  * nodata, according to how the tile was filled. */
@@ -38,16 +35,5 @@ bool tiff_blanks_vary(GDALDatasetH dataset);
 /* The same for one band, beside the first and the last. */
 bool tiff_band_blanks_vary(GDALRasterBandH band);
 
-/* Whether GTiffDataset::MultiThreadedRead may give zeros for a missing block, where other reads
- * give the nodata value: it does not know one of 64 bits. */
-bool tiff_threads_miss_nodata(GDALRasterBandH band);
-
-/* Shows the options of a GeoTIFF about to be created. */
-void tiff_on_creation(const char *name, char **options);
-
-/* Whether the handle may have been created or opened with threads. */
-bool tiff_may_have_threads(GDALDatasetH dataset);
-
-/* Whether any file was created with options that change pixels on their way to libtiff, which an
- * open dataset does not reveal. */
-bool tiff_writes_may_be_altered(void);
+/* False if the band's nodata value may not be the one in its file's tag, as from a .aux.xml. */
+bool tiff_tag_has_nodata_of(GDALRasterBandH band);

@@ -4,6 +4,7 @@
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/tiff/availability.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/io/tiff/hidden_options.h"
 #include "gdalplugin/io/tiff/traits.h"
 
 static bool covers_each_block(const TiffImage *image, const GDALRasterBandH *bands, int count)

@@ -8,6 +8,7 @@
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/read_rule.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/io/tiff/hidden_options.h"
 #include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/ops/overview/chunks.h"
 #include "gdalplugin/ops/overview/self_test.h"
@@ -116,6 +117,13 @@ static bool has_planes_of_ycbcr(GDALDatasetH dataset)
            !interleaves_pixels(dataset);
 }
 
+/* An internal level is encoded by the threads of its full resolution. */
+static bool threads_garble(const Levels *levels, GDALDatasetH level)
+{
+    return tiff_may_garble(level) && !is_temporary(level) &&
+           tiff_may_write_in_threads(gdal.GDALGetBandDataset(levels->call->sources[0]));
+}
+
 static const char *levels_unsupported(const Levels *levels)
 {
     for (int i = 0; i < levels->step_count; i++) {
@@ -127,8 +135,7 @@ static const char *levels_unsupported(const Levels *levels)
             return "with this nodata value, a blank block reads back as GDAL's cache has it";
         if (dataset && directory_moves_at_each_flush(dataset, level))
             return "this release may lose overviews that have a 64-bit nodata value";
-        if (dataset && (has_planes_of_ycbcr(dataset) ||
-                        (tiff_threads_garble(dataset) && !is_temporary(dataset))))
+        if (dataset && (has_planes_of_ycbcr(dataset) || threads_garble(levels, dataset)))
             return "GDAL garbles such a level, by the order in which it is written";
         if (dataset && tiff_padding_is_uncertain(dataset))
             return UNCERTAIN_PADDING;

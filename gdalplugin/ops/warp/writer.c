@@ -5,6 +5,7 @@
 #include "gdalplugin/io/created_files.h"
 #include "gdalplugin/io/inspect.h"
 #include "gdalplugin/io/tiff/flush.h"
+#include "gdalplugin/io/tiff/hidden_options.h"
 #include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/io/tiles/table.h"
 #include "gdalplugin/ops/warp/warp.h"
@@ -151,10 +152,15 @@ static bool directory_shows(GDALDatasetH output, SourceList sources)
            block.width % TILE_SIDE_STEP == 0 && block.height % TILE_SIDE_STEP == 0;
 }
 
+static bool threads_garble(GDALDatasetH output)
+{
+    return tiff_may_garble(output) && tiff_may_write_in_threads(output);
+}
+
 bool plugin_writes_any_chunks(GDALDatasetH output)
 {
     return !is_tile_table(output) && !tiff_may_lose(output) && !may_get_zeros(output) &&
-           !tiff_blanks_vary(output) && !tiff_threads_garble(output) &&
+           !tiff_blanks_vary(output) && !threads_garble(output) &&
            !tiff_band_is_read_only(gdal.GDALGetRasterBand(output, 1));
 }
 
@@ -168,7 +174,7 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     if (is_tile_table(options->hDstDS))
         return cache_keeps_tiles(setup, chunks, count, source_count) ? WRITER_GDAL
                                                                      : WRITER_STOCK_ALONE;
-    if (tiff_threads_garble(options->hDstDS))
+    if (threads_garble(options->hDstDS))
         return WRITER_STOCK_ALONE;
     if (tiff_band_is_read_only(gdal.GDALGetRasterBand(options->hDstDS, 1)))
         return WRITER_GDAL;
@@ -198,7 +204,5 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     if (setup->initial)
         return WRITER_GDAL;
     /* GTiffDataset::MultiThreadedRead encodes the cached blocks that a read of the output meets. */
-    const bool has_threads =
-        encoder_in_call_has_threads() || tiff_may_have_threads(options->hDstDS);
-    return has_threads ? WRITER_STOCK_ALONE : WRITER_GDAL;
+    return tiff_may_write_in_threads(options->hDstDS) ? WRITER_STOCK_ALONE : WRITER_GDAL;
 }
