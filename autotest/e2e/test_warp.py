@@ -110,10 +110,7 @@ def test_types_that_numpy_lacks(plugin, name, method):
     with plugin.on():
         got = gdal.Warp("", source, options=arguments)
     assert want.ReadRaster() == got.ReadRaster()
-    if name == "Float16" and gdal_version() >= (3, 13, 0):
-        assert "place in memory" in plugin.report()[0]["reason"]
-    else:
-        plugin.assert_did("warp")
+    plugin.assert_did("warp")
 
 
 def with_gcps(pixels):

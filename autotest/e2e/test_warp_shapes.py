@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import assert_same_dataset, gdal_version, make_raster, noise
+from harness import assert_same_dataset, make_raster, noise
 from osgeo import gdal
 from vrts import with_holes
 
@@ -102,16 +102,3 @@ def test_a_sampled_scale_has_stocks_last_bit(plugin, seed):
         with plugin.on():
             assert_same_dataset(want, gdal.Warp("", source, options=options))
     plugin.assert_did("warp")
-
-
-@pytest.mark.parametrize("options", ["-ot Float16", "-wt Float16 -ot Float32"])
-def test_doubles_are_narrowed_to_halves_as_by_stock(plugin, options):
-    if gdal_version() < (3, 13):
-        pytest.skip("this GDAL has no vector loop for Float16")
-    # By way of a float this is a tie, and rounds down.
-    source = make_raster(np.full((7, 21, 19), 6418 + 2.0**-20))
-    options = f"-of MEM -r bilinear -ts 23 17 {options}"
-    want = gdal.Warp("", source, options=options).ReadRaster()
-    with plugin.on():
-        assert gdal.Warp("", source, options=options).ReadRaster() == want
-    assert "place in memory" in plugin.report("warp")[0]["reason"]

@@ -1,6 +1,7 @@
 #include "gdalplugin/engine/inputs.h"
 
 #include "gdalplugin/engine/stand_ins.h"
+#include "gdalplugin/gdal/conversions.h"
 #include "gdalplugin/io/recent_reads.h"
 #include "gdalplugin/io/tiff/flush.h"
 #include "gdalplugin/io/tiff/missing_blocks.h"
@@ -17,11 +18,28 @@ typedef struct {
     OpenFiles *files;
     Reader *reader;
     const char *why_finite;
+    bool checks_floats; /* they are read as they are stored, and converted if none is uneven */
 } ReadNode;
+
+static bool read_checked_floats(Reader *reader, Lane *lane, const HostBuffer *buffer)
+{
+    HostBuffer floats = host_buffer_packed(NULL, buffer->area, buffer->bands, PIXEL_F32);
+    if (!(floats.data = malloc(host_buffer_bytes(&floats))))
+        return lane_fail(lane, OUT_OF_HOST_MEMORY);
+    const bool is_even = reader_read(reader, lane, &floats) &&
+                         (!host_buffer_has_uneven_floats(&floats, buffer->type) ||
+                          lane_fail(lane, UNEVEN_CONVERSION));
+    if (is_even)
+        host_buffer_copy(buffer, &floats);
+    free(floats.data);
+    return is_even;
+}
 
 static bool read_into(Node *node, Lane *lane, const HostBuffer *buffer)
 {
     const ReadNode *read = (const ReadNode *)node;
+    if (read->checks_floats)
+        return read_checked_floats(read->reader, lane, buffer);
     return reader_read(read->reader, lane, buffer) &&
            (!read->why_finite || host_buffer_is_finite(buffer) ||
             lane_fail(lane, "%s", read->why_finite));
@@ -100,6 +118,8 @@ Node *read_node(Graph *graph, const BandReads *reads, ReadFreedom freedom, GDALR
                             .is_one_of_many = reads->is_one_of_many};
     read->files = &graph->files;
     read->why_finite = reads->why_finite;
+    read->checks_floats = read_freedom(stored) != READ_AS_STOCK &&
+                          few_floats_are_uneven(band_type(stored), reads->type);
     GraphTotals *totals = &graph->totals;
     Estimate cost = reading_estimate(stored, freedom,
                                      (double)window_pixels(shape.area) * set.count *

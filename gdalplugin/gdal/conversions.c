@@ -30,6 +30,16 @@ bool rounds_unevenly(PixelType from, PixelType to)
     return to == PIXEL_I16 && from != PIXEL_F64;
 }
 
+bool narrows_unevenly(PixelType from, PixelType to)
+{
+    return (from == PIXEL_F32 || from == PIXEL_F64) && rounds_unevenly(from, to);
+}
+
+bool few_floats_are_uneven(PixelType from, PixelType to)
+{
+    return to == PIXEL_I16 && narrows_unevenly(from, to);
+}
+
 bool conversion_is_exact(PixelType from, PixelType to)
 {
     if (from == to)

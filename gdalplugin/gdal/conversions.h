@@ -16,7 +16,13 @@ bool converts_nan_as_stock(PixelType from, PixelType to);
 
 /* Whether GDAL rounds a value in one way or another according to its place in a buffer. */
 bool rounds_unevenly(PixelType from, PixelType to);
-#define UNEVEN_HALVES "this release rounds to Float16 by a value's place in memory"
+#define UNEVEN_CONVERSION "this release converts some values by their place in memory"
+
+/* The same for a plain copy, where only the wider floats have fractions to round. */
+bool narrows_unevenly(PixelType from, PixelType to);
+
+/* Whether it does so with NaN and the float below a half, and no others. */
+bool few_floats_are_uneven(PixelType from, PixelType to);
 
 /* Whether convert_sample() gives what GDAL gives, for any value at any place. */
 bool conversion_is_exact(PixelType from, PixelType to);

@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "gdalplugin/gdal/conversions.h"
+
 HostBuffer host_buffer_packed(void *data, Window area, int bands, PixelType type)
 {
     const GSpacing sample = pixel_size(type);
@@ -143,16 +145,37 @@ uint64_t host_buffer_differences(const HostBuffer *a, const HostBuffer *b)
     return different;
 }
 
-bool host_buffer_is_finite(const HostBuffer *buffer)
+static inline bool has_sample(const HostBuffer *buffer, bool (*is_sought)(double value))
 {
     const Window area = buffer->area;
-    for (int band = 0; band < buffer->bands; band++) {
-        for (int y = area.y; y < area.y + area.height; y++) {
+    for (int y = area.y; y < area.y + area.height; y++) {
+        for (int band = 0; band < buffer->bands; band++) {
             const char *row = host_buffer_at(buffer, area.x, y, band);
             for (int i = 0; i < area.width; i++)
-                if (!isfinite(load_sample(buffer->type, row + i * buffer->pixel_space, 0)))
-                    return false;
+                if (is_sought(load_sample(buffer->type, row + i * buffer->pixel_space, 0)))
+                    return true;
         }
     }
-    return true;
+    return false;
+}
+
+static bool is_not_finite(double value)
+{
+    return !isfinite(value);
+}
+
+bool host_buffer_is_finite(const HostBuffer *buffer)
+{
+    return !has_sample(buffer, is_not_finite);
+}
+
+/* GDALCopy4Words makes -32768 and 0 of these, and GDALCopyWord 0 and 1. */
+static bool is_uneven_float(double value)
+{
+    return isnan(value) || value == 0x1.fffffep-2;
+}
+
+bool host_buffer_has_uneven_floats(const HostBuffer *buffer, PixelType type)
+{
+    return few_floats_are_uneven(buffer->type, type) && has_sample(buffer, is_uneven_float);
 }

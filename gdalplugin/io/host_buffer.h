@@ -37,6 +37,10 @@ bool host_buffer_is_all(const HostBuffer *buffer, Window window, const void *pix
 /* Whether no sample is NaN or infinite. For real types. */
 bool host_buffer_is_finite(const HostBuffer *buffer);
 
+/* Whether it holds one of the few floats that GDAL turns into a `type` by their place in memory,
+ * which is not the same in the plugin's buffers as in stock's. */
+bool host_buffer_has_uneven_floats(const HostBuffer *buffer, PixelType type);
+
 /* Copies the pixels that both areas hold, converting as RasterIO does. The bands must agree. */
 void host_buffer_copy(const HostBuffer *to, const HostBuffer *from);
 

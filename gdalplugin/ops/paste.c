@@ -272,8 +272,7 @@ static bool whole_layer(Graph *graph, Node *input, PixelType type, Layer *layer)
     if (!input)
         return false;
     *layer = (Layer){input->area, .input = input, .bands = input->bands};
-    return plain_map(input->type, type, &layer->map) ||
-           graph_refuse(graph, "this release converts these types by a value's place in memory");
+    return plain_map(input->type, type, &layer->map) || graph_refuse(graph, UNEVEN_CONVERSION);
 }
 
 Node *selection_node(Graph *graph, Node *input, const int *bands, int count, PixelType type)

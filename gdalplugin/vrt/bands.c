@@ -95,7 +95,7 @@ static Node *node_in_stocks_windows(Graph *graph, BandReads reads, GDALRasterBan
         reads.set.asking != ASK_BANDS)
         return graph_refuse(graph, "GDAL may leave pixels of a complex VRT band unset");
     if (band_is_virtual(stored) && reads.type == PIXEL_F16 && rounds_unevenly(PIXEL_F32, PIXEL_F16))
-        return graph_refuse(graph, UNEVEN_HALVES);
+        return graph_refuse(graph, UNEVEN_CONVERSION);
     const Tiling windows = tiling_around(reads.windows, reads.area);
     reads.area = windows.area;
     const double pixels = (double)window_pixels(tiling_largest(&windows));

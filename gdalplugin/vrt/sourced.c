@@ -140,8 +140,7 @@ static bool read_sources(Laying *laying, int place)
         if (!(laying->read_types[band] = source_read_type(graph, &use)))
             return false;
         if (!conversion_is_exact(band_type(source->band), laying->read_types[band]))
-            return graph_refuse(graph,
-                                "this release converts a source's values by their place in memory");
+            return graph_refuse(graph, UNEVEN_CONVERSION);
     }
     return true;
 }

@@ -3,7 +3,7 @@
 import random
 
 from osgeo import gdal
-from sources import NORTH, WEST, source_name
+from sources import NORTH, SPECKS, WEST, source_name
 from tile_cases import tile_steps
 
 RELEASE = int(gdal.VersionInfo()) // 10000  # 306 for 3.6
@@ -172,6 +172,7 @@ class Draw(random.Random):
                 (0.4, "nodata 0", "nodata 100", "nodata nan" if kind[0] == "F" else "nodata 127"),
                 (0.04, "nodata -9999", "nodata 100.6"),
                 (0.04, "sidecar_nodata 33", "sidecar_nodata 0"),
+                (0.3 * ("Float" in kind), *(f"specks {name}" for name in SPECKS)),
                 (0.6 * (bands in (2, 4)), "alpha"),
                 (0.15, "mask YES", "mask NO"),
                 (0.15 * (bands == 1 and kind == "Byte"), "palette"),

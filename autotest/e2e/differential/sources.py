@@ -9,6 +9,12 @@ import numpy as np
 from osgeo import gdal, osr
 
 WEST, NORTH, PIXEL = 500000, 4000000, 30
+# Values on which conversions and sums are apt to differ.
+SPECKS = {
+    "nan": [np.nan],
+    "huge": [np.inf, -np.inf, 3.4e38, -3.4e38, 2.0**31, -70000],
+    "halves": [0.49999997, -0.49999997, 0.5, -0.5, -1.5, 254.5, 1e-42],
+}
 
 
 @functools.cache
@@ -83,6 +89,9 @@ def make_source(index, source):
             110 + 90 * np.sin(x / 17 + number) * np.cos(y / 23) + noise.uniform(-20, 55, x.shape)
         )
         values *= 1 if source["type"] in ("Byte", "Int8") or source["seed"] % 2 else 97
+        if "specks" in traits:
+            specks = noise.choice(SPECKS[traits["specks"].strip()], x.shape)
+            values = np.where(noise.random(x.shape) < 0.02, specks, values)
         band.WriteArray(np.where(holes, blank, values))
     if "mask" in traits:
         gdal.SetConfigOption("GDAL_TIFF_INTERNAL_MASK", traits["mask"].strip())

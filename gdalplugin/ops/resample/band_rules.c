@@ -68,7 +68,7 @@ const char *band_rules_unsupported(const BandFacts *facts)
         return "this release garbles Float64 that it convolves into another type";
     const bool averages = !is_convolution(facts->method) && work != result;
     if (result == PIXEL_F16 && rounds_unevenly(work, result) && averages)
-        return UNEVEN_HALVES;
+        return UNEVEN_CONVERSION;
     return pixel_is_float(source) ? why_nan_differs(result) : NULL;
 }
 

@@ -133,21 +133,14 @@ static bool rounds_halves_to_nearest(void)
 }
 
 /* GDALCopyWords makes halves of eight values at a time in one way, and of the rest in another. */
-static bool narrows_to_halves(const WarpSetup *setup)
+static bool reads_uneven_halves(const WarpSetup *setup)
 {
     const GDALWarpOptions *options = setup->options;
-    const PixelType working = pixel_component(setup->type);
-    for (int i = 0; i < options->nBandCount && gdal_has(CONVERSIONS_REVISED); i++) {
-        const PixelType source =
-            band_type(gdal.GDALGetRasterBand(options->hSrcDS, options->panSrcBands[i]));
-        const PixelType destination =
-            options->hDstDS
-                ? band_type(gdal.GDALGetRasterBand(options->hDstDS, options->panDstBands[i]))
-                : working;
-        if (working == PIXEL_F16 ? source == PIXEL_F32 || source == PIXEL_F64
-                                 : destination == PIXEL_F16 && pixel_is_float(working))
+    for (int i = 0; i < options->nBandCount && pixel_component(setup->type) == PIXEL_F16; i++)
+        if (narrows_unevenly(
+                band_type(gdal.GDALGetRasterBand(options->hSrcDS, options->panSrcBands[i])),
+                PIXEL_F16))
             return true;
-    }
     return false;
 }
 
@@ -175,8 +168,8 @@ static const char *unsupported_option(const WarpSetup *setup)
         return "the mode of complex values is not supported";
     if (pixel_component(setup->type) == PIXEL_F16 && !rounds_halves_to_nearest())
         return "this GDAL rounds to Float16 in its own way";
-    if (narrows_to_halves(setup))
-        return UNEVEN_HALVES;
+    if (reads_uneven_halves(setup))
+        return UNEVEN_CONVERSION;
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "gdalplugin/ops/warp/writer.h"
 
+#include "gdalplugin/gdal/conversions.h"
 #include "gdalplugin/gdal/internals.h"
 #include "gdalplugin/gdal/release.h"
 #include "gdalplugin/io/created_files.h"
@@ -157,6 +158,19 @@ static bool threads_garble(GDALDatasetH output)
     return tiff_may_garble(output) && tiff_may_write_in_threads(output);
 }
 
+/* Only stock's own reads and writes of the output have each value at stock's place in memory. */
+static bool converts_unevenly(const WarpSetup *setup)
+{
+    const GDALWarpOptions *options = setup->options;
+    for (int i = 0; i < options->nBandCount; i++) {
+        const PixelType type =
+            band_type(gdal.GDALGetRasterBand(options->hDstDS, options->panDstBands[i]));
+        if (narrows_unevenly(setup->type, type) || narrows_unevenly(type, setup->type))
+            return true;
+    }
+    return false;
+}
+
 bool plugin_writes_any_chunks(GDALDatasetH output)
 {
     return !is_tile_table(output) && !tiff_may_lose(output) && !may_get_zeros(output) &&
@@ -185,10 +199,11 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
     const bool blanks_vary =
         (gets_zeros && (sources.are_mixed || leaves_bands_out(setup, chunks, count))) ||
         tiff_blanks_vary(options->hDstDS);
-    /* WarpRegion then ends the warp at the first flush that raises any message. */
-    const bool flushes = list_flag(options->papszWarpOptions, "WRITE_FLUSH", false);
+    /* With WRITE_FLUSH, WarpRegion ends the warp at the first flush that raises any message. */
+    const bool needs_stocks_loop =
+        list_flag(options->papszWarpOptions, "WRITE_FLUSH", false) || converts_unevenly(setup);
     if (!may_lose)
-        return blanks_vary || flushes || must_fail_by_chunks(setup, sources) ||
+        return blanks_vary || needs_stocks_loop || must_fail_by_chunks(setup, sources) ||
                        directory_shows(options->hDstDS, sources)
                    ? WRITER_GDAL
                    : WRITER_PLUGIN;
@@ -196,10 +211,10 @@ Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, Source
                               tiff_is_new(options->hDstDS) &&
                               !tiff_padding_is_uncertain(options->hDstDS);
     if (written_once && chunks_keep_blocks_whole(options->hDstDS, chunks, count))
-        return flushes ? WRITER_GDAL : WRITER_PLUGIN;
+        return needs_stocks_loop ? WRITER_GDAL : WRITER_PLUGIN;
     if (!cache_holds_all(options, chunks, count, source_count))
         return WRITER_STOCK_ALONE;
-    if (written_once && !flushes)
+    if (written_once && !needs_stocks_loop)
         return WRITER_PLUGIN;
     if (setup->initial)
         return WRITER_GDAL;

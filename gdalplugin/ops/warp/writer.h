@@ -26,7 +26,7 @@ bool sources_change_labels(const GDALDatasetH *sources, int count);
 bool tiles_are_encoded_once(const WarpSetup *setup, const Chunk *chunks, int count,
                             bool is_shifted);
 
-/* Whether writer_for() is WRITER_PLUGIN for every warp into it. */
+/* Whether writer_for() is WRITER_PLUGIN for every warp into it that works in its type. */
 bool plugin_writes_any_chunks(GDALDatasetH output);
 
 Writer writer_for(const WarpSetup *setup, const Chunk *chunks, int count, SourceList sources);
