@@ -244,3 +244,22 @@ def test_small_and_complex_reads_go_to_stock(plugin, tmp_path):
     with plugin.on():
         assert_same_pixels(want, read_small(source))
     assert [job["reason"] for job in plugin.report("resample")] == ["complex values"]
+
+
+@pytest.mark.parametrize("method", ["average", "rms", "gauss"])
+def test_floats_with_a_palette_go_to_stock(plugin, method):
+    """GDAL casts each value to an index, NaN too."""
+    pixels = noise(1, (60, 90), "uint8").astype("float32")
+    pixels[10:30, 20:50] = np.nan
+    source = make_raster(pixels)
+    palette = gdal.ColorTable()
+    palette.CreateColorRamp(0, (255, 255, 255), 255, (0, 40, 0))
+    source.GetRasterBand(1).SetColorTable(palette)
+
+    def read():
+        return source.ReadAsArray(buf_xsize=31, buf_ysize=23, resample_alg=ALGORITHMS[method])
+
+    want = read()
+    with plugin.on():
+        assert_same_pixels(want, read())
+    assert "palette" in plugin.report("resample")[0]["reason"]

@@ -59,6 +59,8 @@ const char *band_rules_unsupported(const BandFacts *facts)
         return "complex values";
     if (facts->nodata_from && has_inexact_nodata(facts->nodata_from))
         return "a 64-bit nodata value beyond the integers of a double";
+    if (pixel_is_float(source) && band_rules_uses_palette(facts))
+        return "a band of floats has a palette, in which NaN has no place";
 
     const PixelType work = work_type(facts->method, source);
     if ((pixel_is_wide_integer(work) || work == PIXEL_F16) && result != work && result != PIXEL_F64)
