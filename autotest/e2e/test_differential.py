@@ -81,6 +81,17 @@ def test_a_warp_into_lossy_tiles_in_a_small_cache(plugin, memory):
     assert run.stdout.endswith(": 1 left to stock\n0 passed, 0 failed\n"), run.stdout + run.stderr
 
 
+def test_little_memory_does_not_split_a_lossy_block(plugin):
+    """Its first part would leave the small cache before the rest came, and be encoded twice."""
+    wrappers = ["translate -b 1 -b 1 -scale 88 18261 255 0 -ot Float32"]
+    source = plain_source("Byte", 1, [117, 11], seed=77, wrappers=wrappers)
+    tiles = "-co TILED=YES -co BLOCKXSIZE=128 -co BLOCKYSIZE=128"
+    step = warp_with("-ts 600 500 -et 0 -co COMPRESS=LERC -co MAX_Z_ERROR=1.5", tiles)
+    config = ["GDAL_CACHEMAX=400000", "GDAL_CUDA_MEMORY=1"]
+    case = json.dumps({"sources": [source], "steps": [step], "config": config})
+    assert run_differential(plugin, f"--no-shrink --replay '{case}'") == 1
+
+
 def test_an_empty_swath_of_several_bands(plugin):
     source = plain_source("Int16", 1, [239, 64], seed=232, wrappers=["translate -a_nodata 50"])
     options = ["-srcwin 3 5 100 90 -b 1 -b mask -co COMPRESS=DEFLATE"]

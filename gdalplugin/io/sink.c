@@ -5,6 +5,7 @@
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/tiff/block_writer.h"
+#include "gdalplugin/io/tiff/traits.h"
 #include "gdalplugin/support/system.h"
 
 /* Below this, handing a unit to a lane costs more than it gains. */
@@ -23,7 +24,7 @@ struct Sink {
     const HostBuffer *buffer;
     const TileSet *tiles;
     BlockWriter *writer;
-    bool in_memory, is_cog;
+    bool in_memory, is_cog, is_lossy;
 };
 
 Sink *sink_open(Job *job, const Destination *destination, int count, PixelType type)
@@ -43,6 +44,7 @@ Sink *sink_open(Job *job, const Destination *destination, int count, PixelType t
                    .is_cog = destination->cog != NULL};
     if (sink->bands) {
         sink->block = block_extent(sink->bands[0]);
+        sink->is_lossy = tiff_may_lose(gdal.GDALGetBandDataset(sink->bands[0]));
         sink->in_memory = memory_bands_prepare(sink->bands, count);
         if (!window_is_empty(sink->area))
             sink->writer =
@@ -54,7 +56,7 @@ Sink *sink_open(Job *job, const Destination *destination, int count, PixelType t
     } else if (sink->tiles) {
         sink->block = tiling_largest(&sink->tiles->grid);
     }
-    if (sink_uses_kernels(sink))
+    if (sink_uses_kernels(sink) || sink->is_lossy)
         job_limit_lanes(job, MAX_LANES,
                         (1.0 + CODING_COPIES) * (double)window_pixels(sink->block) * count *
                             pixel_size(type));
@@ -103,8 +105,9 @@ Tiling sink_tiling(const Sink *sink, double bytes_per_pixel, Window read_block)
     if ((double)window_pixels(sink->area) <= fmin(wanted, most))
         return tiling_make(sink->area, INT32_MAX, INT32_MAX);
     const Window block = common_block(sink, read_block, fmin(roomy, most));
-    /* Only whole blocks get the kernels' bytes, which must not depend on the lanes. */
-    if (sink->is_cog || sink_uses_kernels(sink))
+    /* Only whole blocks get the kernels' bytes, which must not depend on the lanes. A part of a
+     * lossy block may leave GDAL's cache before the rest comes, and so be encoded twice. */
+    if (sink->is_cog || sink_uses_kernels(sink) || sink->is_lossy)
         most = fmax(most, (double)window_pixels(block));
     const Window blocks = sink->tiles ? sink->tiles->grid.area : (Window){0};
     const Tiling units = tiling_of_blocks(window_moved(sink->area, -blocks.x, -blocks.y),
