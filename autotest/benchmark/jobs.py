@@ -39,12 +39,14 @@ PIPELINE = (
 )
 CUTLINE = "-cutline {folder}/border.json -crop_to_cutline -dstalpha"
 TILES = "gdal raster tile --min-zoom 12 --max-zoom 18"
+COARSE_TILES = "gdal raster tile --min-zoom 7 --max-zoom 13"
 MBTILES = "gdal_translate -of MBTILES -co TILE_FORMAT=JPEG"
 ONE_TILE = "-ts 256 256 -te 1400000 6000000 1403000 6003000"
 
 SCENE = Job("scene", f"{CUBIC} {TILED}", "scene.tif", 4.5)
 TILE = Job("tile", f"{CUBIC} {TILED} {ONE_TILE}", "scene.tif", 0.95, threads_help=False, brief=True)
 MOSAIC = Job("mosaic", f"{LANCZOS} -dstalpha {TILED}", "mosaic", 18)
+PYRAMID = Job("tiles", TILES, "photo.tif", 8, first_release=3110000, driver="PNG", ending=".tiles")
 
 JOBS = [
     SCENE,
@@ -81,7 +83,15 @@ JOBS = [
     Job("warp-mosaic", f"{CUBIC} {TILED} {DEFLATE}", "parts.vrt", 5),
     Job("overviews-z", "gdaladdo -r average", "scene_z.tif", 6, levels="2 4 8 16 32"),
     Job("sentinel", f"{CUBIC} -of COG {DEFLATE}", "bands.vrt", 8, driver="JP2OpenJPEG"),
-    Job("tiles", TILES, "photo.tif", 8, first_release=3110000, driver="PNG", ending=".tiles"),
+    PYRAMID,
+    replace(PYRAMID, name="tiles-band", command=COARSE_TILES, source="band.tif", target=None),
+    replace(
+        PYRAMID,
+        name="tiles-classes",
+        command=f"{COARSE_TILES} -r nearest",
+        source="classes.tif",
+        target=None,
+    ),
     Job("mbtiles", MBTILES, "photo.tif", 6, driver="MBTiles", ending=".mbtiles"),
     Job(
         "mbtiles-addo",
