@@ -44,6 +44,27 @@ def test_imagery(plugin, codec, layout, dtype, predictor):
     assert growth(plugin) < 1.03
 
 
+@pytest.mark.parametrize("layout", [TILES, f"{TILES} -co INTERLEAVE=BAND -dstalpha", ""])
+@pytest.mark.parametrize(
+    "dtype, output", [("float32", "UInt16"), ("float64", "Float32"), ("int32", "Int16")]
+)
+def test_a_warp_into_a_narrower_type(plugin, layout, dtype, output):
+    make_raster(terrain(dtype), plugin.folder / "in.tif", nodata=0)
+    options = f"-ot {output} {layout} -co COMPRESS=DEFLATE -co PREDICTOR=2"
+    plugin.assert_command_matches(f"{WARP} {options} ../in.tif out.tif", "warp")
+    assert len(plugin.report()) == 1
+    assert by_kernels(plugin) > 0
+    assert growth(plugin) < 1.03
+
+
+def test_elevations_become_int16_in_one_job(plugin):
+    make_raster(terrain("float32", 1), plugin.folder / "in.tif", nodata=0)
+    options = f"-wm 0.2 -ot Int16 {TILES} -co COMPRESS=DEFLATE"
+    plugin.assert_command_matches(f"gdalwarp -t_srs EPSG:3857 {options} ../in.tif out.tif", "warp")
+    assert [line["runs"] for line in plugin.report()] == [1]
+    assert by_kernels(plugin) > 0
+
+
 @pytest.mark.parametrize("predictor", ["YES", "NO"])
 @pytest.mark.parametrize(("deviation", "side"), [(120, 512), (300, 512), (50, 400), (120, 470)])
 def test_16_bit_noise_in_zstd(plugin, deviation, side, predictor):
@@ -96,7 +117,13 @@ def test_the_library_encodes_on_request(plugin, options, settings):
 
 @pytest.mark.parametrize("codec", CODECS)
 @pytest.mark.parametrize(
-    "command", [f"gdal_translate {TILES}", f"{WARP} {TILES}", f"{WARP} -of COG -co BLOCKSIZE=128"]
+    "command",
+    [
+        f"gdal_translate {TILES}",
+        f"{WARP} {TILES}",
+        f"{WARP} {TILES} -ot Int16",
+        f"{WARP} -of COG -co BLOCKSIZE=128",
+    ],
 )
 def test_threads_and_back_end_do_not_change_the_file(plugin, codec, command):
     pixels = terrain("uint16", side=1300)[..., 450:]

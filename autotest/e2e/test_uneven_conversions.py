@@ -11,16 +11,24 @@ BELOW_A_HALF = np.nextafter(np.float32(0.5), np.float32(0))
 OUTPUTS = ["-of MEM", "-co TILED=YES -co COMPRESS=DEFLATE", "-co INTERLEAVE=BAND", "-of COG"]
 
 
-def floats_with(value):
-    pixels = noise(1, (3, 61, 83), "int16").astype("float32") / 4
+def floats_with(value, bands=3):
+    pixels = noise(1, (bands, 61, 83), "int16").astype("float32") / 4
     return with_holes(pixels, value, 0.05)
+
+
+def assert_left_only_uneven_floats(plugin):
+    """Where GDAL writes each chunk, even those are warped by the plugin."""
+    for line in plugin.report("warp"):
+        assert not line["stock_pixels"] or "place in memory" in line["reason"]
+    assert plugin.report("warp")
 
 
 @pytest.mark.parametrize("value", [np.nan, BELOW_A_HALF, -BELOW_A_HALF, 1e9])
 @pytest.mark.parametrize("working_type", ["Int16", "Float32"])
 @pytest.mark.parametrize("output", OUTPUTS)
-def test_a_warp_of_floats_to_int16(plugin, tmp_path, value, working_type, output):
-    source = gdal.Translate(str(tmp_path / "in.tif"), make_raster(floats_with(value)))
+@pytest.mark.parametrize("bands", [1, 3])
+def test_a_warp_of_floats_to_int16(plugin, tmp_path, value, working_type, output, bands):
+    source = gdal.Translate(str(tmp_path / "in.tif"), make_raster(floats_with(value, bands)))
     source.FlushCache()
     options = f"-r near -t_srs EPSG:3857 -wt {working_type} -ot Int16 {output}"
     want = gdal.Warp(str(tmp_path / "stock.tif"), source, options=options).ReadRaster()
@@ -28,8 +36,34 @@ def test_a_warp_of_floats_to_int16(plugin, tmp_path, value, working_type, output
         got = gdal.Warp(str(tmp_path / "plugin.tif"), source, options=options)
     assert got.ReadRaster() == want
     is_uneven = (np.isnan(value) or value == BELOW_A_HALF) and gdal_version() < (3, 13)
-    if is_uneven and working_type == "Int16":
+    if is_uneven and (working_type == "Int16" or (bands == 1 and "COG" not in output)):
         assert "place in memory" in plugin.report("warp")[0]["reason"]
+    elif is_uneven and bands == 1:
+        assert_left_only_uneven_floats(plugin)
+    else:
+        plugin.assert_did("warp")
+
+
+@pytest.mark.parametrize("threads", ["", "-multi"])
+@pytest.mark.parametrize("output", [*OUTPUTS, "-co TILED=YES -co COMPRESS=LERC -co MAX_Z_ERROR=2"])
+@pytest.mark.parametrize("count, bands", [(1, 1), (1, 2), (2, 1)])
+def test_uneven_floats_that_come_late(plugin, tmp_path, threads, output, count, bands):
+    """The last of the sources has them in its last rows, so much is written by then."""
+    sources = []
+    for index in range(count):
+        pixels = with_holes(noise(index, (bands, 900, 700), "int16").astype("float32") / 4, 7, 0.1)
+        if index == count - 1:
+            pixels[:, -30:] = with_holes(pixels[:, -30:], np.nan, 0.2)
+        sources.append(make_raster(pixels, nodata=7))
+    options = f"-r bilinear -t_srs EPSG:3857 -wt Float32 -ot Int16 -wm 1 {threads} {output}"
+    want = gdal.Warp(str(tmp_path / "stock.tif"), sources, options=options)
+    with plugin.on():
+        got = gdal.Warp(str(tmp_path / "plugin.tif"), sources, options=options)
+    for dataset in want, got:
+        dataset.FlushCache()
+    assert got.ReadRaster() == want.ReadRaster()
+    if gdal_version() < (3, 13):
+        assert_left_only_uneven_floats(plugin)
     else:
         plugin.assert_did("warp")
 

@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 
+#include "gdalplugin/gdal/conversions.h"
 #include "gdalplugin/io/band_io.h"
 #include "gdalplugin/io/memory_bands.h"
 #include "gdalplugin/io/tiff/block_writer.h"
 #include "gdalplugin/io/tiff/traits.h"
+#include "gdalplugin/support/memory.h"
 #include "gdalplugin/support/system.h"
 
 /* Below this, handing a unit to a lane costs more than it gains. */
@@ -24,7 +26,9 @@ struct Sink {
     const HostBuffer *buffer;
     const TileSet *tiles;
     BlockWriter *writer;
+    PixelType stored_type; /* of the writer's image */
     bool in_memory, is_cog, is_lossy;
+    bool checks_floats; /* a few would be converted by their place in memory */
 };
 
 Sink *sink_open(Job *job, const Destination *destination, int count, PixelType type)
@@ -44,7 +48,10 @@ Sink *sink_open(Job *job, const Destination *destination, int count, PixelType t
                    .is_cog = destination->cog != NULL};
     if (sink->bands) {
         sink->block = block_extent(sink->bands[0]);
+        sink->stored_type = band_type(sink->bands[0]);
         sink->is_lossy = tiff_may_lose(gdal.GDALGetBandDataset(sink->bands[0]));
+        for (int i = 0; i < count; i++)
+            sink->checks_floats |= few_floats_are_uneven(type, band_type(sink->bands[i]));
         sink->in_memory = memory_bands_prepare(sink->bands, count);
         if (!window_is_empty(sink->area))
             sink->writer =
@@ -52,14 +59,16 @@ Sink *sink_open(Job *job, const Destination *destination, int count, PixelType t
     } else if (sink->is_cog) {
         const BlockFormat *format = &destination->cog->image.format;
         sink->block = (Window){0, 0, format->width, format->height};
+        sink->stored_type = destination->cog->image.type;
         sink->writer = block_writer_open_cog(job, destination->cog);
     } else if (sink->tiles) {
         sink->block = tiling_largest(&sink->tiles->grid);
     }
+    /* A lane holds a whole block, and the kernels' scratch or the library's copy of it. */
+    const double copies = 1 + (sink_uses_kernels(sink) ? CODING_COPIES : 1);
     if (sink_uses_kernels(sink) || sink->is_lossy)
         job_limit_lanes(job, MAX_LANES,
-                        (1.0 + CODING_COPIES) * (double)window_pixels(sink->block) * count *
-                            pixel_size(type));
+                        copies * (double)window_pixels(sink->block) * count * pixel_size(type));
     if (!sink->is_cog || sink->writer)
         return sink;
     free(sink);
@@ -136,12 +145,20 @@ static bool transfer_in_memory(Sink *sink, GDALRWFlag direction, const HostBuffe
     return true;
 }
 
+static bool converts_evenly(const Sink *sink, Lane *lane, const HostBuffer *pixels)
+{
+    return !sink->checks_floats || !host_buffer_has_uneven_floats(pixels, PIXEL_I16) ||
+           lane_fail(lane, UNEVEN_CONVERSION);
+}
+
 static bool transfer(Sink *sink, Lane *lane, GDALRWFlag direction, const HostBuffer *pixels)
 {
     if (window_is_empty(pixels->area))
         return true;
     if (!window_holds(sink->area, pixels->area))
         return lane_fail(lane, "a window lies outside the output");
+    if (direction == GF_Write && !converts_evenly(sink, lane, pixels))
+        return false;
     if (sink->writer && direction == GF_Write)
         return block_writer_write(sink->writer, lane, pixels);
     return (sink->writer && block_writer_read(sink->writer, lane, pixels)) ||
@@ -164,13 +181,35 @@ bool download_raster(Lane *lane, const Raster *raster, HostBuffer *pixels)
     return pixels->data && lane_download(lane, pixels->data, raster->samples, raster_bytes(raster));
 }
 
+/* The kernels code the file's own type. The host converts, as GDAL's rounding is the reference. */
+static bool write_narrowed(Sink *sink, Lane *lane, const Raster *raster)
+{
+    HostBuffer wide;
+    if (!download_raster(lane, raster, &wide) || !converts_evenly(sink, lane, &wide))
+        return false;
+    HostBuffer pixels = host_buffer_packed(NULL, wide.area, wide.bands, sink->stored_type);
+    if (!(pixels.data = malloc(host_buffer_bytes(&pixels))))
+        return lane_fail(lane, OUT_OF_HOST_MEMORY);
+    host_buffer_copy(&pixels, &wide);
+    const Raster narrowed = {lane_send(lane, pixels.data, host_buffer_bytes(&pixels)), pixels.area,
+                             pixels.bands, pixels.type};
+    free(pixels.data);
+    return narrowed.samples && block_writer_write_raster(sink->writer, lane, &narrowed);
+}
+
 bool sink_write(Sink *sink, Lane *lane, const Raster *raster)
 {
     if (sink->tiles)
         return tile_set_write(sink->tiles, lane, raster);
-    if (sink->writer && !window_is_empty(raster->window) &&
-        window_holds(sink->area, raster->window) && block_writer_takes_raster(sink->writer, raster))
+    const Window window = raster->window;
+    const bool is_for_kernels = sink->writer && !window_is_empty(window) &&
+                                window_holds(sink->area, window) &&
+                                block_writer_codes_window(sink->writer, window);
+    if (is_for_kernels && raster->type == sink->stored_type)
         return block_writer_write_raster(sink->writer, lane, raster);
+    /* A wider type would outgrow the lane's scratch. */
+    if (is_for_kernels && pixel_size(sink->stored_type) < pixel_size(raster->type))
+        return write_narrowed(sink, lane, raster);
     HostBuffer pixels;
     return download_raster(lane, raster, &pixels) && transfer(sink, lane, GF_Write, &pixels);
 }

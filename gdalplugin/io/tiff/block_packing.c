@@ -202,15 +202,14 @@ bool block_writer_write(BlockWriter *writer, Lane *lane, const HostBuffer *buffe
 
 /* ---- By the kernels ---- */
 
-bool block_writer_takes_raster(const BlockWriter *writer, const Raster *raster)
+bool block_writer_codes_window(const BlockWriter *writer, Window window)
 {
     const BlockReader *reader = writer->reader;
-    const Window window = raster->window;
-    bool takes = writer->stream && raster->type == reader->image.type &&
-                 window_equal(tiling_around(&reader->image.blocks, window).area, window);
-    for (int i = 0; takes && i < block_part_count(reader, window); i++)
-        takes = !writer->outdated[block_part(reader, window, i).slot];
-    return takes;
+    bool codes =
+        writer->stream && window_equal(tiling_around(&reader->image.blocks, window).area, window);
+    for (int i = 0; codes && i < block_part_count(reader, window); i++)
+        codes = !writer->outdated[block_part(reader, window, i).slot];
+    return codes;
 }
 
 /* Blank blocks are common, and the library's are the smallest. */

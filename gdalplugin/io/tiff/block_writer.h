@@ -23,11 +23,11 @@ bool block_writer_read(BlockWriter *writer, Lane *lane, const HostBuffer *buffer
 /* Returns once the buffer is finished with; the file follows in the unit's turn. */
 bool block_writer_write(BlockWriter *writer, Lane *lane, const HostBuffer *buffer);
 
-/* Whether the kernels encode the image's blocks, and whether they can do so for this raster. */
+/* Whether the kernels encode the image's blocks, and whether they can do so for this window. */
 bool block_writer_uses_kernels(const BlockWriter *writer);
-bool block_writer_takes_raster(const BlockWriter *writer, const Raster *raster);
+bool block_writer_codes_window(const BlockWriter *writer, Window window);
 
-/* As block_writer_write(), for such a raster. */
+/* As block_writer_write(), for such a window in the image's type. */
 bool block_writer_write_raster(BlockWriter *writer, Lane *lane, const Raster *raster);
 
 /* Accepts NULL. */

@@ -158,14 +158,25 @@ static bool threads_garble(GDALDatasetH output)
     return tiff_may_garble(output) && tiff_may_write_in_threads(output);
 }
 
-/* Only stock's own reads and writes of the output have each value at stock's place in memory. */
+/* Whether stock, taking over a half-written output, converts and stores as it would have alone.
+ * GTiffDataset::IRasterIO has another loop for several bands until they have a cache. */
+static bool stock_can_take_over(GDALDatasetH output)
+{
+    return !tiff_may_lose(output) && gdal.GDALGetRasterCount(output) == 1;
+}
+
+/* Only stock's own reads and writes of the output have each value at stock's place in memory. If
+ * few values are uneven, the sink can look for them. */
 static bool converts_unevenly(const WarpSetup *setup)
 {
     const GDALWarpOptions *options = setup->options;
     for (int i = 0; i < options->nBandCount; i++) {
         const PixelType type =
             band_type(gdal.GDALGetRasterBand(options->hDstDS, options->panDstBands[i]));
-        if (narrows_unevenly(setup->type, type) || narrows_unevenly(type, setup->type))
+        const bool is_checked =
+            few_floats_are_uneven(setup->type, type) && stock_can_take_over(options->hDstDS);
+        if ((narrows_unevenly(setup->type, type) && !is_checked) ||
+            narrows_unevenly(type, setup->type))
             return true;
     }
     return false;
