@@ -198,3 +198,10 @@ def assert_same_dataset(want, got):
             assert_same_pixels(
                 a.GetMaskBand().ReadAsArray(), b.GetMaskBand().ReadAsArray(), f"mask of {label}"
             )
+
+
+def assert_valid_cog(path):
+    import pytest
+
+    validator = pytest.importorskip("osgeo_utils.samples.validate_cloud_optimized_geotiff")
+    assert validator.validate(str(path), full_check=True)[:2] == ([], [])

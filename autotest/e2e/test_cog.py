@@ -7,7 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import assert_same_dataset, assert_same_pixels, gdal_version, make_raster, noise, shell
+from harness import (
+    assert_same_dataset,
+    assert_same_pixels,
+    assert_valid_cog,
+    gdal_version,
+    make_raster,
+    noise,
+    shell,
+)
 from osgeo import gdal
 
 WARP = "gdalwarp -q -r cubic -t_srs EPSG:3857 -of COG -co BLOCKSIZE=128"
@@ -23,11 +31,6 @@ def make_source(folder, shape=(3, 700, 900), dtype="uint8", **settings):
 
 def read_pixels(path):
     return gdal.Open(str(path)).ReadAsArray()
-
-
-def assert_valid(path):
-    validator = pytest.importorskip("osgeo_utils.samples.validate_cloud_optimized_geotiff")
-    assert validator.validate(str(path), full_check=True)[:2] == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -51,7 +54,7 @@ def test_each_source_block_is_read_once(plugin, command, source):
     assert sum(line.get("blocks_read", 0) for line in lines) == 3 * 4
     assert sum(line["bytes_up"] for line in lines) < 2 * source_bytes
     assert os.listdir(plugin.folder / "plugin") == ["out.tif"]
-    assert_valid(plugin.folder / "plugin/out.tif")
+    assert_valid_cog(plugin.folder / "plugin/out.tif")
 
 
 @pytest.mark.parametrize("gdal_type", ["Int8", "Int16", "Float32"])
@@ -114,7 +117,7 @@ def test_past_the_budget_blocks_and_levels_wait_in_a_file(plugin):
     plugin.assert_command_matches(command, None, **SMALL_BUDGET)
     assert plugin.report("copy")[0]["bytes_spooled"] > 0
     assert os.listdir(plugin.folder / "plugin") == ["out.tif"]
-    assert_valid(plugin.folder / "plugin/out.tif")
+    assert_valid_cog(plugin.folder / "plugin/out.tif")
 
 
 def test_a_spool_that_cannot_grow_ends_as_stock_does(plugin):
@@ -151,7 +154,7 @@ def test_several_threads_write_the_file_that_one_does(plugin, in_memory, options
     for threads in 2, 4:
         ours = plugin.run(f"{COPY} {options} in.tif {out}", GDAL_NUM_THREADS=threads)
         assert ours.returncode == 0, ours.stderr
-        assert_valid(out)
+        assert_valid_cog(out)
         files.append(out.read_bytes())
         out.unlink()
     job = plugin.report("copy")[-1]

@@ -43,6 +43,7 @@ def warp_with(*options):
         "overviews",
         "calls",
         "update",
+        "levels",
         "mosaic",
         "copy",
         "chain",

@@ -8,7 +8,15 @@ import zipfile
 
 import numpy as np
 import pytest
-from harness import assert_same_dataset, gdal_version, make_raster, noise, require_driver, shell
+from harness import (
+    assert_same_dataset,
+    assert_valid_cog,
+    gdal_version,
+    make_raster,
+    noise,
+    require_driver,
+    shell,
+)
 from osgeo import gdal
 
 THREADS = {"GDAL_NUM_THREADS": 4}
@@ -319,7 +327,6 @@ def test_a_cog_of_planes_has_stocks_bytes(plugin, tmp_path, order, options):
 
 
 def test_a_cog_passes_the_validator_and_comes_back_open(plugin, tmp_path):
-    validator = pytest.importorskip("osgeo_utils.samples.validate_cloud_optimized_geotiff")
     name = str(tmp_path / "out.tif")
     source = make_raster(picture(shape=(3, 600, 600)))
     options = {
@@ -334,7 +341,7 @@ def test_a_cog_passes_the_validator_and_comes_back_open(plugin, tmp_path):
     assert_same_dataset(gdal.Translate(str(tmp_path / "stock.tif"), source, **options), result)
     assert shares[-1] == pytest.approx(1)
     del result
-    assert validator.validate(name, full_check=True)[:2] == ([], [])
+    assert_valid_cog(name)
 
 
 def test_a_cog_cancelled_in_its_last_step_is_removed(plugin, tmp_path):

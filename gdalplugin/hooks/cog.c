@@ -246,5 +246,11 @@ GDALDatasetH cog_create_copy(const CreateCopy *call)
     if (cog && is_driver(call->driver, "GTiff") &&
         list_flag(call->options, "COPY_SRC_OVERVIEWS", false))
         return copy_levels(call, cog);
-    return !warp || mosaic_run(warp) == CE_None ? create_copy_by_stock(call) : NULL;
+    if (warp && mosaic_run(warp) != CE_None)
+        return NULL;
+    const Window extent = dataset_extent(call->source);
+    const bool is_last_step = is_driver(call->driver, "GTiff") && is_copy_of_cog_levels(call) &&
+                              expects_jobs(extent.width, extent.height) &&
+                              cog_last_step_is_available();
+    return is_last_step ? cog_copy_levels(call) : create_copy_by_stock(call);
 }

@@ -1,14 +1,17 @@
 #include "gdalplugin/hooks/cog_copy.h"
 
+#include "gdalplugin/gdal/release.h"
 #include "gdalplugin/hooks/cog_store.h"
 #include "gdalplugin/job/paths.h"
 #include "gdalplugin/job/self_test.h"
+#include "gdalplugin/support/system.h"
 
 /* Of the progress, if the blocks wait until all are encoded. */
 #define ENCODING_SHARE 0.8
 
 typedef struct {
     const CreateCopy *call;
+    const char *why; /* GDAL must write it */
     CogLevels levels;
     CogFile file;
     _Atomic uint64_t bytes_waiting;
@@ -51,11 +54,10 @@ static void add_writing_cost(const CogCopy *copy, Graph *graph, double bytes)
 static bool describe(Offer *offer, Graph *graph)
 {
     CogCopy *copy = offer->call;
-    const double side = list_number(copy->call->options, "BLOCKXSIZE", 0);
-    const char *why = side >= 16 && side <= 1 << 14 ? why_gdal_writes_cog(copy->call)
-                                                    : "the COG's blocks have an unusual size";
-    if (why)
-        return graph_refuse(graph, why);
+    if (copy->why)
+        return graph_refuse(graph, copy->why);
+    if (window_is_empty(copy_tile_size(copy->call)))
+        return graph_refuse(graph, "the COG's blocks have an unusual size");
     if (!cog_levels_describe(&copy->levels, graph))
         return false;
     const Node *node = copy->levels.early[0][OF_PIXELS].node;
@@ -77,9 +79,11 @@ static bool add_image(CogCopy *copy, Graph *graph, int level, int kind, bool wit
     const bool is_early = level < copy->levels.early_count;
     if ((is_early && copy->levels.early[level][kind].reads_level_0) != with_level_0)
         return true;
-    const ImageSource source = cog_image_source(&copy->levels, graph, level, kind);
-    if (source.node && !window_equal(source.node->area, blocks->area))
-        return graph_refuse(graph, "a level of the COG differs in size from its source");
+    const ImageSource source = cog_image_source(
+        &copy->levels, graph, level, kind, (Window){0, 0, blocks->tile_width, blocks->tile_height});
+    if (source.node && (!window_equal(source.node->area, blocks->area) ||
+                        source.node->bands != image->image.bands))
+        return graph_refuse(graph, "a level of the COG differs in shape from its source");
     image->spool = copy->levels.spool;
     image->bytes_waiting = &copy->bytes_waiting;
     image->waiting = graph_alloc(graph, (size_t)tiling_count(blocks) * (size_t)image->image.planes,
@@ -121,7 +125,9 @@ static bool add_levels(CogCopy *copy, Graph *graph, bool with_level_0)
 static bool begin(Offer *offer, Graph *graph)
 {
     CogCopy *copy = offer->call;
-    if (!cog_file_make(&copy->file, copy->levels.has_mask))
+    /* An uncompressed copy inherits its source's planes. */
+    if (!cog_file_make(&copy->file, copy->levels.has_mask) ||
+        (copy->file.images[0]->image.planes > 1 && !copy_has_planes(copy->call)))
         return graph_refuse(graph, "GDAL lays this COG out in a way that the plugin cannot fill");
     ErrorTrap trap;
     error_trap_begin(&trap, NULL);
@@ -165,10 +171,13 @@ static CPLErr by_stock(Offer *offer, GDALProgressFunc progress, void *arg)
     return copy->file.dataset ? CE_None : CE_Failure;
 }
 
-GDALDatasetH cog_copy_run(const CreateCopy *call, const PutOffSteps *steps, bool *must_restart)
+static GDALDatasetH offer_copy(const CreateCopy *call, const char *why, const PutOffSteps *steps,
+                               bool *must_restart)
 {
-    CogCopy copy = {
-        call, {call, .steps = steps}, .file = {.call = call, .messages = ERROR_LOG_INITIALIZER}};
+    CogCopy copy = {call,
+                    why ? why : why_gdal_writes_cog(call),
+                    {call, .steps = steps},
+                    .file = {.call = call, .messages = ERROR_LOG_INITIALIZER}};
     Offer offer = {OP_COPY,
                    gdal.GDALGetDescription(call->source),
                    NULL,
@@ -194,4 +203,51 @@ GDALDatasetH cog_copy_run(const CreateCopy *call, const PutOffSteps *steps, bool
     cog_levels_close(&copy.levels);
     *must_restart = copy.must_restart;
     return copy.file.dataset;
+}
+
+GDALDatasetH cog_copy_run(const CreateCopy *call, const PutOffSteps *steps, bool *must_restart)
+{
+    return offer_copy(call, NULL, steps, must_restart);
+}
+
+/* ---- The same step, asked of the GeoTIFF driver by the user ---- */
+
+bool is_copy_of_cog_levels(const CreateCopy *call)
+{
+    return list_flag(call->options, "COPY_SRC_OVERVIEWS", false) &&
+           list_flag(call->options, "TILED", false) && gdal.GDALGetRasterCount(call->source) > 0 &&
+           (!copy_has_planes(call) || gdal_has(GTIFF_COPIES_PLANES_BY_BLOCKS));
+}
+
+/* Others may alter the pixels, as DISCARD_LSB does, or write into a file that must be kept. */
+static bool cog_driver_could_give(const char *option)
+{
+    static const char *const keys[] = {
+        "TILED=",        "BLOCKXSIZE=",  "BLOCKYSIZE=",      "COPY_SRC_OVERVIEWS=",
+        "INTERLEAVE=",   "BIGTIFF=",     "SPARSE_OK=",       "COMPRESS=",
+        "PREDICTOR=",    "ZLEVEL=",      "ZSTD_LEVEL=",      "LZMA_PRESET=",
+        "JPEG_QUALITY=", "WEBP_LEVEL=",  "WEBP_LOSSLESS=",   "MAX_Z_ERROR=",
+        "PHOTOMETRIC=",  "NUM_THREADS=", "GEOTIFF_VERSION=", "@QUIET_DELETE_ON_CREATE_COPY="};
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        if (STARTS_WITH_CI(option, keys[i]))
+            return true;
+    return false;
+}
+
+static const char *why_unlike_cog_driver(const CreateCopy *call)
+{
+    for (char **option = call->options; *option; option++)
+        if (!cog_driver_could_give(*option))
+            return "COPY_SRC_OVERVIEWS comes with an option that a COG cannot have";
+    const bool masks_are_internal = gdal.CPLTestBoolean(gdal.CPLGetConfigOption(
+        "GDAL_TIFF_INTERNAL_MASK", gdal_has(GTIFF_MASKS_ARE_INTERNAL) ? "YES" : "NO"));
+    const int flags = gdal.GDALGetMaskFlags(gdal.GDALGetRasterBand(call->source, 1));
+    return flags == GMF_PER_DATASET && !masks_are_internal ? "the mask goes into a file of its own"
+                                                           : NULL;
+}
+
+GDALDatasetH cog_copy_levels(const CreateCopy *call)
+{
+    bool must_restart = false;
+    return offer_copy(call, why_unlike_cog_driver(call), &(PutOffSteps){0}, &must_restart);
 }

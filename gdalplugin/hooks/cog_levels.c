@@ -62,20 +62,29 @@ static GDALRasterBandH *level_bands(const CogLevels *levels, Graph *graph, int l
     return bands;
 }
 
-static bool has_planes(const CogLevels *levels)
+bool copy_has_planes(const CreateCopy *call)
 {
-    return EQUAL(gdal.CSLFetchNameValueDef(levels->call->options, "INTERLEAVE", "PIXEL"), "BAND");
+    return EQUAL(gdal.CSLFetchNameValueDef(call->options, "INTERLEAVE", "PIXEL"), "BAND");
+}
+
+Window copy_tile_size(const CreateCopy *call)
+{
+    enum { DEFAULT_SIDE = 256, LEAST_SIDE = 16, MOST_SIDE = 1 << 14 };
+    const double width = list_number(call->options, "BLOCKXSIZE", DEFAULT_SIDE);
+    const double height = list_number(call->options, "BLOCKYSIZE", DEFAULT_SIDE);
+    const bool is_usual =
+        width >= LEAST_SIDE && width <= MOST_SIDE && height >= LEAST_SIDE && height <= MOST_SIDE;
+    return is_usual ? (Window){0, 0, (int)width, (int)height} : (Window){0};
 }
 
 /* As GTiffDataset::CopyImageryAndMask reads a level. */
-static Node *copied_node(const CogLevels *levels, Graph *graph, int level, int kind)
+static Node *copied_node(const CogLevels *levels, Graph *graph, int level, int kind, Window tile)
 {
     const int count = gdal.GDALGetRasterCount(levels->call->source);
     const GDALRasterBandH *bands = level_bands(levels, graph, level);
     if (!bands)
         return NULL;
-    const int side = (int)list_number(levels->call->options, "BLOCKXSIZE", 0);
-    const Tiling blocks = tiling_make(band_extent(bands[0]), side, side);
+    const Tiling blocks = tiling_make(band_extent(bands[0]), tile.width, tile.height);
     BandReads reads = {{bands, count + 1, NULL, ASK_DATASET_FOR_PIXELS},
                        band_type(pixel_band(levels, 1, 0)),
                        .area = blocks.area};
@@ -84,7 +93,7 @@ static Node *copied_node(const CogLevels *levels, Graph *graph, int level, int k
         !shared_node_of_bands(graph, &reads))
         graph_undo(graph, &before);
     reads.set.count = count;
-    if (has_planes(levels))
+    if (copy_has_planes(levels->call))
         reads.set.asking = list_flag(levels->call->options, "@TILE_INTERLEAVE", false)
                                ? ASK_DATASET_FOR_PLANES
                                : ASK_BANDS;
@@ -97,13 +106,14 @@ static Node *copied_node(const CogLevels *levels, Graph *graph, int level, int k
     return node_of_bands(graph, &reads);
 }
 
-ImageSource cog_image_source(const CogLevels *levels, Graph *graph, int level, int kind)
+ImageSource cog_image_source(const CogLevels *levels, Graph *graph, int level, int kind,
+                             Window tile)
 {
     if (level < levels->early_count && levels->early[level][kind].node)
         return levels->early[level][kind];
     if (levels->plans[kind].call)
         return (ImageSource){.node = graph_refuse(graph, UNLIKE_LEVELS)};
-    return (ImageSource){.node = copied_node(levels, graph, level, kind)};
+    return (ImageSource){.node = copied_node(levels, graph, level, kind, tile)};
 }
 
 /* ---- Overviews that were put off ---- */
@@ -244,7 +254,7 @@ bool cog_levels_describe(CogLevels *levels, Graph *graph)
     }
     if (planned < steps->overview_count)
         return graph_refuse(graph, UNLIKE_LEVELS);
-    if ((planned || levels->has_mask || has_planes(levels)) &&
+    if ((planned || levels->has_mask || copy_has_planes(levels->call)) &&
         !(levels->spool =
               graph_own(graph, spool_open(levels->call->name, graph->job->options.memory / 4 * 3),
                         close_spool)))
@@ -254,7 +264,8 @@ bool cog_levels_describe(CogLevels *levels, Graph *graph)
         return false;
     for (int kind = 0; kind <= levels->has_mask; kind++) {
         levels->early[0][kind] =
-            (ImageSource){copied_node(levels, graph, 0, kind), .reads_level_0 = true};
+            (ImageSource){copied_node(levels, graph, 0, kind, copy_tile_size(levels->call)),
+                          .reads_level_0 = true};
         if (!levels->early[0][kind].node)
             return false;
     }

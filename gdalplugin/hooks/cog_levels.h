@@ -50,12 +50,18 @@ typedef struct {
     int early_count;
 } CogLevels;
 
+/* What the GeoTIFF driver's options ask for. The size is empty if it is an unusual one. */
+bool copy_has_planes(const CreateCopy *call);
+Window copy_tile_size(const CreateCopy *call);
+
 /* Describes the full resolution, which is level 0, and all that was put off. False, with the reason
  * in the graph, if it cannot be done. */
 bool cog_levels_describe(CogLevels *levels, Graph *graph);
 
-/* Without a node, and with the reason in the graph, if it cannot be done. */
-ImageSource cog_image_source(const CogLevels *levels, Graph *graph, int level, int kind);
+/* For an image whose tiles have that size. Without a node, and with the reason in the graph, if it
+ * cannot be done. */
+ImageSource cog_image_source(const CogLevels *levels, Graph *graph, int level, int kind,
+                             Window tile);
 
 /* After the graph. */
 void cog_levels_close(CogLevels *levels);

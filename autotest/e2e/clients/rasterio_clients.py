@@ -1,6 +1,8 @@
 """Packages that build on rasterio, called as users call them, in a Python that has them."""
 
+import json
 import os
+from pathlib import Path
 
 from harness import assert_same_pixels
 from isolation import plugin_here
@@ -34,6 +36,9 @@ def with_rio_cogeo():
         profile = {**cog_profiles.get("deflate"), "blockxsize": 256, "blockysize": 256}
         methods = {"resampling": "cubic", "overview_resampling": "average", "overview_level": 2}
         cog_translate("source.tif", "cog.tif", profile, quiet=True, **way, **methods)
+        if report := os.environ["GDAL_CUDA_REPORT"]:
+            lines = map(json.loads, Path(report).read_text().splitlines())
+            assert [line for line in lines if line["op"] == "copy"][-1]["blocks_written"] > 0
         assert cog_validate("cog.tif", strict=True)[0]
         for level in (None, 0, 1):
             with rasterio.open("cog.tif", overview_level=level) as cog:

@@ -8,7 +8,7 @@ from tile_cases import tile_steps
 
 RELEASE = int(gdal.VersionInfo()) // 10000  # 306 for 3.6
 FAMILIES = ["warp"] * 4 + ["translate"] * 3 + ["overviews"] * 2 + ["calls", "update", "mosaic"]
-FAMILIES += ["copy", "chain"] * 3 + ["cog", "tiles"] * 2
+FAMILIES += ["copy", "chain"] * 3 + ["cog", "tiles"] * 2 + ["levels"]
 TYPES = ["Byte"] * 7 + ["UInt16", "Int16", "Float32"] * 2 + ["Int32", "UInt32", "Float64"]
 TYPES += (
     ["Int64", "CInt16", "CFloat32"] + ["Int8"] * (RELEASE >= 307) + ["Float16"] * (RELEASE >= 311)
@@ -67,10 +67,10 @@ class Draw(random.Random):
             codecs += ["JPEG"] * 2 + ["WEBP"] * (bands in (3, 4))
         return self.choice(codecs)
 
-    def tiff_options(self, kind, bands):
+    def tiff_options(self, kind, bands, tiled=0.55):
         codec = self.codec(kind, bands)
         options = [f"COMPRESS={codec}"]
-        if self.random() < 0.55:
+        if self.random() < tiled:
             sides = [16, 32, 64, 128, 256]
             options += [
                 f"TILED=YES BLOCKXSIZE={self.choice(sides)} BLOCKYSIZE={self.choice(sides)}"
@@ -395,7 +395,7 @@ class Draw(random.Random):
             ["warp_from", self.choice(WARP_METHODS)],
             ["overviews", self.choice(LEVEL_METHODS), self.choice([[2], [2, 4], [3], []])],
             ["regenerate", self.choice(LEVEL_METHODS), band or 1],
-            self.choice([["flush"], ["describe"], ["mask"], ["cog"]]),
+            self.choice([["flush"], ["describe"], ["mask"], ["cog"], ["levels"]]),
         ])  # fmt: skip
 
     def tile_case(self):
@@ -404,12 +404,26 @@ class Draw(random.Random):
         steps = tile_steps(self, source, RELEASE)
         return {"sources": [source], "steps": steps, "config": self.config()}
 
+    def levels_case(self):
+        """A COG by the GeoTIFF driver, of a source that has overviews."""
+        source = self.source()
+        options = self.tiff_options(source["type"], source["bands"], tiled=1)
+        making = [f"-co {word}" for option in options for word in option.split()]
+        changes = self.translate_options(source, resamples=False) if self.random() < 0.4 else []
+        copy = {"do": "translate", "target": "out.tif"}
+        copy["options"] = [*changes, *making, "-co COPY_SRC_OVERVIEWS=YES"]
+        steps = [self.overview_step("source0.tif", source), copy]
+        settings = self.some((0.2, "GDAL_TIFF_OVR_BLOCKSIZE=64", "GDAL_TIFF_OVR_BLOCKSIZE=256"))
+        return {"sources": [source], "steps": steps, "config": self.config() + settings}
+
     def case(self, family=None):
         first = self.source()
         drawn = self.choice(FAMILIES)
         family = family or drawn
         if family == "tiles":
             return self.tile_case()
+        if family == "levels":
+            return self.levels_case()
         sources, steps = [first], []
         driver = None
         if family == "cog":

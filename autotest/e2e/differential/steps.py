@@ -76,6 +76,9 @@ def run_call(dataset, call, other):
         ).GetMaskBand().Fill(255)
     if name == "cog":
         return bool(gdal.Translate("cog.tif", dataset, options="-of COG -co BLOCKSIZE=64"))
+    if name == "levels":
+        options = ["TILED=YES", "COPY_SRC_OVERVIEWS=YES", "COMPRESS=DEFLATE"]
+        return bool(gdal.GetDriverByName("GTiff").CreateCopy("cog.tif", dataset, options=options))
     return (
         dataset.SetMetadataItem("NOTE", "x" * 300) if name == "describe" else dataset.FlushCache()
     )
