@@ -62,8 +62,11 @@ def test_uneven_floats_that_come_late(plugin, tmp_path, threads, output, count, 
     for dataset in want, got:
         dataset.FlushCache()
     assert got.ReadRaster() == want.ReadRaster()
-    if gdal_version() < (3, 13):
+    if gdal_version() < (3, 13) and bands == 1 and "LERC" not in output:
         assert_left_only_uneven_floats(plugin)
+        lines = plugin.report("warp")
+        assert any(line["bytes_down"] for line in lines)
+        assert "COG" in output or any(line["stock_pixels"] for line in lines)
     else:
         plugin.assert_did("warp")
 
